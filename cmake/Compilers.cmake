@@ -1,0 +1,30 @@
+# Language levels, warnings and CUDA targets for the whole tree.
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Release, RelWithDebInfo or Debug" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# Options are structs whose unnamed fields keep their defaults, so a missing initialiser is no mistake.
+set(warnings -Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${RINGLET_WERROR}>:-Werror>)
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${warnings}>")
+
+if(RINGLET_CUDA)
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+    set(CMAKE_CUDA_ARCHITECTURES 75 80 90a)  # Machine code and PTX for each; newer GPUs compile the PTX of 80.
+  endif()
+  set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
+  enable_language(CUDA)
+  find_package(CUDAToolkit REQUIRED)
+  find_package(NCCL REQUIRED)
+
+  # gpusim stands in for the shared runtime, and reads uncompressed PTX with line numbers.
+  # CMake 3.25 does not know CUDA_STANDARD 20.
+  set(nvcc_flags -std=c++20 --expt-relaxed-constexpr --no-compress -lineinfo -Xcompiler=-Wall
+                 $<$<BOOL:${RINGLET_WERROR}>:--Werror=all-warnings>)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:${nvcc_flags}>")
+endif()

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "kernels/descriptors.h"
+#include "kernels/error.h"
+#include "kernels/view.h"
+
+namespace ringlet {
+
+// Memory and kernels on one device, implemented three times: reference/, cpu/ and cuda/.
+//
+// Calls take effect in order, but a kernel may still be running when its call returns. Kernels never allocate or wait:
+// one that needs scratch memory has a *_bytes method, and is handed that much, uninitialised. They trust their
+// arguments, which ops/ checks, and no view is empty. The same call on the same machine gives the same bits.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual std::string description() const = 0;
+
+  // Memory. The host's side of upload and download may be reused as soon as they return.
+  virtual void* allocate(int64_t bytes) = 0;
+  virtual void release(void* memory) noexcept = 0;
+  virtual void upload(const void* host, void* device, int64_t bytes) = 0;
+  virtual void download(const void* device, void* host, int64_t bytes) = 0;
+  virtual void copy(View from, View to) = 0;
+  virtual void zero(View view) = 0;
+  virtual void synchronize() = 0;
+  virtual void* stream() const = 0;  // The cudaStream_t of a GPU; null where the memory is the host's.
+
+  // When c accumulates, its old value joins the sum before the activation. The bias is optional.
+  virtual int64_t matmul_bytes(const Matmul& matmul) const = 0;
+  virtual void matmul(const Matmul& matmul, View a, View b, View bias, Slot c, void* workspace) = 0;
+
+  virtual ConvBytes conv_bytes(const Conv& conv) const = 0;
+  virtual void conv_forward(const Conv& conv, const ConvViews& views, void* workspace) = 0;
+  virtual void conv_backward(const Conv& conv, const ConvViews& views, const ConvGradients& gradients,
+                             void* workspace) = 0;
+
+  // `winners` is u8 in the shape of y. Its padding is unspecified.
+  virtual void max_pool_forward(const MaxPool& pool, View x, View y, View winners) = 0;
+  virtual void max_pool_backward(const MaxPool& pool, View dy, View winners, Slot dx) = 0;
+  virtual void avg_pool_forward(const AvgPool& pool, View x, View y) = 0;
+  virtual void avg_pool_backward(const AvgPool& pool, View dy, Slot dx) = 0;
+
+  // Element by element, on views of one shape and pitch. An output may be one of the inputs.
+  virtual void add(View a, View b, View sum) = 0;
+  virtual void bias_act(View x, View bias, Act act, View y) = 0;  // The bias is optional. ReLU lets NaN through.
+  virtual void relu_backward(View y, View dy, Slot dx) = 0;       // dx = y <= 0 ? 0 : dy
+  virtual void dropout(const Dropout& dropout, const StepState* state, View x, Slot y) = 0;  // Its own backward.
+
+  // Reductions of a view.
+  virtual int64_t reduction_bytes(View x) const = 0;  // For each of the next three; reads only the view's sizes.
+  virtual void column_sums(View x, Slot sums, void* workspace) = 0;  // A bias's gradient.
+  virtual void sum_squares(View x, Slot sum, void* workspace) = 0;   // Into 1 x 1: a gradient's squared norm.
+  virtual void cross_entropy_forward(const CrossEntropy& batch, View loss, Metrics* metrics, void* workspace) = 0;
+  virtual void cross_entropy_backward(const CrossEntropy& batch, View dloss, Slot dlogits) = 0;
+
+  virtual void prepare_batch(const PrepareBatch& batch, View bytes, View images) = 0;
+
+  // Moments start at zero. Without momentum there is no velocity.
+  virtual void sgd(const Sgd& sgd, const Update& update, View velocity) = 0;
+  virtual void adam(const Adam& adam, const Update& update, View m, View v) = 0;
+};
+
+// Scalar loops that read like the formulas and sum in double: what the other two are tested against.
+std::shared_ptr<Backend> make_reference_backend();
+
+// Highway vectors on OpenMP threads.
+std::shared_ptr<Backend> make_cpu_backend(int threads);
+
+struct Gpu {
+  std::string name;
+  std::string uuid;  // The same for every process that sees this GPU, whatever its index there.
+};
+
+struct GpuSearch {
+  std::vector<Gpu> gpus;  // By CUDA device index.
+  std::string why_none;   // No driver, no device, or a build without CUDA.
+};
+
+GpuSearch find_gpus();
+
+// Our CUDA kernels, on a stream of their own.
+std::shared_ptr<Backend> make_cuda_backend(int index);
+
+}  // namespace ringlet
