@@ -1,0 +1,15 @@
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(Highway REQUIRED IMPORTED_TARGET libhwy>=1.0)
+find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
+
+add_library(ringlet_kernels STATIC reference/backend.cpp)
+target_include_directories(ringlet_kernels PUBLIC ${PROJECT_SOURCE_DIR})
+target_include_directories(ringlet_kernels SYSTEM PUBLIC ${RANDOM123_INCLUDE_DIR})
+target_link_libraries(ringlet_kernels PRIVATE fmt::fmt OpenMP::OpenMP_CXX PkgConfig::Highway)
+
+if(RINGLET_CUDA)
+  add_subdirectory(cuda)
+else()
+  target_sources(ringlet_kernels PRIVATE no_cuda.cpp)
+endif()

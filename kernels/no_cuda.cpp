@@ -1,0 +1,12 @@
+// Takes the place of cuda/ in a build without CUDA.
+#include "kernels/backend.h"
+
+namespace ringlet {
+
+GpuSearch find_gpus() {
+  return {.why_none = "this build has no CUDA; install the CUDA Toolkit and NCCL, and build with -DRINGLET_CUDA=ON"};
+}
+
+std::shared_ptr<Backend> make_cuda_backend(int /*index*/) { throw Error(find_gpus().why_none); }
+
+}  // namespace ringlet
