@@ -1,0 +1,44 @@
+#include "tests/kernels/cases/case.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace ringlet::cases {
+
+Operand& Case::operand(const std::string& name) {
+  const auto found = std::ranges::find(operands, name, &Operand::name);
+  if (found == operands.end()) throw Error(fmt::format("{} has no operand \"{}\"", this->name(), name));
+  return *found;
+}
+
+Contents starting_contents(const Case& test) {
+  Dice dice;
+  Contents contents;
+  for (const Operand& operand : test.operands) {
+    contents[operand.name] = operand.fill ? operand.fill(operand.shape, dice) : Bytes(operand.shape.bytes(), kPoison);
+  }
+  return contents;
+}
+
+Case in_place(Case test, const std::string& input, const std::string& output) {
+  test.operand(output).fill = test.operand(input).fill;
+  std::erase_if(test.operands, [&](const Operand& operand) { return operand.name == input; });
+  test.aliases[input] = output;
+  test.detail += fmt::format(" {}={}", output, input);
+  return test;
+}
+
+Case refilled(Case test, const std::string& name, Fill fill) {
+  test.operand(name).fill = std::move(fill);
+  return test;
+}
+
+Case with_special_values(Case test, const std::string& name) {
+  test.makes_nan = true;
+  test.detail += " special " + name;
+  return refilled(std::move(test), name, special_values());
+}
+
+}  // namespace ringlet::cases

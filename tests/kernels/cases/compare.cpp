@@ -1,0 +1,82 @@
+#include "tests/kernels/cases/compare.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+namespace ringlet::cases {
+namespace {
+
+bool is_poison(const Bytes& bytes, DType type, int64_t index) {
+  const auto first = bytes.begin() + index * size_of(type);
+  return std::count(first, first + size_of(type), kPoison) == size_of(type);
+}
+
+// The padding of a pool's winners, the only output in bytes, is unspecified.
+int64_t specified_cols(const View& shape) { return shape.type == DType::u8 ? shape.cols : shape.pitch; }
+
+std::string matrix_difference(const Operand& operand, bool makes_nan, const Bytes& expected, const Bytes& actual) {
+  const View& shape = operand.shape;
+  for (int64_t row = 0; row < shape.rows; ++row) {
+    for (int64_t col = 0; col < specified_cols(shape); ++col) {
+      const int64_t index = row * shape.pitch + col;
+      const bool padding = col >= shape.cols;
+      const double want = padding ? 0 : element(expected, shape.type, index);
+      const double got = element(actual, shape.type, index);
+      if (got == want || (!padding && std::abs(got - want) <= operand.tolerance)) continue;
+      if (makes_nan && std::isnan(want) && std::isnan(got) && !is_poison(actual, shape.type, index)) continue;
+      return fmt::format("{}[{}, {}]{} is {:.9g}, not {:.9g} (tolerance {:.2g})", operand.name, row, col,
+                         padding ? ", which is padding," : "", got, want, operand.tolerance);
+    }
+  }
+  return {};
+}
+
+std::string metrics_difference(const Operand& operand, const Bytes& expected, const Bytes& actual) {
+  const auto& want = *reinterpret_cast<const Metrics*>(expected.data());
+  const auto& got = *reinterpret_cast<const Metrics*>(actual.data());
+  if (std::abs(got.loss - want.loss) <= operand.tolerance && got.correct == want.correct && got.count == want.count &&
+      got.diverged_at == want.diverged_at) {
+    return {};
+  }
+  return fmt::format("metrics are {{{}, {}, {}, {}}}, not {{{}, {}, {}, {}}}", got.loss, got.correct, got.count,
+                     got.diverged_at, want.loss, want.correct, want.count, want.diverged_at);
+}
+
+}  // namespace
+
+std::string difference(const Case& test, const Contents& expected, const Contents& actual) {
+  for (const Operand& operand : test.operands) {
+    const Bytes& want = expected.at(operand.name);
+    const Bytes& got = actual.at(operand.name);
+    std::string found;
+    if (operand.mode == Write::skip) {
+      if (std::memcmp(got.data(), want.data(), want.size()) != 0) found = "the input " + operand.name + " was changed";
+    } else if (operand.is_metrics) {
+      found = metrics_difference(operand, want, got);
+    } else {
+      found = matrix_difference(operand, test.makes_nan, want, got);
+    }
+    if (!found.empty()) return test.name() + ": " + found;
+  }
+  return {};
+}
+
+std::string bit_difference(const Case& test, const Contents& first, const Contents& second) {
+  for (const Operand& operand : test.operands) {
+    const View& shape = operand.shape;
+    const std::byte* one = first.at(operand.name).data();
+    const std::byte* other = second.at(operand.name).data();
+    for (int64_t row = 0; row < shape.rows; ++row) {
+      const int64_t offset = row * shape.pitch * size_of(shape.type);
+      if (std::memcmp(one + offset, other + offset, specified_cols(shape) * size_of(shape.type)) != 0) {
+        return fmt::format("{}: row {} of {} differs between two runs", test.name(), row, operand.name);
+      }
+    }
+  }
+  return {};
+}
+
+}  // namespace ringlet::cases

@@ -1,0 +1,66 @@
+// A case for every kernel of Backend. Operands are named as the kernel's parameters are.
+#pragma once
+
+#include "tests/kernels/cases/case.h"
+
+namespace ringlet::cases {
+
+// Shapes of f32 operands.
+constexpr View matrix(int64_t rows, int64_t cols) { return {nullptr, DType::f32, rows, cols, pitch_of(cols)}; }
+constexpr View matrix(const Images& images) { return matrix(images.pixels(), images.c); }
+constexpr View flat(int64_t count) { return {nullptr, DType::f32, 1, count, count}; }
+
+struct MatmulOptions {
+  bool bias = false;
+  Write mode = Write::overwrite;
+  int64_t padding = -1;  // Elements after each row of a, b and c. Negative: as pitch_of() has it.
+};
+
+struct ConvBackwardOptions {
+  bool bias = true;
+  Write dx = Write::overwrite;
+  Write dw = Write::overwrite;
+  Write dbias = Write::overwrite;
+};
+
+Case matmul(const Matmul& matmul, const MatmulOptions& options = {});
+Case conv_forward(const Conv& conv, bool bias = true);
+Case conv_backward(const Conv& conv, const ConvBackwardOptions& options = {});
+ConvViews conv_views(const Arguments& arguments);
+
+Case max_pool_forward(const MaxPool& pool);
+Case max_pool_backward(const MaxPool& pool, Write mode = Write::overwrite);
+Case avg_pool_forward(const AvgPool& pool);
+Case avg_pool_backward(const AvgPool& pool, Write mode = Write::overwrite);
+Case prepare_batch(const PrepareBatch& batch);
+
+Case copy(View shape);
+Case zero(View shape);
+Case add(View shape);
+Case bias_act(View shape, bool bias, Act act);
+Case relu_backward(View shape, Write mode = Write::overwrite);
+Case dropout(View shape, const Dropout& dropout, const StepState& state, Write mode = Write::overwrite);
+Case column_sums(View shape, Write mode = Write::overwrite);
+Case sum_squares(View shape, Write mode = Write::overwrite);
+
+struct LossOptions {
+  float spread = 4;     // Logits lie within this distance of 0.
+  bool masked = false;  // Some rows have no label.
+  bool metrics = true;
+  Write mode = Write::overwrite;  // Of dlogits.
+};
+
+Case cross_entropy_forward(View logits, const LossOptions& options = {});
+Case cross_entropy_backward(View logits, const LossOptions& options = {});
+
+struct UpdateOptions {
+  int64_t step = 3;
+  float learning_rate = 0.1F;
+  float squared_norm = 0;
+  float max_norm = 0;  // 0: no clipping.
+};
+
+Case sgd(int64_t count, const Sgd& sgd, const UpdateOptions& options = {});
+Case adam(int64_t count, const Adam& adam, const UpdateOptions& options = {});
+
+}  // namespace ringlet::cases

@@ -1,0 +1,83 @@
+// Cases for pooling and resizing.
+#include "tests/kernels/cases/operands.h"
+
+namespace ringlet::cases {
+namespace {
+
+// For a mean of values near 1, each of which is rounded once more as it is weighted.
+constexpr double kMeanTolerance = 2 * kFewRoundings;
+
+std::string pool_text(const AvgPool& pool) {
+  return text(pool.in) + (pool.is_adaptive() ? " to " + text(pool.adaptive) : " by " + text(pool.window));
+}
+
+}  // namespace
+
+Case max_pool_forward(const MaxPool& pool) {
+  const View x = matrix(pool.in);
+  const View y = matrix(pool.out());
+  const View winners = as(DType::u8, y);
+  return {
+      .kernel = "max_pool_forward",
+      .detail = text(pool.in) + " by " + text(pool.window),
+      .descriptor = pool,
+      .operands = {input("x", x), output("y", y, kExact), output("winners", winners, kExact)},
+      .call = [=](Backend& backend,
+                  const Arguments& args) { backend.max_pool_forward(pool, args["x"], args["y"], args["winners"]); },
+      .traffic = x.bytes() + y.bytes() + winners.bytes(),
+  };
+}
+
+Case max_pool_backward(const MaxPool& pool, Write mode) {
+  Case test = max_pool_forward(pool);
+  test.kernel = "max_pool_backward";
+  test.detail += text(mode);
+  test.operands.push_back(input("dy", matrix(pool.out())));
+  test.operands.push_back(output("dx", matrix(pool.in), sum_tolerance(pool.window.size.area()), mode));
+  test.prepare = test.call;
+  test.call = [=](Backend& backend, const Arguments& args) {
+    backend.max_pool_backward(pool, args["dy"], args["winners"], args.slot("dx"));
+  };
+  return test;
+}
+
+Case avg_pool_forward(const AvgPool& pool) {
+  return {
+      .kernel = "avg_pool_forward",
+      .detail = pool_text(pool),
+      .descriptor = pool,
+      .operands = {input("x", matrix(pool.in)), output("y", matrix(pool.out()), kMeanTolerance)},
+      .call = [=](Backend& backend, const Arguments& args) { backend.avg_pool_forward(pool, args["x"], args["y"]); },
+      .traffic = matrix(pool.in).bytes() + matrix(pool.out()).bytes(),
+  };
+}
+
+Case avg_pool_backward(const AvgPool& pool, Write mode) {
+  const int64_t outputs_per_input = ceil_div(pool.out().pixels(), pool.in.pixels());
+  return {
+      .kernel = "avg_pool_backward",
+      .detail = pool_text(pool) + text(mode),
+      .descriptor = pool,
+      .operands = {input("dy", matrix(pool.out())),
+                   output("dx", matrix(pool.in), kMeanTolerance * static_cast<double>(outputs_per_input), mode)},
+      .call = [=](Backend& backend,
+                  const Arguments& args) { backend.avg_pool_backward(pool, args["dy"], args.slot("dx")); },
+      .traffic = matrix(pool.in).bytes() + matrix(pool.out()).bytes(),
+  };
+}
+
+Case prepare_batch(const PrepareBatch& batch) {
+  const View bytes = as(DType::u8, matrix(batch.in));
+  const View images = matrix(batch.out());
+  return {
+      .kernel = "prepare_batch",
+      .detail = text(batch.in) + " to " + text(batch.size),
+      .descriptor = batch,
+      .operands = {input("bytes", bytes, integers(0, 255)), output("images", images, kMeanTolerance)},
+      .call = [=](Backend& backend,
+                  const Arguments& args) { backend.prepare_batch(batch, args["bytes"], args["images"]); },
+      .traffic = bytes.bytes() + images.bytes(),
+  };
+}
+
+}  // namespace ringlet::cases

@@ -1,0 +1,76 @@
+// Pooling and resizing.
+#include "tests/kernels/fixture.h"
+
+namespace ringlet::cases {
+namespace {
+
+TEST_P(Kernels, MaxPoolMatchesOnRandomShapes) {
+  for (int round = 0; round < 30; ++round) {
+    const Images in{dice.between(1, 3), dice.between(1, 11), dice.between(1, 11), any_channels()};
+    const MaxPool pool{in, any_pool(in)};
+    check(max_pool_backward(pool, any_mode()));  // Checks y and the winners too.
+  }
+}
+
+TEST_P(Kernels, MaxPoolFollowsTheRulesForTiesNanAndInfinity) {
+  for (const Window& window : {Window{2, 2}, Window{3, 2}, Window{3, 1, 1}, Window{2, 3, 1}}) {
+    for (const int64_t channels : {3, 30}) {
+      const Case test = max_pool_backward({{2, 7, 8, channels}, window});
+      check(refilled(test, "x", quarters()));
+      check(with_special_values(test, "x"));
+    }
+  }
+}
+
+TEST_P(Kernels, MaxPoolNamesWinnersUpToTheLargestWindow) {
+  check(max_pool_backward({{2, 16, 19, 30}, {{15, 17}, {1, 2}}}));
+}
+
+TEST_P(Kernels, AvgPoolMatchesOnRandomShapes) {
+  for (int round = 0; round < 40; ++round) {
+    AvgPool pool{.in = {dice.between(1, 3), dice.between(1, 11), dice.between(1, 11), any_channels()}};
+    if (dice.coin()) {
+      pool.adaptive = any_extent(1, 8);
+    } else {
+      pool.window = any_pool(pool.in);
+    }
+    check(avg_pool_forward(pool));
+    check(avg_pool_backward(pool, any_mode()));
+  }
+}
+
+TEST_P(Kernels, AvgPoolMatchesAtTheNetworksShapes) {
+  for (const AvgPool& pool : {AvgPool{{2, 14, 14, 40}, {}, 1}, {{1, 6, 6, 256}, {}, 6}, {{2, 1, 1, 256}, {}, 6}}) {
+    check(avg_pool_forward(pool));
+    check(avg_pool_backward(pool));
+  }
+}
+
+TEST_P(Kernels, PrepareBatchMatchesWhenKeepingEnlargingAndShrinking) {
+  for (const int64_t channels : {1, 3, 4, 5}) {
+    check(prepare_batch({{3, 9, 7, channels}, {9, 7}}));
+    for (int round = 0; round < 6; ++round) {
+      const Images in{dice.between(1, 3), dice.between(1, 30), dice.between(1, 30), channels};
+      check(prepare_batch({in, any_extent(1, 30)}));
+    }
+  }
+  check(prepare_batch({{2, 28, 28, 1}, 63}));
+}
+
+TEST_P(LargeKernels, PoolsMatchOnBatchesOfSeveralMegabytes) {
+  check(max_pool_backward({{7, 55, 55, 64}, {3, 2}}));
+  check(max_pool_backward({{2, 112, 112, 60}, {2, 2}}, Write::accumulate));
+  for (const AvgPool& pool : {AvgPool{{7, 55, 55, 30}, {3, 2, 1}}, {{67, 14, 14, 110}, {}, 1}}) {
+    check(avg_pool_forward(pool));
+    check(avg_pool_backward(pool, any_mode()));
+  }
+}
+
+TEST_P(LargeKernels, PrepareBatchMatchesAtFullSize) {
+  check(prepare_batch({{131, 28, 28, 1}, 28}));
+  check(prepare_batch({{5, 28, 28, 1}, 224}));
+  check(prepare_batch({{2, 333, 500, 3}, 224}));
+}
+
+}  // namespace
+}  // namespace ringlet::cases
