@@ -3,9 +3,10 @@ project(Ringlet VERSION 0.1.0 LANGUAGES C CXX)
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(CheckLanguage)
+include(CMakeDependentOption)
 check_language(CUDA)
 
-option(RINGLET_CUDA "Build the CUDA back end (needs nvcc and NCCL)" ${CMAKE_CUDA_COMPILER})
+cmake_dependent_option(RINGLET_CUDA "Build the CUDA back end (needs nvcc and NCCL)" ON CMAKE_CUDA_COMPILER OFF)
 option(RINGLET_TESTS "Build the tests" OFF)
 option(RINGLET_SLOW_TESTS "Add the slow suite to the tests" OFF)
 option(RINGLET_BENCH "Build the benchmarks" OFF)

@@ -34,6 +34,26 @@ struct Images {
   constexpr int64_t pixel(int64_t image, int64_t y, int64_t x) const { return (image * h + y) * w + x; }
 };
 
+// Positions [begin, end) along one axis.
+struct Span {
+  int64_t begin = 0;
+  int64_t end = 0;
+
+  constexpr int64_t size() const { return end - begin; }
+  constexpr bool contains(int64_t position) const { return begin <= position && position < end; }
+};
+
+// Those of the `size` positions from `first` on that lie in [0, limit).
+constexpr Span clip(int64_t first, int64_t size, int64_t limit) {
+  return {std::max<int64_t>(first, 0), std::min(first + size, limit)};
+}
+
+// Along one axis, those of `count` sliding windows that lie over an input position.
+constexpr Span windows_covering(int64_t position, int64_t size, int64_t stride, int64_t pad, int64_t count) {
+  return {ceil_div(std::max<int64_t>(position + pad - size + 1, 0), stride),
+          std::min((position + pad) / stride + 1, count)};
+}
+
 // A window that slides over zero-padded images.
 struct Window {
   Extent size;
@@ -67,14 +87,6 @@ struct MaxPool {
   constexpr Images out() const { return window.slide_over(in); }
 };
 
-// Positions [begin, end) along one axis.
-struct Span {
-  int64_t begin = 0;
-  int64_t end = 0;
-
-  constexpr int64_t size() const { return end - begin; }
-};
-
 // The mean of each window; padding counts as zeros. With `adaptive` set, the output has that size instead, and
 // output i covers inputs floor(i in / out) up to ceil((i + 1) in / out).
 struct AvgPool {
@@ -100,9 +112,6 @@ struct AvgPool {
 
   static constexpr Span share(int64_t i, int64_t from, int64_t to) {
     return {i * from / to, ceil_div((i + 1) * from, to)};
-  }
-  static constexpr Span clip(int64_t first, int64_t size, int64_t limit) {
-    return {std::max<int64_t>(first, 0), std::min(first + size, limit)};
   }
 };
 
@@ -149,7 +158,7 @@ struct ConvBytes {
 // Zeroes each element with probability `rate` and scales the rest by 1 / (1 - rate). See dropout_bits().
 struct Dropout {
   float rate = 0;
-  uint32_t op = 0;       // Tells the random ops of one step apart.
+  uint32_t op = 0;      // Tells the random ops of one step apart.
   int64_t samples = 0;  // The view's rows divide evenly among this many samples.
 };
 

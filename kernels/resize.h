@@ -26,6 +26,13 @@ class ResizeTaps {
     return static_cast<float>(radius_ - std::max(offset, -offset));
   }
 
+  constexpr float total_weight() const {
+    const Span inputs = span();
+    float total = 0;
+    for (int64_t input = inputs.begin; input < inputs.end; ++input) total += weight(input);
+    return total;
+  }
+
  private:
   int64_t pixel_;
   int64_t centre_;

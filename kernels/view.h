@@ -21,7 +21,8 @@ constexpr int64_t kAlignment = 256;
 constexpr int64_t pitch_of(int64_t channels) { return channels <= 4 ? channels : round_up(channels, 8); }
 
 // A matrix in a back end's memory, not owned. An NHWC image batch has a row per pixel and a column per channel.
-// The `pitch - cols` elements after each row are padding: zero in a kernel's inputs, and written as zero in its outputs.
+// The `pitch - cols` elements after each row are padding: zero in a kernel's inputs, and written as zero in its
+// outputs.
 struct View {
   void* data = nullptr;  // Null where an optional argument is left out.
   DType type = DType::f32;
@@ -76,8 +77,8 @@ class Carver {
     return part;
   }
 
-  View matrix(int64_t rows, int64_t cols) {
-    return {take<float>(rows * pitch_of(cols)), DType::f32, rows, cols, pitch_of(cols)};
+  View matrix(int64_t rows, int64_t cols, DType type = DType::f32) {
+    return {take<std::byte>(rows * pitch_of(cols) * size_of(type)), type, rows, cols, pitch_of(cols)};
   }
 
   int64_t used() const { return used_; }
@@ -86,5 +87,13 @@ class Carver {
   std::byte* base_;
   int64_t used_ = 0;
 };
+
+// The size of a workspace that is laid out by the constructor Layout(arguments..., Carver&).
+template <class Layout, class... Arguments>
+int64_t bytes_for(const Arguments&... arguments) {
+  Carver counter;
+  [[maybe_unused]] const Layout layout(arguments..., counter);
+  return counter.used();
+}
 
 }  // namespace ringlet

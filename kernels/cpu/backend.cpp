@@ -1,0 +1,16 @@
+#include "kernels/cpu/backend.h"
+
+#include <fmt/core.h>
+#include <hwy/highway.h>
+
+namespace ringlet {
+
+std::string CpuBackend::description() const {
+  const int64_t targets = hwy::SupportedTargets() & HWY_TARGETS;
+  const int64_t best = targets & -targets;  // Highway gives better instruction sets lower bits.
+  return fmt::format("CPU ({})", hwy::TargetName(best));
+}
+
+std::shared_ptr<Backend> make_cpu_backend(int threads) { return std::make_shared<CpuBackend>(threads); }
+
+}  // namespace ringlet

@@ -1,0 +1,100 @@
+// Element-by-element kernels. Padding is computed like the rest, and zeros stay zeros. Bound by memory traffic.
+#include <algorithm>
+
+#include "kernels/cpu/backend.h"
+#include "kernels/random.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/elementwise.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/cpu/simd.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ringlet::HWY_NAMESPACE {
+namespace {
+
+void add_range(const float* a, const float* b, float* sum, int64_t count) {
+  for_vectors(count,
+              [&](auto tag, int64_t i) HWY_ATTR { StoreU(Add(LoadU(tag, a + i), LoadU(tag, b + i)), tag, sum + i); });
+}
+
+void bias_act_rows(View x, const float* bias, Act act, View y) {
+  for (int64_t row = 0; row < x.rows; ++row) {
+    for_vectors(x.pitch, [&](auto tag, int64_t i) HWY_ATTR {
+      auto value = LoadU(tag, x.row(row) + i);
+      if (bias != nullptr) value = Add(value, LoadU(tag, bias + i));
+      StoreU(act == Act::relu ? relu(tag, value) : value, tag, y.row(row) + i);
+    });
+  }
+}
+
+void relu_backward_range(const float* y, const float* dy, float* dx, bool accumulate, int64_t count) {
+  for_vectors(count, [&](auto tag, int64_t i) HWY_ATTR {
+    store_or_add(IfThenZeroElse(Le(LoadU(tag, y + i), Zero(tag)), LoadU(tag, dy + i)), tag, dx + i, accumulate);
+  });
+}
+
+// One sample. Its factors are drawn a block at a time, and then applied with vectors.
+void dropout_sample(const Dropout& dropout, const StepState& state, int64_t sample, View x, Slot y) {
+  constexpr int64_t kBlock = 256;
+  float factors[kBlock];
+  RandomWords words{};
+  int64_t element = 0;
+  for (int64_t row = 0; row < x.rows; ++row) {
+    for (int64_t first = 0; first < x.cols; first += kBlock) {
+      const int64_t count = std::min(kBlock, x.cols - first);
+      for (int64_t i = 0; i < count; ++i, ++element) {
+        if (element % 4 == 0) words = dropout_bits(dropout, state, sample, element / 4);
+        factors[i] = dropout_factor(dropout, words[element % 4]);
+      }
+      for_vectors(count, [&](auto tag, int64_t i) HWY_ATTR {
+        const auto kept = Mul(LoadU(tag, x.row(row) + first + i), LoadU(tag, factors + i));
+        store_or_add(kept, tag, y.view.row(row) + first + i, y.accumulates());
+      });
+    }
+    std::fill(y.view.row(row) + x.cols, y.view.row(row + 1), 0.0F);
+  }
+}
+
+}  // namespace
+}  // namespace ringlet::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace ringlet {
+
+HWY_EXPORT(add_range);
+HWY_EXPORT(bias_act_rows);
+HWY_EXPORT(relu_backward_range);
+HWY_EXPORT(dropout_sample);
+
+void CpuBackend::add(View a, View b, View sum) {
+  threads_.split(a.stored(), 1, [&](int64_t first, int64_t count) {
+    HWY_DYNAMIC_DISPATCH(add_range)(a.row() + first, b.row() + first, sum.row() + first, count);
+  });
+}
+
+void CpuBackend::bias_act(View x, View bias, Act act, View y) {
+  threads_.split(x.rows, x.pitch, [&](int64_t first, int64_t count) {
+    HWY_DYNAMIC_DISPATCH(bias_act_rows)(x.some_rows(first, count), bias.row(), act, y.some_rows(first, count));
+  });
+}
+
+void CpuBackend::relu_backward(View y, View dy, Slot dx) {
+  threads_.split(y.stored(), 1, [&](int64_t first, int64_t count) {
+    HWY_DYNAMIC_DISPATCH(relu_backward_range)(y.row() + first, dy.row() + first, dx.view.row() + first,
+                                              dx.accumulates(), count);
+  });
+}
+
+void CpuBackend::dropout(const Dropout& dropout, const StepState* state, View x, Slot y) {
+  const int64_t rows = x.rows / dropout.samples;
+  threads_.run(dropout.samples, [&](int64_t i) {
+    HWY_DYNAMIC_DISPATCH(dropout_sample)(dropout, *state, i, x.some_rows(i * rows, rows),
+                                         {y.view.some_rows(i * rows, rows), y.mode});
+  });
+}
+
+}  // namespace ringlet
+#endif

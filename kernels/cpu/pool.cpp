@@ -1,0 +1,134 @@
+// Pooling, a row of pixels per call and a vector of channels at a time. The backward passes gather from the windows
+// over each input pixel, so overlapping windows need no locks. Bound by memory traffic.
+#include <limits>
+
+#include "kernels/cpu/backend.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/pool.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/cpu/simd.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ringlet::HWY_NAMESPACE {
+namespace {
+
+void max_pool_row(const MaxPool& pool, View x, View y, View winners, int64_t n, int64_t p) {
+  const Window window = pool.window;
+  const Images in = pool.in;
+  const Images out = pool.out();
+  const int64_t top = p * window.stride.h - window.pad.h;
+  const Span rows = clip(top, window.size.h, in.h);
+  for (int64_t q = 0; q < out.w; ++q) {
+    const int64_t left = q * window.stride.w - window.pad.w;
+    const Span cols = clip(left, window.size.w, in.w);
+    for_vectors(x.pitch, [&](auto tag, int64_t c) HWY_ATTR {
+      auto best = Set(tag, -std::numeric_limits<float>::infinity());
+      auto winner = Set(tag, static_cast<float>((rows.begin - top) * window.size.w + cols.begin - left));
+      for (int64_t row = rows.begin; row < rows.end; ++row) {
+        for (int64_t col = cols.begin; col < cols.end; ++col) {
+          const auto value = LoadU(tag, x.row(in.pixel(n, row, col)) + c);
+          const auto wins = Or(Gt(value, best), IsNaN(value));
+          best = IfThenElse(wins, value, best);
+          winner = IfThenElse(wins, Set(tag, static_cast<float>((row - top) * window.size.w + col - left)), winner);
+        }
+      }
+      StoreU(best, tag, y.row(out.pixel(n, p, q)) + c);
+      store_bytes(winner, tag, winners.row<uint8_t>(out.pixel(n, p, q)) + c);
+    });
+  }
+}
+
+void max_unpool_row(const MaxPool& pool, View dy, View winners, Slot dx, int64_t n, int64_t y) {
+  const Window window = pool.window;
+  const Images out = pool.out();
+  const int64_t width = pool.in.w;
+  float* line = dx.view.row(pool.in.pixel(n, y, 0));
+  if (!dx.accumulates()) std::fill_n(line, width * dy.pitch, 0.0F);
+
+  const Span covering = windows_covering(y, window.size.h, window.stride.h, window.pad.h, out.h);
+  for (int64_t p = covering.begin; p < covering.end; ++p) {
+    const int64_t first_tap = (y + window.pad.h - p * window.stride.h) * window.size.w;
+    for (int64_t q = 0; q < out.w; ++q) {
+      const int64_t left = q * window.stride.w - window.pad.w;
+      const Span cols = clip(left, window.size.w, width);
+      for_vectors(dy.pitch, [&](auto tag, int64_t c) HWY_ATTR {
+        const auto winner = load_bytes(tag, winners.row<uint8_t>(out.pixel(n, p, q)) + c);
+        const auto gradient = LoadU(tag, dy.row(out.pixel(n, p, q)) + c);
+        for (int64_t x = cols.begin; x < cols.end; ++x) {
+          const auto won = Eq(winner, Set(tag, static_cast<float>(first_tap + x - left)));
+          store_or_add(IfThenElseZero(won, gradient), tag, line + x * dy.pitch + c, true);
+        }
+      });
+    }
+  }
+}
+
+void avg_pool_row(const AvgPool& pool, View x, View y, int64_t n, int64_t p) {
+  const Images out = pool.out();
+  const Span rows = pool.rows(p);
+  for (int64_t q = 0; q < out.w; ++q) {
+    const Span cols = pool.cols(q);
+    const float share = 1.0F / static_cast<float>(pool.divisor(p, q));
+    for_vectors(x.pitch, [&](auto tag, int64_t c) HWY_ATTR {
+      auto sum = Zero(tag);
+      for (int64_t row = rows.begin; row < rows.end; ++row) {
+        for (int64_t col = cols.begin; col < cols.end; ++col)
+          sum = Add(sum, LoadU(tag, x.row(pool.in.pixel(n, row, col)) + c));
+      }
+      StoreU(Mul(sum, Set(tag, share)), tag, y.row(out.pixel(n, p, q)) + c);
+    });
+  }
+}
+
+void avg_unpool_row(const AvgPool& pool, View dy, Slot dx, int64_t n, int64_t y) {
+  const Images out = pool.out();
+  float* line = dx.view.row(pool.in.pixel(n, y, 0));
+  if (!dx.accumulates()) std::fill_n(line, pool.in.w * dy.pitch, 0.0F);
+
+  for (int64_t p = 0; p < out.h; ++p) {
+    if (!pool.rows(p).contains(y)) continue;
+    for (int64_t q = 0; q < out.w; ++q) {
+      const Span cols = pool.cols(q);
+      const float share = 1.0F / static_cast<float>(pool.divisor(p, q));
+      for_vectors(dy.pitch, [&](auto tag, int64_t c) HWY_ATTR {
+        const auto gradient = Mul(LoadU(tag, dy.row(out.pixel(n, p, q)) + c), Set(tag, share));
+        for (int64_t x = cols.begin; x < cols.end; ++x) store_or_add(gradient, tag, line + x * dy.pitch + c, true);
+      });
+    }
+  }
+}
+
+}  // namespace
+}  // namespace ringlet::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace ringlet {
+
+HWY_EXPORT(max_pool_row);
+HWY_EXPORT(max_unpool_row);
+HWY_EXPORT(avg_pool_row);
+HWY_EXPORT(avg_unpool_row);
+
+void CpuBackend::max_pool_forward(const MaxPool& pool, View x, View y, View winners) {
+  threads_.for_lines(pool.out(),
+                     [&](int64_t n, int64_t p) { HWY_DYNAMIC_DISPATCH(max_pool_row)(pool, x, y, winners, n, p); });
+}
+
+void CpuBackend::max_pool_backward(const MaxPool& pool, View dy, View winners, Slot dx) {
+  threads_.for_lines(pool.in,
+                     [&](int64_t n, int64_t y) { HWY_DYNAMIC_DISPATCH(max_unpool_row)(pool, dy, winners, dx, n, y); });
+}
+
+void CpuBackend::avg_pool_forward(const AvgPool& pool, View x, View y) {
+  threads_.for_lines(pool.out(), [&](int64_t n, int64_t p) { HWY_DYNAMIC_DISPATCH(avg_pool_row)(pool, x, y, n, p); });
+}
+
+void CpuBackend::avg_pool_backward(const AvgPool& pool, View dy, Slot dx) {
+  threads_.for_lines(pool.in, [&](int64_t n, int64_t y) { HWY_DYNAMIC_DISPATCH(avg_unpool_row)(pool, dy, dx, n, y); });
+}
+
+}  // namespace ringlet
+#endif

@@ -1,0 +1,59 @@
+// Helpers for vector code. Highway compiles a source file once per instruction set, each time into the namespace
+// HWY_NAMESPACE, and HWY_DYNAMIC_DISPATCH picks the best at run time. So this guard toggles, to let the header in once
+// per set, and what is to be compiled only once stands under `#if HWY_ONCE`.
+#if defined(RINGLET_KERNELS_CPU_SIMD_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef RINGLET_KERNELS_CPU_SIMD_H
+#undef RINGLET_KERNELS_CPU_SIMD_H
+#else
+#define RINGLET_KERNELS_CPU_SIMD_H
+#endif
+
+#include <hwy/highway.h>
+
+#include <cstdint>
+
+HWY_BEFORE_NAMESPACE();
+namespace ringlet::HWY_NAMESPACE {
+
+using namespace hwy::HWY_NAMESPACE;
+
+using Floats = ScalableTag<float>;  // A tag stands for a vector type: here the widest one.
+constexpr int64_t kLanes = MaxLanes(Floats());
+
+// Covers [0, count) with calls of body(tag, i): whole vectors, then narrower ones for what is left.
+template <class Body>
+HWY_INLINE void for_vectors(int64_t count, const Body& body) {
+  const CappedTag<float, 4> few;
+  constexpr int64_t kFew = MaxLanes(few);
+  int64_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) body(Floats(), i);
+  for (; i + kFew <= count; i += kFew) body(few, i);
+  for (; i < count; ++i) body(CappedTag<float, 1>(), i);
+}
+
+template <class Tag>
+HWY_INLINE void store_or_add(Vec<Tag> value, Tag tag, float* out, bool add) {
+  StoreU(add ? Add(value, LoadU(tag, out)) : value, tag, out);
+}
+
+// Not Max(), which would hide a NaN.
+template <class Tag>
+HWY_INLINE Vec<Tag> relu(Tag tag, Vec<Tag> value) {
+  return IfThenZeroElse(Lt(value, Zero(tag)), value);
+}
+
+template <class Tag>
+HWY_INLINE Vec<Tag> load_bytes(Tag tag, const uint8_t* bytes) {
+  return ConvertTo(tag, PromoteTo(Rebind<int32_t, Tag>(), LoadU(Rebind<uint8_t, Tag>(), bytes)));
+}
+
+template <class Tag>
+HWY_INLINE void store_bytes(Vec<Tag> value, Tag /*tag*/, uint8_t* bytes) {
+  const Rebind<uint8_t, Tag> narrow;
+  StoreU(DemoteTo(narrow, ConvertTo(Rebind<int32_t, Tag>(), value)), narrow, bytes);
+}
+
+}  // namespace ringlet::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

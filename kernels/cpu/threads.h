@@ -1,0 +1,45 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "kernels/descriptors.h"
+
+namespace ringlet::cpu {
+
+// A team of OpenMP threads of a fixed size.
+class Threads {
+ public:
+  explicit Threads(int count) : count_(count) {}
+
+  int count() const { return count_; }
+
+  // Calls task(0) to task(tasks - 1), each on whichever thread is free.
+  template <class Task>
+  void run(int64_t tasks, const Task& task) const {
+#pragma omp parallel for num_threads(count_) schedule(dynamic) if (tasks > 1)
+    for (int64_t i = 0; i < tasks; ++i) task(i);
+  }
+
+  // Calls task(first, count) on consecutive parts of `items` things that are `floats_each` large.
+  template <class Task>
+  void split(int64_t items, int64_t floats_each, const Task& task) const {
+    const int64_t part = std::max(ceil_div(kLeastFloats, floats_each), ceil_div(items, 4 * count_));
+    run(ceil_div(items, part), [&](int64_t i) { task(i * part, std::min(part, items - i * part)); });
+  }
+
+  // Calls task(image, y) for every line of pixels in a batch.
+  template <class Task>
+  void for_lines(const Images& shape, const Task& task) const {
+    split(shape.n * shape.h, shape.w * shape.c, [&](int64_t first, int64_t count) {
+      for (int64_t line = first; line < first + count; ++line) task(line / shape.h, line % shape.h);
+    });
+  }
+
+ private:
+  static constexpr int64_t kLeastFloats = 8192;  // Less than this is done sooner than another thread wakes.
+
+  int count_;
+};
+
+}  // namespace ringlet::cpu

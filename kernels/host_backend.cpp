@@ -1,0 +1,22 @@
+#include "kernels/host_backend.h"
+
+#include <fmt/core.h>
+
+#include <cstdlib>
+#include <cstring>
+
+namespace ringlet {
+
+void* HostBackend::allocate(int64_t bytes) {
+  void* memory = std::aligned_alloc(kAlignment, round_up(bytes, kAlignment));
+  if (memory == nullptr) throw Error(fmt::format("out of memory: could not allocate {} MiB", ceil_div(bytes, 1 << 20)));
+  return memory;
+}
+
+void HostBackend::release(void* memory) noexcept { std::free(memory); }
+void HostBackend::upload(const void* host, void* device, int64_t bytes) { std::memcpy(device, host, bytes); }
+void HostBackend::download(const void* device, void* host, int64_t bytes) { std::memcpy(host, device, bytes); }
+void HostBackend::copy(View from, View to) { std::memmove(to.data, from.data, from.bytes()); }
+void HostBackend::zero(View view) { std::memset(view.data, 0, view.bytes()); }
+
+}  // namespace ringlet

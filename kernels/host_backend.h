@@ -1,0 +1,20 @@
+#pragma once
+
+#include "kernels/backend.h"
+
+namespace ringlet {
+
+// What the back ends that run on the host share: ordinary memory, and calls that are complete when they return.
+class HostBackend : public Backend {
+ public:
+  void* allocate(int64_t bytes) override;
+  void release(void* memory) noexcept override;
+  void upload(const void* host, void* device, int64_t bytes) override;
+  void download(const void* device, void* host, int64_t bytes) override;
+  void copy(View from, View to) override;
+  void zero(View view) override;
+  void synchronize() override {}
+  void* stream() const override { return nullptr; }
+};
+
+}  // namespace ringlet

@@ -1,0 +1,62 @@
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/reference/backend.h"
+#include "kernels/reference/formula.h"
+
+namespace ringlet {
+
+using namespace reference;
+
+namespace {
+
+int64_t argmax(View logits, int64_t i) {
+  return std::max_element(logits.row(i), logits.row(i) + logits.cols) - logits.row(i);
+}
+
+// Subtracting the largest logit changes nothing but keeps exp() from overflowing.
+double log_softmax(View logits, int64_t i, int64_t j) {
+  const double largest = at(logits, i, argmax(logits, i));
+  const double sum = sum_over(logits.cols, [&](int64_t k) { return std::exp(at(logits, i, k) - largest); });
+  return at(logits, i, j) - largest - std::log(sum);
+}
+
+}  // namespace
+
+int64_t ReferenceBackend::reduction_bytes(View /*x*/) const { return 0; }
+
+void ReferenceBackend::column_sums(View x, Slot sums, void* /*workspace*/) {
+  define(sums, [&](int64_t, int64_t j) { return sum_over(x.rows, [&](int64_t i) { return at(x, i, j); }); });
+}
+
+void ReferenceBackend::sum_squares(View x, Slot sum, void* /*workspace*/) {
+  define(sum, [&](int64_t, int64_t) {
+    return sum_over({0, x.rows}, {0, x.cols}, [&](int64_t i, int64_t j) { return at(x, i, j) * at(x, i, j); });
+  });
+}
+
+void ReferenceBackend::cross_entropy_forward(const CrossEntropy& batch, View loss, Metrics* metrics,
+                                             void* /*workspace*/) {
+  double sum = 0;
+  for (int64_t i = 0; i < batch.logits.rows; ++i) {
+    const int32_t label = *batch.labels.row<int32_t>(i);
+    if (label == kNoLabel) continue;
+    sum -= log_softmax(batch.logits, i, label);
+    metrics->correct += argmax(batch.logits, i) == label ? 1 : 0;
+    metrics->count += 1;
+  }
+  *loss.row() = static_cast<float>(sum / static_cast<double>(batch.state->samples));
+  metrics->loss += sum;
+  if (!std::isfinite(sum) && metrics->diverged_at == 0) metrics->diverged_at = batch.state->step;
+}
+
+// dlogits = (softmax(logits) - one_hot(label)) dloss / samples
+void ReferenceBackend::cross_entropy_backward(const CrossEntropy& batch, View dloss, Slot dlogits) {
+  const double scale = at(dloss, 0, 0) / static_cast<double>(batch.state->samples);
+  define(dlogits, [&](int64_t i, int64_t j) {
+    const int32_t label = *batch.labels.row<int32_t>(i);
+    return label == kNoLabel ? 0 : (std::exp(log_softmax(batch.logits, i, j)) - (j == label ? 1 : 0)) * scale;
+  });
+}
+
+}  // namespace ringlet
