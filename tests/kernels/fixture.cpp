@@ -3,6 +3,7 @@
 #include <hwy/targets.h>
 
 #include <algorithm>
+#include <set>
 
 #include "tests/kernels/cases/compare.h"
 #include "tests/kernels/cases/staged_case.h"
@@ -10,19 +11,22 @@
 namespace ringlet::cases {
 namespace {
 
-// Makes Highway choose one instruction set for as long as it lives.
-struct ForcedTarget {
-  explicit ForcedTarget(int64_t target) { hwy::SetSupportedTargetsForTest(target); }
-  ForcedTarget(const ForcedTarget&) = delete;
-  ForcedTarget& operator=(const ForcedTarget&) = delete;
-  ~ForcedTarget() { hwy::SetSupportedTargetsForTest(0); }
+// Hides every instruction set better than `best` from Highway, for as long as it lives. Better ones have lower bits.
+struct TargetLimit {
+  explicit TargetLimit(int64_t best) { hwy::SetSupportedTargetsForTest(hwy::SupportedTargets() & ~(best - 1)); }
+  TargetLimit(const TargetLimit&) = delete;
+  TargetLimit& operator=(const TargetLimit&) = delete;
+  ~TargetLimit() { hwy::SetSupportedTargetsForTest(0); }
 };
 
 void for_each_cpu_backend(const std::function<void(Backend&)>& use) {
   use(*make_cpu_backend(1));
+  SCOPED_TRACE("3 threads");
+  std::set<std::string> seen;  // The library is not built for every target that this file is.
   for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
-    const ForcedTarget forced(target);
-    use(*make_cpu_backend(3));
+    const TargetLimit limit(target);
+    const std::shared_ptr<Backend> backend = make_cpu_backend(3);
+    if (seen.insert(backend->description()).second) use(*backend);
   }
 }
 

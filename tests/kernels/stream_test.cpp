@@ -132,7 +132,7 @@ TEST_P(Kernels, CrossEntropyMatchesWithMaskedRowsAndLargeLogits) {
   for (const View& logits : {matrix(1, 1), matrix(1, 10), matrix(37, 2), matrix(33, 3), matrix(32, 5), matrix(128, 10),
                              matrix(9, 33), matrix(5, 1000), matrix(1100, 10)}) {
     for (const float spread : {4.0F, 200.0F}) {
-      const LossOptions options{spread, dice.coin(), dice.coin(), any_mode()};
+      const LossOptions options{spread, dice.coin(), any_mode()};
       check(cross_entropy_forward(logits, options));
       check(cross_entropy_backward(logits, options));
     }

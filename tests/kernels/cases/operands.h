@@ -14,9 +14,11 @@ namespace ringlet::cases {
 constexpr double kExact = 0;
 constexpr double kFewRoundings = 1e-6;  // Of values near 1.
 
-// For an f32 sum of values from -1 to 1, whose size and rounding error both grow as the root of their number.
-// One term lost or counted twice is typically 0.25, which stands out among millions.
-inline double sum_tolerance(int64_t terms) { return 1e-5 * std::sqrt(static_cast<double>(terms)); }
+// For an f32 sum of values from -1 to 1. The sum grows as the root of their number, but the rounding error of adding
+// them one by one grows as the number itself. One term lost or counted twice is about 0.25, which shows in a million.
+inline double sum_tolerance(int64_t terms) {
+  return 1e-5 * std::sqrt(static_cast<double>(terms)) + 1e-7 * static_cast<double>(terms);
+}
 
 inline Operand input(std::string name, View shape, Fill fill = uniform()) {
   return {std::move(name), shape, std::move(fill)};

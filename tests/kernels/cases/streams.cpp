@@ -129,13 +129,11 @@ Case sum_squares(View shape, Write mode) {
 Case cross_entropy_forward(View logits, const LossOptions& options) {
   Case test = cross_entropy("cross_entropy_forward", logits, options);
   test.operands.push_back(output("loss", matrix(1, 1), loss_tolerance(options)));
-  if (options.metrics) {
-    Operand metrics = struct_input("metrics", Metrics{.loss = 2.5, .correct = 3, .count = 5});
-    metrics.mode = Write::accumulate;
-    metrics.tolerance = loss_tolerance(options) * static_cast<double>(logits.rows);
-    metrics.is_metrics = true;
-    test.operands.push_back(metrics);
-  }
+  Operand metrics = struct_input("metrics", Metrics{.loss = 2.5, .correct = 3, .count = 5});
+  metrics.mode = Write::accumulate;
+  metrics.tolerance = loss_tolerance(options) * static_cast<double>(logits.rows);
+  metrics.is_metrics = true;
+  test.operands.push_back(metrics);
   test.scratch = reduction_scratch(logits);
   test.call = [](Backend& backend, const Arguments& args) {
     backend.cross_entropy_forward(batch_of(args), args["loss"], args.pointer<Metrics>("metrics"), args.workspace);

@@ -44,9 +44,8 @@ Case column_sums(View shape, Write mode = Write::overwrite);
 Case sum_squares(View shape, Write mode = Write::overwrite);
 
 struct LossOptions {
-  float spread = 4;     // Logits lie within this distance of 0.
-  bool masked = false;  // Some rows have no label.
-  bool metrics = true;
+  float spread = 4;               // Logits lie within this distance of 0.
+  bool masked = false;            // Some rows have no label.
   Write mode = Write::overwrite;  // Of dlogits.
 };
 
