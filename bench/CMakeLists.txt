@@ -1,0 +1,34 @@
+find_package(benchmark REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(PkgConfig REQUIRED)
+if(NOT TARGET kernel_cases)
+  add_subdirectory(${PROJECT_SOURCE_DIR}/tests/kernels/cases cases)
+endif()
+
+add_library(bench_harness STATIC harness.cpp workloads.cpp)
+target_link_libraries(bench_harness PUBLIC kernel_cases benchmark::benchmark OpenMP::OpenMP_CXX)
+
+# Debian's CMake package for oneDNN insists on OpenCL's headers, which nothing here needs.
+find_path(ONEDNN_INCLUDE_DIR oneapi/dnnl/dnnl.hpp REQUIRED)
+find_library(ONEDNN_LIBRARY dnnl REQUIRED)
+pkg_check_modules(OpenBLAS REQUIRED IMPORTED_TARGET openblas)
+
+add_executable(bench_cpu cpu/main.cpp cpu/onednn.cpp cpu/openblas.cpp)
+target_include_directories(bench_cpu SYSTEM PRIVATE ${ONEDNN_INCLUDE_DIR})
+target_link_libraries(bench_cpu PRIVATE bench_harness ${ONEDNN_LIBRARY} PkgConfig::OpenBLAS)
+
+find_package(CLI11 REQUIRED)
+add_executable(bench_allreduce allreduce.cpp)
+target_link_libraries(bench_allreduce PRIVATE ringlet_dist CLI11::CLI11 fmt::fmt)
+
+if(RINGLET_CUDA)
+  find_path(CUDNN_INCLUDE_DIR cudnn.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+  find_library(CUDNN_LIBRARY NAMES cudnn libcudnn.so.9 HINTS ${CUDAToolkit_LIBRARY_DIR})
+  if(CUDNN_INCLUDE_DIR AND CUDNN_LIBRARY AND TARGET CUDA::cublas)
+    add_executable(bench_gpu gpu/cublas.cpp gpu/cudnn.cpp gpu/main.cpp)
+    target_include_directories(bench_gpu SYSTEM PRIVATE ${CUDNN_INCLUDE_DIR})
+    target_link_libraries(bench_gpu PRIVATE bench_harness CUDA::cudart CUDA::cublas ${CUDNN_LIBRARY})
+  else()
+    message(STATUS "Leaving out bench_gpu: it needs cuBLAS and cuDNN")
+  endif()
+endif()

@@ -168,7 +168,7 @@ TEST_P(LargeKernels, ConvMatchesOnBatchesOfSeveralMegabytes) {
   const std::vector<Conv> convs = {
       {{67, 28, 28, 1}, 32, kSame5, Act::relu, kPool2},  // Many small images.
       {{2, 224, 224, 3}, 16, kSame3, Act::relu},         // Images larger than a cache.
-      {{1, 150, 170, 16}, 10, kSame3, Act::relu, kPool2}, {{2, 224, 224, 1}, 64, {11, 4, 2}, Act::relu, kPool3},
+      {{1, 90, 110, 60}, 10, kSame3, Act::relu, kPool2}, {{3, 131, 131, 1}, 64, {11, 4, 2}, Act::relu, kPool3},
       {{7, 61, 67, 30}, 12, {{2, 3}, {1, 2}, 1}},
   };
   for (const Case& test : both_passes(convs, dice)) check(test);

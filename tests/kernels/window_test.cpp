@@ -58,9 +58,9 @@ TEST_P(Kernels, PrepareBatchMatchesWhenKeepingEnlargingAndShrinking) {
 }
 
 TEST_P(LargeKernels, PoolsMatchOnBatchesOfSeveralMegabytes) {
-  check(max_pool_backward({{7, 55, 55, 64}, {3, 2}}));
-  check(max_pool_backward({{2, 112, 112, 60}, {2, 2}}, Write::accumulate));
-  for (const AvgPool& pool : {AvgPool{{7, 55, 55, 30}, {3, 2, 1}}, {{67, 14, 14, 110}, {}, 1}}) {
+  check(max_pool_backward({{11, 27, 27, 192}, {3, 2}}));
+  check(max_pool_backward({{131, 14, 14, 60}, {2, 2}}, Write::accumulate));
+  for (const AvgPool& pool : {AvgPool{{131, 13, 15, 30}, {3, 2, 1}}, {{67, 14, 14, 110}, {}, 1}}) {
     check(avg_pool_forward(pool));
     check(avg_pool_backward(pool, any_mode()));
   }

@@ -1,0 +1,141 @@
+#include "bench/workloads.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "tests/kernels/cases/table.h"
+
+namespace ringlet::bench {
+namespace {
+
+using cases::flat;
+using cases::matrix;
+
+constexpr Window kSame3{3, 1, 1};
+constexpr Window kSame5{5, 1, 2};
+constexpr Window kPool2{2, 2};
+constexpr Window kPool3{3, 2};
+
+// Follows a batch through a network, listing the kernels of each layer.
+class Network {
+ public:
+  Network(std::vector<Workload>& list, std::string name, const PrepareBatch& batch)
+      : list_(list), name_(std::move(name)), x_(batch.out()) {
+    add("input/prepare_batch", cases::prepare_batch(batch));
+  }
+
+  // The three passes of the bare convolution, then the layer as training runs it, with its ReLU and pool.
+  void conv(const std::string& layer, int64_t filters, const Window& window, const Window& pool = {}) {
+    const Conv bare{x_, filters, window};
+    add(layer + "/forward", cases::conv_forward(bare, false));
+    if (!is_first())
+      add(layer + "/dx", cases::conv_backward(bare, {false, Write::overwrite, Write::skip, Write::skip}));
+    add(layer + "/dw", cases::conv_backward(bare, {false, Write::skip, Write::overwrite, Write::skip}));
+
+    const Conv fused{x_, filters, window, Act::relu, pool};
+    add(layer + "/fused_forward", cases::conv_forward(fused));
+    add(layer + "/fused_backward", cases::conv_backward(fused, {.dx = is_first() ? Write::skip : Write::overwrite}));
+    if (fused.pools()) {
+      add(layer + "/max_pool_forward", cases::max_pool_forward(fused.max_pool()));
+      add(layer + "/max_pool_backward", cases::max_pool_backward(fused.max_pool()));
+    }
+    parameters_ += filters * (window.size.area() * x_.c + 1);
+    x_ = fused.out();
+  }
+
+  void dense(const std::string& layer, int64_t out) {
+    const int64_t in = features();
+    add(layer + "/forward", cases::matmul({.m = x_.n, .n = out, .k = in, .transpose_b = true}));
+    if (!is_first()) add(layer + "/dx", cases::matmul({.m = x_.n, .n = in, .k = out}));
+    add(layer + "/dw", cases::matmul({.m = out, .n = in, .k = x_.n, .transpose_a = true}));
+    add(layer + "/column_sums", cases::column_sums(matrix(x_.n, out)));
+    parameters_ += out * (in + 1);
+    x_ = {x_.n, 1, 1, out};
+  }
+
+  void average(int64_t side) {
+    const AvgPool pool{.in = x_, .adaptive = side};
+    add("average/avg_pool_forward", cases::avg_pool_forward(pool));
+    add("average/avg_pool_backward", cases::avg_pool_backward(pool));
+    x_ = pool.out();
+  }
+
+  // The element-wise kernels at the size of the last layer's output.
+  void elementwise(const std::string& layer) {
+    add(layer + "/add", cases::add(matrix(x_)));
+    add(layer + "/bias_act", cases::bias_act(matrix(x_), true, Act::relu));
+    add(layer + "/relu_backward", cases::relu_backward(matrix(x_)));
+    add(layer + "/dropout", cases::dropout(matrix(x_), {.rate = 0.5F, .samples = x_.n}, {}));
+  }
+
+  void loss_and_update() {
+    add("loss/cross_entropy_forward", cases::cross_entropy_forward(matrix(x_)));
+    add("loss/cross_entropy_backward", cases::cross_entropy_backward(matrix(x_)));
+    add("update/copy", cases::copy(flat(parameters_)));
+    add("update/zero", cases::zero(flat(parameters_)));
+    add("update/sum_squares", cases::sum_squares(flat(parameters_)));
+    add("update/sgd", cases::sgd(parameters_, {.momentum = 0.9F}));
+    add("update/adam", cases::adam(parameters_, {}));
+  }
+
+ private:
+  void add(const std::string& name, cases::Case test) { list_.push_back({name_ + "/" + name, std::move(test)}); }
+  bool is_first() const { return parameters_ == 0; }  // Nothing needs the gradient of the pixels.
+  int64_t features() const { return x_.h * x_.w * x_.c; }
+
+  std::vector<Workload>& list_;
+  std::string name_;
+  Images x_;
+  int64_t parameters_ = 0;
+};
+
+}  // namespace
+
+std::vector<Workload> workloads() {
+  std::vector<Workload> list;
+  for (int64_t side = 256; side <= 4096; side *= 2) {
+    list.push_back({fmt::format("sgemm/{}", side), cases::matmul({side, side, side})});
+  }
+
+  Network softmax(list, "softmax", {{128, 28, 28, 1}, 28});
+  softmax.dense("fc", 10);
+  softmax.loss_and_update();
+
+  Network cnn(list, "cnn", {{128, 28, 28, 1}, 28});
+  cnn.conv("conv1", 32, kSame5, kPool2);
+  cnn.conv("conv2", 64, kSame5, kPool2);
+  cnn.dense("fc1", 1024);
+  cnn.elementwise("fc1");
+  cnn.dense("fc2", 10);
+  cnn.loss_and_update();
+
+  Network alexnet(list, "alexnet", {{32, 28, 28, 1}, 224});
+  alexnet.conv("conv1", 64, {11, 4, 2}, kPool3);
+  alexnet.conv("conv2", 192, kSame5, kPool3);
+  alexnet.conv("conv3", 384, kSame3);
+  alexnet.conv("conv4", 256, kSame3);
+  alexnet.conv("conv5", 256, kSame3, kPool3);
+  alexnet.average(6);
+  alexnet.dense("fc1", 4096);
+  alexnet.elementwise("fc1");
+  alexnet.dense("fc2", 4096);
+  alexnet.dense("fc3", 10);
+  alexnet.loss_and_update();
+
+  Network flowers(list, "flowers", {{32, 240, 320, 3}, 224});
+  flowers.conv("conv1a", 16, kSame3);
+  flowers.elementwise("conv1a");
+  flowers.conv("conv1b", 30, kSame3, kPool2);
+  flowers.conv("conv2a", 60, kSame3, kPool2);
+  flowers.conv("conv3a", 90, kSame3, kPool2);
+  flowers.conv("conv4a", 110, kSame3, kPool2);
+  flowers.conv("conv5a", 130, kSame3);
+  flowers.conv("conv5b", 40, kSame3);
+  flowers.average(1);
+  flowers.dense("classifier", 5);
+  flowers.loss_and_update();
+  return list;
+}
+
+}  // namespace ringlet::bench

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tests/kernels/cases/case.h"
+
+namespace ringlet::bench {
+
+struct Workload {
+  std::string name;  // network/layer/pass
+  cases::Case test;
+};
+
+// Every kernel at the shapes that the four networks give it, and square products.
+std::vector<Workload> workloads();
+
+}  // namespace ringlet::bench

@@ -1,0 +1,12 @@
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def program():
+    """The `ringlet` under test."""
+    path = Path(os.environ.get("RINGLET_BUILD", Path(__file__).parents[2] / "build")).resolve() / "ringlet"
+    assert path.is_file(), f"{path} does not exist; build it, or name its folder in RINGLET_BUILD"
+    return path

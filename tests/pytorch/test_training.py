@@ -1,0 +1,83 @@
+"""Training steps against PyTorch's. Run with -rP to see the errors that were measured."""
+
+import pytest
+
+torch = pytest.importorskip("torch")
+
+from experiment import Experiment, Recipe  # noqa: E402
+
+LOSS_TOLERANCE = 1e-4
+CHANGE_TOLERANCE = 0.01
+SGD = Recipe("sgd", lr=0.01, momentum=0.9)
+ADAM = Recipe("adam", lr=1e-4)
+
+networks = pytest.mark.parametrize(
+    ("model", "side", "batch_size"),
+    [
+        ("softmax", 28, 64),
+        ("cnn", 28, 64),
+        ("alexnet", 95, 8),  # Leaves 2 x 2 pixels, so the order of flattening matters.
+        ("flowers", 50, 8),
+        pytest.param("alexnet", 224, 32, marks=pytest.mark.slow),
+        pytest.param("flowers", 224, 32, marks=pytest.mark.slow),
+    ],
+)
+
+
+def assert_within(tolerance, errors):
+    print(f"largest of {', '.join(errors)}: {max(errors.values()):.2g}")
+    assert {name: error for name, error in errors.items() if not error <= tolerance} == {}
+
+
+def assert_matches(program, experiment, recipe):
+    loss_error, change_errors = experiment.errors(program, recipe)
+    assert_within(LOSS_TOLERANCE, {"loss": loss_error})
+    assert_within(CHANGE_TOLERANCE, change_errors)
+
+
+@networks
+def test_three_steps_of_sgd_match(program, model, side, batch_size):
+    assert_matches(program, Experiment(model, side=side, batch_size=batch_size), SGD)
+
+
+@networks
+def test_three_steps_of_adam_match_in_the_median_of_five_seeds(program, model, side, batch_size):
+    # Adam takes a full step for the smallest gradient, so one ReLU that rounds the other way can spoil a seed's change.
+    runs = [Experiment(model, side=side, batch_size=batch_size, seed=seed).errors(program, ADAM) for seed in range(5)]
+    assert_within(LOSS_TOLERANCE, {f"loss of seed {seed}": loss_error for seed, (loss_error, _) in enumerate(runs)})
+    medians = {name: torch.tensor([errors[name] for _, errors in runs]).median().item() for name in runs[0][1]}
+    assert_within(CHANGE_TOLERANCE, medians)
+
+
+# `softmax` has no ReLU to flip, so it can take many large steps, in which every setting shows.
+@pytest.mark.parametrize(
+    "recipe",
+    [
+        Recipe("sgd"),
+        Recipe("adam"),
+        Recipe("adamw", lr=0.03),
+        Recipe("sgd", lr=0.1, momentum=0.9, weight_decay=0.1),
+        Recipe("adam", lr=0.003, weight_decay=0.1),
+        Recipe("adamw", lr=0.003, weight_decay=2),
+        Recipe("sgd", lr=0.1, momentum=0.9, weight_decay=0.1, clip_norm=0.5),
+        Recipe("sgd", lr=0.1, clip_norm=100),
+        Recipe("adam", lr=0.003, clip_norm=0.5),
+        Recipe("sgd", lr=0.1, warmup_steps=4),
+        Recipe("sgd", lr=0.1, momentum=0.9, schedule="cosine", warmup_steps=0),
+        Recipe("adamw", lr=0.003, weight_decay=2, schedule="cosine", warmup_steps=3),
+    ],
+    ids=lambda recipe: " ".join(recipe.flags()),
+)
+def test_optimizer_settings_follow_torch_optim(program, recipe):
+    assert_matches(program, Experiment("softmax", steps=10), recipe)
+
+
+def test_clipping_uses_the_norm_of_all_layers_together(program):
+    assert_matches(program, Experiment("cnn"), Recipe("sgd", lr=0.1, momentum=0.9, clip_norm=0.1))
+
+
+@pytest.mark.parametrize("side", [5, 14, 19, 27, 29, 56, 75])
+def test_resizing_follows_interpolate(program, side):
+    # A dense layer's gradient is a weighted sum of the resized images, so it shows every pixel.
+    loss_error, change_errors = Experiment("softmax", side=side, steps=1).errors(program, Recipe("sgd", lr=1))
+    assert_within(1e-5, {"loss": loss_error, **change_errors})
