@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "engine/tape.h"
+#include "engine/trace.h"
+
+namespace ringlet {
+
+// Everything that ops run in. Nothing is global, so several ranks can live in one process.
+class Context {
+ public:
+  // For training: ops are recorded on a tape, and dropout drops.
+  explicit Context(std::shared_ptr<Backend> backend);
+
+  // A context on the same memory with no tape, and with its own step and metrics.
+  Context for_inference() const;
+
+  bool training() const { return tape_ != nullptr; }
+  Backend& backend() const { return pool_->backend(); }
+  Pool& pool() const { return *pool_; }
+
+  Tensor empty(Shape shape, DType type = DType::f32) const { return {*pool_, std::move(shape), type}; }
+  Tensor zeros(Shape shape) const;
+
+  // Tells the kernels about the step to come. Losses, dropout and optimizers need it.
+  void begin_step(const StepState& state);
+  const StepState* step() const;  // In device memory.
+
+  // Numbers the random ops of a step, so that each draws from a stream of its own.
+  uint32_t next_random_op() { return random_ops_++; }
+
+  // Adds d(loss)/d(tensor) to the gradient of every tensor that wants one, and empties the tape.
+  void backward(const Tensor& loss);
+
+  Metrics* metrics() const { return static_cast<Metrics*>(metrics_.get()); }  // In device memory.
+  Metrics take_metrics();  // Waits for the device, and starts the sums afresh.
+
+  Trace* trace = nullptr;             // If set, ops describe themselves here.
+  std::optional<float> dropout_rate;  // If set, replaces every dropout's rate.
+
+ private:
+  friend class Op;
+
+  Context(std::shared_ptr<Pool> pool, std::unique_ptr<Tape> tape);
+
+  std::shared_ptr<Pool> pool_;
+  std::unique_ptr<Tape> tape_;
+  std::shared_ptr<void> step_;
+  std::shared_ptr<void> metrics_;
+  Tensor one_;  // d(loss)/d(loss)
+  uint32_t random_ops_ = 0;
+};
+
+}  // namespace ringlet

@@ -1,0 +1,45 @@
+// What the training loop needs to know of a kind of network.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "engine/module.h"
+#include "engine/optimizer.h"
+#include "engine/schedule.h"
+
+namespace ringlet {
+
+// What the data decides about a network: its input, after resizing, and its output.
+struct Problem {
+  int64_t height = 0;
+  int64_t width = 0;
+  int64_t channels = 0;
+  int64_t classes = 0;
+};
+
+// Settings that train a network well when no flag says otherwise.
+struct Recipe {
+  int64_t batch_size = 128;
+  int64_t epochs = 1;
+  double learning_rate = 1e-3;
+  Decay decay = Decay::cosine;
+  OptimizerSettings optimizer;
+};
+
+struct Model {
+  std::string name;
+  std::function<std::unique_ptr<Module>(const Problem&)> build;
+  Recipe recipe;
+  int64_t image_size = 0;     // The side that images are resized to; 0 leaves them as they are.
+  int64_t smallest_side = 1;  // Below this, nothing is left after the last pooling.
+};
+
+// Model::build for a network that is constructed from a Problem.
+template <class Network>
+std::unique_ptr<Module> build(const Problem& problem) {
+  return std::make_unique<Network>(problem);
+}
+
+}  // namespace ringlet

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "engine/context.h"
+
+namespace ringlet {
+
+struct Parameter;
+
+// A network or a layer. Members register with their parent as they are constructed:
+//
+//   struct Net : Module {
+//     Linear fc{this, "fc", {.in = {28, 28, 1}, .out = 10}};
+//     Tensor forward(Context& cx, Tensor x) override { return fc(cx, x); }
+//   };
+class Module {
+ public:
+  Module() = default;
+  Module(Module* parent, const std::string& name) : parent_(parent), prefix_(parent->prefix_ + name + ".") {}
+  Module(const Module&) = delete;
+  Module& operator=(const Module&) = delete;
+  virtual ~Module() = default;
+
+  virtual Tensor forward(Context& cx, Tensor x) = 0;
+  Tensor operator()(Context& cx, Tensor x) { return forward(cx, std::move(x)); }
+
+  // Its own and its members', in order of declaration.
+  const std::vector<Parameter*>& parameters() const { return parameters_; }
+
+ private:
+  friend struct Parameter;
+
+  Module* parent_ = nullptr;
+  std::string prefix_;
+  std::vector<Parameter*> parameters_;
+};
+
+// A named tensor that is saved with its module. It has no memory until Parameters gives it some.
+struct Parameter {
+  struct Spec {
+    Shape shape;
+    Shape file_shape;  // PyTorch's, if that differs. A stored [O, H, W, C] is saved in O, C, H, W order.
+    float centre = 0;  // It starts uniformly within `spread` of `centre`.
+    float spread = 0;
+    bool trained = true;  // False for state such as a running mean, which the optimizer leaves alone.
+  };
+
+  Parameter(Module* owner, const std::string& local_name, Spec options);
+  Parameter(const Parameter&) = delete;
+  Parameter& operator=(const Parameter&) = delete;
+
+  std::string name;  // "conv1.weight"
+  Spec spec;
+  Tensor value;
+};
+
+}  // namespace ringlet

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "engine/context.h"
+#include "engine/errors.h"
+
+namespace ringlet {
+
+// One call of an op. Make it first, check the inputs, run the kernels, and return finish(). ops/relu.cpp is the
+// shortest example.
+class Op {
+ public:
+  // An optional input that is left out is an empty Tensor.
+  Op(Context& cx, std::string name, std::vector<Tensor> inputs);
+
+  // An error that starts with the op's name.
+  template <class... Values>
+  Error error(fmt::format_string<Values...> message, Values&&... values) const {
+    return bad_input("{}: {}", name_, fmt::format(message, std::forward<Values>(values)...));
+  }
+
+  // Throws unless the tensor has this type, and as many dimensions as `layout` has letters, if it has any.
+  void expect(const Tensor& tensor, std::string_view role, std::string_view layout = "", DType type = DType::f32) const;
+
+  // Adds a setting of the op to the trace.
+  void note(const std::string& attribute, std::vector<double> values);
+
+  // Records the op on the tape and in the trace. The closure should capture no more tensors than it reads: they stay
+  // in memory until it has run. An op without a closure passes no gradient on.
+  Tensor finish(Tensor output, Tape::Closure backward = nullptr);
+
+  // Finishes an op that had nothing to do. It shows in the trace, and its input stands for its output.
+  Tensor pass(const Tensor& input) { return finish(input); }
+
+ private:
+  Context& cx_;
+  std::string name_;
+  std::vector<Tensor> inputs_;
+  Attributes attributes_;
+};
+
+}  // namespace ringlet

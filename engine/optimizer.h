@@ -1,0 +1,36 @@
+#pragma once
+
+#include <vector>
+
+#include "engine/context.h"
+
+namespace ringlet {
+
+enum class Rule { sgd, adam, adamw };
+
+// The learning rate is not here: it changes from step to step, and comes with Context::begin_step.
+struct OptimizerSettings {
+  Rule rule = Rule::adam;
+  float momentum = 0;  // For SGD.
+  float weight_decay = 0;
+  float clip_norm = 0;  // The largest norm of the whole gradient; 0 for no clipping.
+};
+
+// An update rule, and its moments for `count` weights. It neither knows nor cares which weights those are.
+class Optimizer {
+ public:
+  Optimizer(Context& cx, const OptimizerSettings& settings, int64_t count);
+
+  // Updates a range of weights whose moments start at `first`. `squared_norm` is for clipping, in device memory.
+  void update(View weights, View gradients, int64_t first, const float* squared_norm) const;
+
+  bool clips() const { return settings_.clip_norm > 0; }
+  int64_t state_bytes() const;
+
+ private:
+  Context& cx_;
+  OptimizerSettings settings_;
+  std::vector<Tensor> moments_;  // Adam's two, SGD's velocity, or none.
+};
+
+}  // namespace ringlet

@@ -1,0 +1,77 @@
+#include "engine/parameters.h"
+
+#include <algorithm>
+
+#include "engine/errors.h"
+#include "kernels/random.h"
+
+namespace ringlet {
+namespace {
+
+int64_t room_for(const Parameter& parameter) {
+  return round_up(stored_count(parameter.spec.shape), kAlignment / size_of(DType::f32));
+}
+
+void initialize(const Parameter& parameter, uint32_t index, uint64_t seed) {
+  for_each_piece(parameter.value, [&](const Tensor& piece, int64_t first) {
+    std::vector<float> values(element_count(piece.shape()));
+    RandomWords words{};
+    for (int64_t i = 0; i < std::ssize(values); ++i) {
+      const int64_t element = first + i;
+      if (i == 0 || element % 4 == 0)
+        words = random_words(seed, {{static_cast<uint32_t>(element / 4), index, kWeightStream, 0}});
+      values[i] = parameter.spec.centre + parameter.spec.spread * (2 * unit_interval(words[element % 4]) - 1);
+    }
+    piece.upload(values);
+  });
+}
+
+}  // namespace
+
+Parameters::Parameters(Context& cx, Module& module, Options options) {
+  int64_t end = 0;
+  for (const Parameter* parameter : module.parameters()) end += parameter->spec.trained ? room_for(*parameter) : 0;
+  if (end == 0) throw bad_input("the model has no parameters to train");
+
+  const Shape flat{round_up(end, options.shards * kSliceAlignment)};
+  weights_ = cx.zeros(flat);
+  if (cx.training()) gradients_ = cx.zeros(flat);
+
+  uint32_t index = 0;
+  for (Parameter* parameter : module.parameters()) {
+    const Shape& shape = parameter->spec.shape;
+    Tensor& value = parameter->value;
+    if (parameter->spec.trained) {
+      const Span range{end - room_for(*parameter), end};
+      end = range.begin;
+      value = weights_.part(range.begin, shape);
+      if (cx.training()) {
+        require_gradient(value);
+        value.gradient->value = gradients_.part(range.begin, shape);
+        placed_.push_back({value.gradient, range});
+      }
+    } else {
+      value = cx.empty(shape);
+    }
+    value.name = parameter->name;
+    initialize(*parameter, index++, options.seed);
+  }
+  std::ranges::reverse(placed_);
+}
+
+void for_each_piece(const Tensor& tensor, const std::function<void(const Tensor&, int64_t)>& visit) {
+  constexpr int64_t kPieceElements = 1 << 19;
+  if (tensor.shape().size() == 1) return visit(tensor, 0);
+
+  const int64_t rows = tensor.size(0);
+  const int64_t row_elements = element_count(tensor.shape()) / rows;
+  const int64_t row_stored = stored_count(tensor.shape()) / rows;
+  const int64_t rows_at_once = ceil_div(kPieceElements, row_stored);
+  for (int64_t row = 0; row < rows; row += rows_at_once) {
+    Shape shape = tensor.shape();
+    shape[0] = std::min(rows_at_once, rows - row);
+    visit(tensor.part(row * row_stored, shape), row * row_elements);
+  }
+}
+
+}  // namespace ringlet

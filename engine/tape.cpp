@@ -1,0 +1,47 @@
+#include "engine/tape.h"
+
+#include <utility>
+
+namespace ringlet {
+
+void require_gradient(Tensor& tensor) {
+  tensor.gradient = std::make_shared<Gradient>(Gradient{.shape = tensor.shape()});
+}
+
+Slot Backward::input(size_t index) const {
+  Gradient* gradient = inputs_.at(index).get();
+  if (gradient == nullptr) return {};
+  if (!gradient->value) gradient->value = Tensor(pool_, gradient->shape);
+  return {gradient->value.view(), std::exchange(gradient->written, true) ? Write::accumulate : Write::overwrite};
+}
+
+void Tape::record(const std::vector<Tensor>& inputs, Tensor& output, Closure closure) {
+  Gradients gradients;
+  bool wanted = false;
+  for (const Tensor& input : inputs) {
+    gradients.push_back(input.gradient);
+    if (!input.gradient) continue;
+    ++input.gradient->uses;
+    wanted = true;
+  }
+  if (!wanted) return;
+  require_gradient(output);
+  entries_.push_back({std::move(gradients), output.gradient, std::move(closure)});
+}
+
+void Tape::replay(Pool& pool) {
+  while (!entries_.empty()) {
+    const Entry entry = std::move(entries_.back());  // It takes the activations that it captured with it.
+    entries_.pop_back();
+
+    // An output that did not lead to the loss has no gradient to pass on.
+    const Tensor dy = std::exchange(entry.output->value, {});
+    if (std::exchange(entry.output->written, false)) entry.closure(Backward(pool, entry.inputs, dy));
+
+    for (const auto& input : entry.inputs) {
+      if (input && --input->uses == 0 && input->on_ready) input->on_ready();
+    }
+  }
+}
+
+}  // namespace ringlet

@@ -1,0 +1,70 @@
+// Reverse-mode differentiation. Each op leaves a closure on the tape, and backward runs them last to first.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "engine/tensor.h"
+
+namespace ringlet {
+
+// The gradient of one tensor, shared by the tensor's copies and by the tape.
+struct Gradient {
+  Shape shape;
+  Tensor value;          // Allocated when first asked for. A parameter's lies in the flat buffer from the start.
+  bool written = false;  // Until then `value` holds nothing, and stands for zero.
+  int uses = 0;          // Closures on the tape that have yet to add to it.
+
+  // All that dist/ knows of autograd.
+  std::function<void()> on_weights_needed;  // Before an op reads the tensor.
+  std::function<void()> on_ready;           // After the last closure that uses the tensor has been enqueued.
+};
+
+using Gradients = std::vector<std::shared_ptr<Gradient>>;
+
+// Makes backward leave d(loss)/d(tensor) in tensor.gradient->value.
+void require_gradient(Tensor& tensor);
+
+// What a closure works with.
+class Backward {
+ public:
+  Backward(Pool& pool, const Gradients& inputs, const Tensor& dy) : pool_(pool), inputs_(inputs), dy_(dy) {}
+
+  Pool& pool() const { return pool_; }
+  Backend& backend() const { return pool_.backend(); }
+
+  // The gradient of the op's output. Read-only.
+  View output() const { return dy_.view(); }
+
+  // Where the gradient of the op's input number `index` goes. The first to ask overwrites and later ones accumulate,
+  // so fill slots in the order of asking.
+  Slot input(size_t index) const;
+
+ private:
+  Pool& pool_;
+  const Gradients& inputs_;
+  const Tensor& dy_;
+};
+
+class Tape {
+ public:
+  using Closure = std::function<void(const Backward&)>;
+
+  // Does nothing unless an input wants a gradient; then the output does too.
+  void record(const std::vector<Tensor>& inputs, Tensor& output, Closure closure);
+
+  // Runs and releases every closure. The gradient to start from must have been written.
+  void replay(Pool& pool);
+
+ private:
+  struct Entry {
+    Gradients inputs;
+    std::shared_ptr<Gradient> output;
+    Closure closure;
+  };
+
+  std::vector<Entry> entries_;
+};
+
+}  // namespace ringlet

@@ -1,0 +1,48 @@
+#include "ops/checks.h"
+
+namespace ringlet {
+namespace {
+
+// A sum hands its gradient to each term unchanged. Each gets a copy, since another branch may add to it.
+void pass_on(const Backward& grad, size_t input) {
+  const Slot slot = grad.input(input);
+  if (slot.mode == Write::overwrite) grad.backend().copy(grad.output(), slot.view);
+  if (slot.mode == Write::accumulate) grad.backend().add(slot.view, grad.output(), slot.view);
+}
+
+}  // namespace
+
+Tensor add(Context& cx, const Tensor& a, const Tensor& b) {
+  Op op(cx, "add", {a, b});
+  op.expect(a, "the first term");
+  op.expect(b, "the second term");
+  if (a.shape() != b.shape()) throw op.error("the shapes {} and {} differ", to_string(a.shape()), to_string(b.shape()));
+
+  const Tensor y = cx.empty(a.shape());
+  cx.backend().add(a.view(), b.view(), y.view());
+
+  return op.finish(y, [](const Backward& grad) {
+    pass_on(grad, 0);
+    pass_on(grad, 1);
+  });
+}
+
+Tensor add_bias(Context& cx, const Tensor& x, const Tensor& bias) {
+  Op op(cx, "add_bias", {x, bias});
+  op.expect(x, "the input");
+  op.expect(bias, "the bias");
+  check_optional_bias(op, bias, x.shape().back());
+
+  const Tensor y = cx.empty(x.shape());
+  cx.backend().bias_act(x.view(), bias.view(), Act::none, y.view());
+
+  return op.finish(y, [](const Backward& grad) {
+    pass_on(grad, 0);
+    if (const Slot dbias = grad.input(1); dbias.wanted()) {
+      grad.backend().column_sums(grad.output(), dbias,
+                                 grad.pool().workspace(grad.backend().reduction_bytes(grad.output())));
+    }
+  });
+}
+
+}  // namespace ringlet

@@ -1,0 +1,47 @@
+#include "ops/checks.h"
+
+#include <algorithm>
+
+namespace ringlet {
+
+Window checked_window(Op& op, const Window& window, const Images& input, const std::string& prefix) {
+  const auto [size, stride, pad] = window;
+  if (std::min({size.h, size.w, stride.h, stride.w}) < 1 || std::min(pad.h, pad.w) < 0) {
+    throw op.error("window {}x{} and stride {}x{} must be positive, and padding {}x{} not negative", size.h, size.w,
+                   stride.h, stride.w, pad.h, pad.w);
+  }
+  if (size.h > input.h + 2 * pad.h || size.w > input.w + 2 * pad.w) {
+    throw op.error("a {}x{} window does not fit in {} with padding {}x{}", size.h, size.w, to_string(shape_of(input)),
+                   pad.h, pad.w);
+  }
+  for (const auto& [name, extent] : {std::pair{"window", size}, {"stride", stride}, {"pad", pad}}) {
+    op.note(prefix + name, {static_cast<double>(extent.h), static_cast<double>(extent.w)});
+  }
+  return window;
+}
+
+Window checked_pooling(Op& op, const Pooling& pooling, const Images& input, const std::string& prefix) {
+  const auto [size, stride, pad] = pooling;
+  if (2 * pad.h > size.h || 2 * pad.w > size.w) {
+    throw op.error("padding {}x{} is more than half of the {}x{} pooling window", pad.h, pad.w, size.h, size.w);
+  }
+  return checked_window(op, {size, stride == Extent() ? size : stride, pad}, input, prefix);
+}
+
+Window checked_max_pooling(Op& op, const Pooling& pooling, const Images& input, const std::string& prefix) {
+  if (pooling.window.area() > MaxPool::kMaxArea) {
+    throw op.error("a max-pool window has at most {} elements, not {}x{}", MaxPool::kMaxArea, pooling.window.h,
+                   pooling.window.w);
+  }
+  return checked_pooling(op, pooling, input, prefix);
+}
+
+void check_optional_bias(const Op& op, const Tensor& bias, int64_t outputs) {
+  if (!bias) return;
+  op.expect(bias, "the bias");
+  if (bias.shape() != Shape{outputs}) {
+    throw op.error("bias \"{}\" must be [{}], not {}", bias.name, outputs, to_string(bias.shape()));
+  }
+}
+
+}  // namespace ringlet

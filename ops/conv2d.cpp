@@ -1,0 +1,34 @@
+#include "ops/checks.h"
+
+namespace ringlet {
+
+Tensor conv2d(Context& cx, const Tensor& x, const Tensor& weight, const Tensor& bias, const ConvOptions& options) {
+  Op op(cx, "conv2d", {x, weight, bias});
+  op.expect(x, "the input", "NHWC");
+  op.expect(weight, "the weight", "FHWC");
+  if (x.size(3) != weight.size(3)) {
+    throw op.error("input {} has {} channels, but weight \"{}\" expects {}", to_string(x.shape()), x.size(3),
+                   weight.name, weight.size(3));
+  }
+  check_optional_bias(op, bias, weight.size(0));
+
+  Conv conv{.in = x.images(), .filters = weight.size(0), .act = options.act};
+  conv.window = checked_window(op, {{weight.size(1), weight.size(2)}, options.stride, options.pad}, conv.in);
+  if (options.pool.window != Extent()) conv.pool = checked_max_pooling(op, options.pool, conv.unpooled(), "pool_");
+  if (options.act == Act::relu) op.note("relu", {});
+
+  const ConvBytes bytes = cx.backend().conv_bytes(conv);
+  const Tensor y = cx.empty(shape_of(conv.out()));
+  const std::shared_ptr<void> saved = cx.pool().take(bytes.saved);
+  cx.backend().conv_forward(conv, {x.view(), weight.view(), bias.view(), y.view(), saved.get()},
+                            cx.pool().workspace(bytes.workspace));
+
+  return op.finish(y, [=](const Backward& grad) {
+    grad.backend().conv_backward(
+        conv, {x.view(), weight.view(), bias.view(), y.view(), saved.get()},
+        {.dy = grad.output(), .dx = grad.input(0), .dw = grad.input(1), .dbias = grad.input(2)},
+        grad.pool().workspace(bytes.workspace));
+  });
+}
+
+}  // namespace ringlet

@@ -1,0 +1,19 @@
+#include "ops/checks.h"
+
+namespace ringlet {
+
+Tensor max_pool(Context& cx, const Tensor& x, const Pooling& pooling) {
+  Op op(cx, "max_pool", {x});
+  op.expect(x, "the input", "NHWC");
+  const MaxPool pool{x.images(), checked_max_pooling(op, pooling, x.images())};
+
+  const Tensor y = cx.empty(shape_of(pool.out()));
+  const Tensor winners = cx.empty(y.shape(), DType::u8);
+  cx.backend().max_pool_forward(pool, x.view(), y.view(), winners.view());
+
+  return op.finish(y, [pool, winners](const Backward& grad) {
+    grad.backend().max_pool_backward(pool, grad.output(), winners.view(), grad.input(0));
+  });
+}
+
+}  // namespace ringlet

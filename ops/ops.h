@@ -1,0 +1,45 @@
+// The differentiable operations. Each has a file with its checks, its forward pass and its backward pass.
+// Images are [N, H, W, C]. A bias may be an empty Tensor.
+#pragma once
+
+#include "engine/context.h"
+
+namespace ringlet {
+
+// A square or rectangular pooling window. With no stride given, windows lie side by side.
+struct Pooling {
+  Extent window = 0;
+  Extent stride = 0;
+  Extent pad = 0;
+};
+
+struct ConvOptions {
+  Extent stride = 1;
+  Extent pad = 0;
+  Act act = Act::none;
+  Pooling pool;  // A max-pool after the activation, if it has a window.
+};
+
+// The weight is [filters, height, width, C].
+Tensor conv2d(Context& cx, const Tensor& x, const Tensor& weight, const Tensor& bias, const ConvOptions& options = {});
+
+// Takes [N, ...] and a weight [outputs, ...] with the same trailing sizes to [N, outputs]: images need no flattening.
+Tensor linear(Context& cx, const Tensor& x, const Tensor& weight, const Tensor& bias, Act act = Act::none);
+
+Tensor max_pool(Context& cx, const Tensor& x, const Pooling& pooling);
+Tensor avg_pool(Context& cx, const Tensor& x, const Pooling& pooling);
+Tensor adaptive_avg_pool(Context& cx, const Tensor& x, Extent size);
+
+Tensor add(Context& cx, const Tensor& a, const Tensor& b);
+Tensor add_bias(Context& cx, const Tensor& x, const Tensor& bias);  // Along the last dimension.
+Tensor relu(Context& cx, const Tensor& x);
+Tensor dropout(Context& cx, const Tensor& x, float rate);  // The identity in inference.
+
+// The softmax cross-entropy of logits [N, classes], summed over the rows and divided by the step's global sample
+// count. Labels are i32 [N, 1], each below `classes` or kNoLabel. Also adds to the context's metrics.
+Tensor cross_entropy(Context& cx, const Tensor& logits, const Tensor& labels);
+
+// u8 images to floats from 0 to 1, resized to `size`. Has no gradient.
+Tensor prepare_batch(Context& cx, const Tensor& bytes, Extent size);
+
+}  // namespace ringlet

@@ -1,0 +1,17 @@
+#include "engine/op.h"
+#include "ops/ops.h"
+
+namespace ringlet {
+
+Tensor relu(Context& cx, const Tensor& x) {
+  Op op(cx, "relu", {x});
+  op.expect(x, "the input");
+
+  const Tensor y = cx.empty(x.shape());
+  cx.backend().bias_act(x.view(), {}, Act::relu, y.view());
+
+  return op.finish(y,
+                   [y](const Backward& grad) { grad.backend().relu_backward(y.view(), grad.output(), grad.input(0)); });
+}
+
+}  // namespace ringlet
