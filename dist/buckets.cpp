@@ -1,0 +1,35 @@
+#include "dist/buckets.h"
+
+#include "engine/errors.h"
+
+namespace ringlet {
+
+Buckets::Buckets(const Parameters& parameters, int ranks, int64_t target_bytes) {
+  const int64_t total = parameters.weights().stored();
+  const int64_t grain = ranks * Parameters::kSliceAlignment;
+  if (total % grain != 0) throw bad_input("Parameters needs .shards = {} to be divided among {} ranks", ranks, ranks);
+
+  const int64_t size = round_up(ceil_div(target_bytes, size_of(parameters.gradients().type)), grain);
+  for (int64_t first = 0; first < total; first += size) ranges_.push_back(clip(first, size, total));
+  for (const Parameters::Placed& parameter : parameters.placed()) parameter_starts_.push_back(parameter.range.begin);
+  reset();
+}
+
+std::vector<Span> Buckets::mark_ready(size_t index) {
+  ready_[index] = true;
+  while (first_waiting_ < ready_.size() && ready_[first_waiting_]) ++first_waiting_;
+  const int64_t complete = first_waiting_ < ready_.size() ? parameter_starts_[first_waiting_] : ranges_.back().end;
+
+  std::vector<Span> freed;
+  while (next_bucket_ < ranges_.size() && ranges_[next_bucket_].end <= complete)
+    freed.push_back(ranges_[next_bucket_++]);
+  return freed;
+}
+
+void Buckets::reset() {
+  ready_.assign(parameter_starts_.size(), false);
+  first_waiting_ = 0;
+  next_bucket_ = 0;
+}
+
+}  // namespace ringlet

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <vector>
+
+#include "engine/parameters.h"
+
+namespace ringlet {
+
+// Cuts the flat buffers into ranges of one size, whatever parameters lie there, and tracks which have all their
+// gradients. Buckets are handed out front to back, so that all ranks reduce them in the same order.
+class Buckets {
+ public:
+  // Each bucket divides into `ranks` aligned slices.
+  Buckets(const Parameters& parameters, int ranks, int64_t target_bytes);
+
+  const std::vector<Span>& ranges() const { return ranges_; }
+
+  // Notes that the gradient of parameters.placed()[index] is complete, and returns the buckets that this sets free.
+  std::vector<Span> mark_ready(size_t index);
+  bool is_ready(size_t index) const { return ready_[index]; }
+
+  void reset();
+
+ private:
+  std::vector<Span> ranges_;
+  std::vector<int64_t> parameter_starts_;
+  std::vector<bool> ready_;
+  size_t first_waiting_ = 0;  // Parameter.
+  size_t next_bucket_ = 0;
+};
+
+}  // namespace ringlet

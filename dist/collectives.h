@@ -1,0 +1,40 @@
+#pragma once
+
+#include "kernels/view.h"
+
+namespace ringlet {
+
+// Operations that all ranks call together, in the same order, in place. A buffer divides evenly into a slice per rank.
+class Collectives {
+ public:
+  Collectives(int rank, int size) : rank_(rank), size_(size) {}
+  virtual ~Collectives() = default;
+
+  int rank() const { return rank_; }
+  int size() const { return size_; }
+
+  // The slice that a rank owns. Ranks wrap round, so -1 is the last.
+  View slice(View buffer, int owner) const {
+    const int64_t count = buffer.stored() / size_;
+    return buffer.range((owner % size_ + size_) % size_ * count, count);
+  }
+  View own_slice(View buffer) const { return slice(buffer, rank_); }
+
+  // Leaves the sum over all ranks in the own slice, and nothing of use in the others.
+  virtual void reduce_scatter(View buffer) = 0;
+
+  // Fills the other slices from their owners.
+  virtual void all_gather(View buffer) = 0;
+
+  // Leaves the sum over all ranks everywhere.
+  virtual void all_reduce(View buffer) {
+    reduce_scatter(buffer);
+    all_gather(buffer);
+  }
+
+ private:
+  int rank_;
+  int size_;
+};
+
+}  // namespace ringlet

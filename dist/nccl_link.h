@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+
+#include "dist/group.h"
+#include "engine/pool.h"
+
+namespace ringlet {
+
+// Both connect the group's GPUs, one to a rank, and enqueue their work on the stream of the pool's back end.
+std::shared_ptr<Transport> make_nccl_transport(Group& group, Pool& pool);
+std::unique_ptr<Collectives> make_nccl_collectives(Group& group, Pool& pool);
+
+}  // namespace ringlet

@@ -1,0 +1,54 @@
+// Which device and how many threads each rank gets, and so how the ranks are linked.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "dist/group.h"
+#include "engine/pool.h"
+
+namespace ringlet {
+
+enum class DeviceChoice { automatic, cpu, cuda };
+enum class Algorithm { ring, native };
+
+enum class Link {
+  host,    // The ranks compute on the CPU.
+  nccl,    // Each has a GPU to itself.
+  staged,  // Some share a GPU.
+};
+
+// What one rank can use.
+struct Resources {
+  std::string host;
+  std::vector<int> cpus;          // Its affinity mask.
+  std::vector<std::string> gpus;  // UUIDs, by device index.
+  std::string why_no_gpu;
+  std::string nccl_host_id;  // NCCL takes ranks with different NCCL_HOSTID for different hosts, even on one GPU.
+};
+
+struct Placement {
+  Link link = Link::host;
+  int gpu = 0;        // This rank's device index.
+  int gpu_count = 0;  // In use by all ranks together.
+  int threads = 1;
+  int cpus = 1;        // In this rank's affinity mask.
+  std::string reason;  // Why this kind of device.
+
+  bool on_gpu() const { return link != Link::host; }
+};
+
+// Decides from every rank's resources. `threads` is 0 to share the CPUs out.
+Placement place(const std::vector<Resources>& ranks, int rank, DeviceChoice choice, int threads);
+
+// The same for the machines that the group is running on.
+Placement place(Group& group, DeviceChoice choice, int threads);
+
+std::shared_ptr<Backend> make_backend(const Placement& placement);
+
+// For buffers from `pool`, which must belong to the placement's back end.
+std::unique_ptr<Collectives> make_collectives(const std::shared_ptr<Group>& group, const Placement& placement,
+                                              Algorithm algorithm, Pool& pool);
+
+}  // namespace ringlet

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "dist/collectives.h"
+#include "engine/pool.h"
+
+namespace ringlet {
+
+// Collectives on GPU memory by way of the host, for ranks that share a GPU, which NCCL refuses. A whole buffer is
+// staged at once: processes take turns on a shared GPU, so every wait for it is slow.
+class Staged final : public Collectives {
+ public:
+  Staged(std::unique_ptr<Collectives> on_host, Pool& gpu)
+      : Collectives(on_host->rank(), on_host->size()), on_host_(std::move(on_host)), gpu_(gpu.shared_from_this()) {}
+
+  void reduce_scatter(View buffer) override {
+    const View copy = stand_in_for(buffer);
+    download(buffer, copy);
+    on_host_->reduce_scatter(copy);
+    upload(own_slice(copy), own_slice(buffer));
+  }
+
+  void all_gather(View buffer) override {
+    const View copy = stand_in_for(buffer);
+    download(own_slice(buffer), own_slice(copy));
+    on_host_->all_gather(copy);
+    upload(copy, buffer);
+  }
+
+ private:
+  View stand_in_for(View buffer) {
+    if (std::ssize(memory_) < buffer.bytes()) memory_.resize(buffer.bytes());
+    buffer.data = memory_.data();
+    return buffer;
+  }
+
+  void download(View device, View host) { gpu_->backend().download(device.data, host.data, host.bytes()); }
+  void upload(View host, View device) { gpu_->backend().upload(host.data, device.data, host.bytes()); }
+
+  std::unique_ptr<Collectives> on_host_;
+  std::shared_ptr<Pool> gpu_;
+  std::vector<std::byte> memory_;
+};
+
+}  // namespace ringlet
