@@ -1,0 +1,48 @@
+# The launcher, and in a folder beside it the libraries that it puts in place of NVIDIA's.
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+set(library_folder gpusim-lib)
+
+function(add_stand_in name version)
+  add_library(gpusim_${name} SHARED ${ARGN})
+  set_target_properties(gpusim_${name} PROPERTIES
+    OUTPUT_NAME ${name} SOVERSION ${version} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${library_folder}
+    SKIP_BUILD_RPATH ON)
+  target_include_directories(gpusim_${name} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_include_directories(gpusim_${name} SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS} ${NCCL_INCLUDE_DIR})
+  target_link_libraries(gpusim_${name} PRIVATE fmt::fmt Threads::Threads)
+  target_link_options(gpusim_${name} PRIVATE LINKER:--no-undefined)
+  add_dependencies(gpusim gpusim_${name})
+endfunction()
+
+add_executable(gpusim launcher/main.cpp launcher/report.cpp)
+target_include_directories(gpusim PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_definitions(gpusim PRIVATE GPUSIM_LIBRARY_FOLDER="${library_folder}")
+target_compile_options(gpusim PRIVATE -O0)  # It does little, and its libraries take long to optimise.
+target_link_libraries(gpusim PRIVATE CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+
+set(interpreter
+  machine/access.cpp machine/counters.cpp machine/footprint.cpp machine/global_memory.cpp machine/launch.cpp
+  machine/ordering.cpp machine/shared_memory.cpp machine/warp.cpp
+  instructions/async_copy.cpp instructions/atomic.cpp instructions/barrier.cpp instructions/compare.cpp
+  instructions/control.cpp instructions/convert.cpp instructions/decoder.cpp instructions/driver_call.cpp
+  instructions/floating.cpp instructions/half.cpp instructions/integer.cpp instructions/load_store.cpp
+  instructions/logic.cpp instructions/mbarrier.cpp instructions/move.cpp instructions/warp_wide.cpp)
+set(plumbing
+  ptx/fatbin.cpp ptx/lifetimes.cpp ptx/module.cpp ptx/program.cpp
+  runtime/allocation.cpp runtime/copies.cpp runtime/counts.cpp runtime/devices.cpp runtime/errors.cpp
+  runtime/events.cpp runtime/graphs.cpp runtime/launches.cpp runtime/modules.cpp runtime/runtime.cpp
+  runtime/scheduler.cpp runtime/streams.cpp)
+add_stand_in(cudart 13 ${interpreter} ${plumbing})
+set_source_files_properties(${plumbing} PROPERTIES COMPILE_OPTIONS -O1)
+
+# Registers are raw bytes, integers wrap, and a multiply-add is fused only where the PTX says so.
+target_compile_options(gpusim_cudart PRIVATE
+  -fno-strict-aliasing -fwrapv -ffp-contract=off -fno-math-errno -fno-trapping-math -fno-semantic-interposition
+  $<$<STREQUAL:${CMAKE_SYSTEM_PROCESSOR},x86_64>:-march=x86-64-v3>)
+target_link_options(gpusim_cudart PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/runtime/exports.map)
+
+add_stand_in(nccl 2 nccl/board.cpp nccl/calls.cpp nccl/communicators.cpp nccl/exchange.cpp nccl/reduction.cpp)
+target_compile_options(gpusim_nccl PRIVATE -O1 -fwrapv)
+target_link_libraries(gpusim_nccl PRIVATE gpusim_cudart)

@@ -1,0 +1,138 @@
+// gpusim: starts a command so that its CUDA programs load the simulator in place of NVIDIA's libraries.
+#include <fmt/core.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+
+#include "tools/gpusim/launcher/report.h"
+#include "tools/gpusim/settings.h"
+
+namespace gpusim {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int kUsageStatus = 2;
+constexpr int kCannotRunStatus = 127;  // As in a shell.
+constexpr int kSignalStatus = 128;
+
+constexpr const char* kExample = R"(Example:
+  nvcc -arch=sm_80 -cudart shared --no-compress -lineinfo saxpy.cu -o saxpy
+  gpusim --report -- ./saxpy
+  gpusim --gpus 3 -- mpirun -np 3 build/train_mnist --device cuda --max-steps 3
+
+The exit status is the command's. A program that fails a check ends with status 70.)";
+
+struct Options {
+  int gpus = 1;
+  std::string arch{kDefaultArchitecture};
+  bool report = false;
+  std::string report_json;
+  std::vector<std::string> command;
+};
+
+void add_options(CLI::App& app, Options& options) {
+  std::vector<std::string> names;
+  names.reserve(kArchitectures.size());
+  for (const Architecture& architecture : kArchitectures) names.emplace_back(architecture.name);
+  app.add_option("--gpus", options.gpus, "Number of simulated GPUs")
+      ->check(CLI::Range(1, kMaxGpus))
+      ->capture_default_str();
+  app.add_option("--arch", options.arch, "Their architecture")->check(CLI::IsMember(names))->capture_default_str();
+  app.add_flag("--report", options.report, "Print each kernel's launches, instructions and memory requests");
+  app.add_option("--report-json", options.report_json, "Write those counts for every kernel, launched or not")
+      ->type_name("FILE");
+  app.get_formatter()->label("OPTIONS", "OPTIONS] -- COMMAND [ARGUMENTS");  // In the usage line, between brackets.
+  app.footer(kExample);
+}
+
+void point_at_simulator(const Options& options) {
+  const fs::path libraries = fs::read_symlink("/proc/self/exe").parent_path() / GPUSIM_LIBRARY_FOLDER;
+  if (!fs::exists(libraries / "libcudart.so.13")) {
+    throw std::runtime_error(fmt::format("{} is missing; keep that folder beside gpusim", libraries.string()));
+  }
+  const char* earlier = std::getenv("LD_LIBRARY_PATH");
+  const bool has_earlier = earlier != nullptr && *earlier != '\0';
+  setenv("LD_LIBRARY_PATH", (has_earlier ? libraries.string() + ":" + earlier : libraries.string()).c_str(), 1);
+  setenv(kGpusVariable, std::to_string(options.gpus).c_str(), 1);
+  setenv(kArchVariable, options.arch.c_str(), 1);
+}
+
+[[noreturn]] void become(std::vector<std::string> command) {
+  std::vector<char*> arguments;
+  arguments.reserve(command.size() + 1);
+  for (std::string& word : command) arguments.push_back(word.data());
+  arguments.push_back(nullptr);
+  execvp(arguments[0], arguments.data());
+  fmt::print(stderr, "gpusim: cannot run {}: {}\n", command[0], std::strerror(errno));
+  std::_Exit(kCannotRunStatus);
+}
+
+int run_as_child(const std::vector<std::string>& command) {
+  static pid_t child = 0;
+  child = fork();
+  if (child < 0) throw std::system_error(errno, std::generic_category(), "cannot start the command");
+  if (child == 0) become(command);
+  std::signal(SIGINT, SIG_IGN);  // The terminal sends it to the command as well.
+  for (const int signal : {SIGTERM, SIGHUP, SIGUSR1, SIGUSR2})
+    std::signal(signal, [](int number) { kill(child, number); });
+  int status = 0;
+  waitpid(child, &status, 0);
+  return WIFEXITED(status) ? WEXITSTATUS(status) : kSignalStatus + WTERMSIG(status);
+}
+
+int run_and_report(const Options& options) {
+  std::ofstream json;
+  if (!options.report_json.empty()) json.open(options.report_json);
+  if (!json) throw std::system_error(errno, std::generic_category(), "cannot write " + options.report_json);
+
+  std::string counts = fs::absolute(fs::temp_directory_path() / "gpusim-counts-XXXXXX");
+  const int descriptor = mkstemp(counts.data());
+  if (descriptor < 0) throw std::system_error(errno, std::generic_category(), "cannot create " + counts);
+  close(descriptor);
+  setenv(kCountsVariable, counts.c_str(), 1);
+  const int status = run_as_child(options.command);
+  std::ifstream records(counts);
+  fs::remove(counts);
+
+  const Report report = read_counts(records);
+  if (options.report) print_report(report, stderr);
+  if (json.is_open() && !(json << report_as_json(report)).flush())
+    throw std::runtime_error("cannot write " + options.report_json);
+  return status;
+}
+
+int run(int argc, char** argv) {
+  // CLI11 sees only what comes before "--", so the command's words reach it untouched.
+  char** const end = argv + argc;
+  char** const dashes = std::find(argv, end, std::string_view("--"));
+  Options options{.command = {dashes == end ? end : dashes + 1, end}};
+  CLI::App app("Runs CUDA programs on the CPU by interpreting their PTX, and checks them for mistakes.", "gpusim");
+  add_options(app, options);
+  try {
+    app.parse(static_cast<int>(dashes - argv), argv);
+    if (options.command.empty()) throw CLI::RequiredError("A command after --");
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kUsageStatus;
+  }
+  point_at_simulator(options);
+  if (!options.report && options.report_json.empty()) become(options.command);
+  return run_and_report(options);
+}
+
+}  // namespace
+}  // namespace gpusim
+
+int main(int argc, char** argv) {
+  try {
+    return gpusim::run(argc, argv);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "gpusim: %s\n", error.what());
+    return 1;
+  }
+}

@@ -1,0 +1,121 @@
+// A warp: its registers, and which of its lanes are where in the code.
+#pragma once
+
+#include <cstring>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "tools/gpusim/machine/kernel.h"
+#include "tools/gpusim/machine/ordering.h"
+
+namespace gpusim {
+
+struct Block;
+struct Cluster;
+
+// Registers narrower than 32 bits take 32 all the same.
+template <class T>
+using Stored = std::conditional_t<sizeof(T) >= 4, T, std::conditional_t<std::is_signed_v<T>, int32_t, uint32_t>>;
+
+// Why a group of lanes is not running.
+enum class Wait : uint8_t {
+  nothing,
+  next_turn,  // It polls, so others must get to run.
+  lanes,      // For the other lanes of a warp-wide instruction to reach that instruction.
+  syncwarp,   // For the other lanes to reach any __syncwarp.
+  barrier,
+  cluster,
+};
+
+class Warp {
+ public:
+  Warp(Cluster& cluster, Block& block, int index);
+
+  void reset();  // For the next block.
+  void run();    // Until every lane has exited or waits.
+
+  // Registers.
+  template <class T>
+  Lanes<Stored<T>>& values(Slot slot) {
+    return *reinterpret_cast<Lanes<Stored<T>>*>(registers_ + slot);
+  }
+
+  Mask& predicate(Slot slot) { return *reinterpret_cast<Mask*>(registers_ + slot); }
+
+  template <class T>
+  T get(Slot slot, int lane) {
+    if constexpr (std::is_same_v<T, bool>) {
+      return has(predicate(slot), lane);
+    } else {
+      return static_cast<T>(values<T>(slot)[lane]);
+    }
+  }
+
+  template <class T>
+  [[gnu::always_inline]] void set(Slot slot, const Lanes<T>& result, Mask lanes) {
+    Lanes<T>& target = values<T>(slot);
+    if (lanes == kAllLanes) [[likely]] {
+      for (int lane = 0; lane < kWarpSize; ++lane) target[lane] = result[lane];
+    } else {
+      for (int lane = 0; lane < kWarpSize; ++lane) target[lane] = has(lanes, lane) ? result[lane] : target[lane];
+    }
+  }
+
+  void set_predicate(Slot slot, Mask result, Mask lanes) {
+    predicate(slot) = (predicate(slot) & ~lanes) | (result & lanes);
+  }
+
+  // Control flow. Lanes that an instruction does not send elsewhere go on to the next one.
+  void send(Mask lanes, const Instruction* to, Wait wait = Wait::nothing);
+  void jump(Mask lanes, const Instruction& from, uint32_t statement);
+  void exit(Mask lanes);
+  void wake(Wait wait);
+  Mask waiting(Wait wait) const;
+  void step_over(Wait wait, Mask lanes);  // Lets waiting lanes go on after the instruction that they wait at.
+
+  // Whether all living lanes of `members` are here. If not, `lanes` wait, and run the instruction again with the rest.
+  bool gather(const Instruction& instruction, Mask lanes, Mask members = kAllLanes);
+
+  // Ends the epoch, so that what the warp has done so far can be passed on with its knowledge.
+  void end_epoch();
+
+  std::string describe(int lane) const;  // "thread (3,0,0)"
+  std::string describe_waits() const;
+
+  Cluster& cluster;
+  Block& block;
+  const int index;  // Within the block.
+  Mask alive = 0;
+  std::vector<uint8_t> local_memory;  // One lane's after another.
+
+  Epoch epoch = 0;
+  Knowledge knowledge;
+  AsyncGroups copies{Agent::cp_async};
+  AsyncGroups tma_stores{Agent::tma_store};
+  AsyncGroups products{Agent::wgmma};
+  std::vector<Epoch> product_using;  // By register: the last wgmma that uses it. Empty before the first wgmma.fence.
+  uint32_t cluster_arrivals = 0;     // At the cluster's barrier, so far.
+  uint32_t cluster_waits = 0;
+
+ private:
+  struct Group {
+    const Instruction* at;
+    Mask lanes;
+    Wait wait;
+  };
+  struct alignas(64) CacheLine {
+    std::array<uint8_t, 64> bytes;
+  };
+
+  const Instruction* pick_lanes();
+
+  std::vector<CacheLine> storage_;
+  uint8_t* registers_;
+  std::vector<Group> groups_;  // All living lanes but the running ones.
+  Mask running_ = 0;
+  const Instruction* stop_ = nullptr;  // Where the running lanes may meet others.
+  int jumps_left_ = 0;
+};
+
+}  // namespace gpusim
