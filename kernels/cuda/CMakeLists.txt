@@ -1,8 +1,21 @@
-target_sources(ringlet_kernels PRIVATE
+# tools/gpu_pack.sh turns this on, so that a GPU host can rebuild these kernels without linking any program again.
+option(RINGLET_CUDA_SHARED "Build the CUDA back end as a shared library of its own" OFF)
+
+set(library ringlet_kernels)
+if(RINGLET_CUDA_SHARED)
+  set(library ringlet_cuda)
+  add_library(ringlet_cuda SHARED)
+  set_target_properties(ringlet_cuda PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  target_include_directories(ringlet_cuda PRIVATE $<TARGET_PROPERTY:ringlet_kernels,INTERFACE_INCLUDE_DIRECTORIES>)
+  target_link_libraries(ringlet_cuda PRIVATE fmt::fmt)
+  target_link_libraries(ringlet_kernels INTERFACE ringlet_cuda)
+endif()
+
+target_sources(${library} PRIVATE
   backend.cpp check.cpp conv.cpp find_gpus.cpp gemm_plan.cpp index.cpp
   conv_passes.cu elementwise.cu gemm_splits.cu loss.cu matmul.cu optimizer.cu pool.cu reduce.cu)
-target_link_libraries(ringlet_kernels PRIVATE CUDA::cudart)
+target_link_libraries(${library} PRIVATE CUDA::cudart)
 
 # The library's C++ standard carries over to its .cu files, and CMake 3.25 does not know nvcc's flag for C++20.
-set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20 PARENT_SCOPE)
-set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20 PARENT_SCOPE)
+set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20 CACHE INTERNAL "")
+set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20 CACHE INTERNAL "")

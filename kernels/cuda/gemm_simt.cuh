@@ -200,6 +200,7 @@ __global__ void __launch_bounds__(Tile::kThreads, Tile::kShape.resident)
 #pragma unroll 1
   for (int k = begin; k < end; k += kDepth) {
     if (k + kDepth < end) fetch(k + kDepth);  // After the last tile, the old one is stored again and goes unused.
+    __syncwarp();  // Keeps the compiler from moving those loads down to their use, where nothing would hide them.
 #pragma unroll
     for (int step = 0; step < kDepth; ++step) {
       if (step == kDepth - 1) fill_other_stage();
