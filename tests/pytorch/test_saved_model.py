@@ -3,6 +3,8 @@
 import pytest
 
 torch = pytest.importorskip("torch")
+pytest.importorskip("torchvision")
+pytest.importorskip("safetensors")
 
 import mnist  # noqa: E402
 from experiment import Experiment, Recipe  # noqa: E402

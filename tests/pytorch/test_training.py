@@ -3,6 +3,8 @@
 import pytest
 
 torch = pytest.importorskip("torch")
+pytest.importorskip("torchvision")
+pytest.importorskip("safetensors")
 
 from experiment import Experiment, Recipe  # noqa: E402
 
@@ -25,14 +27,15 @@ networks = pytest.mark.parametrize(
 
 
 def assert_within(tolerance, errors):
-    print(f"largest of {', '.join(errors)}: {max(errors.values()):.2g}")
+    worst = max(errors, key=errors.get)
+    print(f"largest error: {errors[worst]:.2g}, in {worst}")
     assert {name: error for name, error in errors.items() if not error <= tolerance} == {}
 
 
-def assert_matches(program, experiment, recipe):
+def assert_matches(program, experiment, recipe, change_tolerance=CHANGE_TOLERANCE):
     loss_error, change_errors = experiment.errors(program, recipe)
     assert_within(LOSS_TOLERANCE, {"loss": loss_error})
-    assert_within(CHANGE_TOLERANCE, change_errors)
+    assert_within(change_tolerance, change_errors)
 
 
 @networks
@@ -69,7 +72,7 @@ def test_three_steps_of_adam_match_in_the_median_of_five_seeds(program, model, s
     ids=lambda recipe: " ".join(recipe.flags()),
 )
 def test_optimizer_settings_follow_torch_optim(program, recipe):
-    assert_matches(program, Experiment("softmax", steps=10), recipe)
+    assert_matches(program, Experiment("softmax", steps=10), recipe, change_tolerance=1e-4)
 
 
 def test_clipping_uses_the_norm_of_all_layers_together(program):
