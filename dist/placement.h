@@ -19,6 +19,8 @@ enum class Link {
   staged,  // Some share a GPU.
 };
 
+inline std::string name_of(Link link) { return link == Link::host ? "mpi" : link == Link::nccl ? "nccl" : "staged"; }
+
 // What one rank can use.
 struct Resources {
   std::string host;

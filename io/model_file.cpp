@@ -1,0 +1,116 @@
+#include "io/model_file.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <nlohmann/json.hpp>
+
+#include "engine/errors.h"
+#include "engine/parameters.h"
+#include "io/safetensors.h"
+
+namespace ringlet {
+namespace {
+
+constexpr const char* kVersionKey = "ringlet_format_version";
+
+// Transposes each of the rows x cols matrices that lie one after another in `values`.
+std::vector<float> transpose_each(const std::vector<float>& values, int64_t rows, int64_t cols) {
+  std::vector<float> transposed(values.size());
+  for (int64_t first = 0; first < std::ssize(values); first += rows * cols) {
+    for (int64_t i = 0; i < rows; ++i) {
+      for (int64_t j = 0; j < cols; ++j) transposed[first + j * rows + i] = values[first + i * cols + j];
+    }
+  }
+  return transposed;
+}
+
+// [O, H, W, C] to [O, C, H, W], and back. A dense layer over an image is the same, flattened.
+std::vector<float> to_channels_first(const std::vector<float>& values, const Shape& shape) {
+  return shape.size() == 4 ? transpose_each(values, shape[1] * shape[2], shape[3]) : values;
+}
+
+std::vector<float> to_channels_last(const std::vector<float>& values, const Shape& shape) {
+  return shape.size() == 4 ? transpose_each(values, shape[3], shape[1] * shape[2]) : values;
+}
+
+bool all_finite(const std::vector<float>& values) {
+  return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
+}
+
+Metadata to_metadata(const ModelDescription& description) {
+  const Problem& problem = description.problem;
+  const nlohmann::json preprocessing{{"source_size", {description.source_size.h, description.source_size.w}},
+                                     {"size", {problem.height, problem.width}},
+                                     {"channels", problem.channels},
+                                     {"divide_by", 255}};
+  std::vector<std::string> classes(problem.classes);
+  for (int64_t label = 0; label < problem.classes; ++label) classes[label] = std::to_string(label);
+  return {{"format", "pt"},  // What PyTorch's loaders look for.
+          {kVersionKey, std::to_string(kModelFormatVersion)},
+          {"model", description.model},
+          {"preprocessing", preprocessing.dump()},
+          {"classes", nlohmann::json(classes).dump()}};
+}
+
+void check_fit(const SafetensorsReader& file, const std::string& file_name, const Module& module) {
+  if (const auto version = file.metadata().find(kVersionKey);
+      version != file.metadata().end() && std::strtol(version->second.c_str(), nullptr, 10) > kModelFormatVersion) {
+    throw bad_input("{}: has format version {}, and this Ringlet reads up to {}; upgrade it", file_name,
+                    version->second, kModelFormatVersion);
+  }
+
+  std::vector<std::string> unmatched;
+  for (const auto& [name, entry] : file.tensors()) {
+    if (std::ranges::count(module.parameters(), name, &Parameter::name) == 0) unmatched.push_back(name);
+  }
+  for (const Parameter* parameter : module.parameters()) {
+    const auto entry = file.tensors().find(parameter->name);
+    if (entry == file.tensors().end()) {
+      throw bad_input(
+          "{}: has no tensor \"{}\"{}", file_name, parameter->name,
+          unmatched.empty() ? "" : fmt::format(", but has \"{}\"; is it another model's?", unmatched.front()));
+    }
+    if (entry->second.shape != parameter->spec.file_shape) {
+      throw bad_input("{}: tensor \"{}\" has the shape {}, but the model needs {}", file_name, parameter->name,
+                      to_string(entry->second.shape), to_string(parameter->spec.file_shape));
+    }
+  }
+  if (!unmatched.empty()) throw bad_input("{}: the model has no use for {}", file_name, fmt::join(unmatched, ", "));
+}
+
+}  // namespace
+
+void save_model(const std::filesystem::path& path, const Module& module, const ModelDescription& description) {
+  std::vector<std::pair<std::string, Shape>> tensors;
+  for (const Parameter* parameter : module.parameters())
+    tensors.emplace_back(parameter->name, parameter->spec.file_shape);
+
+  SafetensorsWriter file(path, tensors, to_metadata(description));
+  for (const Parameter* parameter : module.parameters()) {
+    for_each_piece(parameter->value, [&](const Tensor& piece, int64_t /*first*/) {
+      const std::vector<float> values = piece.download();
+      if (!all_finite(values))
+        throw failure("\"{}\" is not finite, so no model was saved; try a lower --lr", parameter->name);
+      file.append(to_channels_first(values, piece.shape()));
+    });
+  }
+  file.commit();
+}
+
+void load_weights(const std::filesystem::path& path, const Module& module) {
+  SafetensorsReader file(path);
+  check_fit(file, path.string(), module);
+  for (const Parameter* parameter : module.parameters()) {
+    for_each_piece(parameter->value, [&](const Tensor& piece, int64_t first) {
+      const std::vector<float> values = file.read(parameter->name, first, element_count(piece.shape()));
+      if (!all_finite(values))
+        throw bad_input("{}: tensor \"{}\" has values that are not finite", path.string(), parameter->name);
+      piece.upload(to_channels_last(values, piece.shape()));
+    });
+  }
+}
+
+}  // namespace ringlet

@@ -1,0 +1,137 @@
+#include "io/safetensors.h"
+
+#include <algorithm>
+#include <bit>
+#include <cerrno>
+#include <cmath>
+#include <cstring>
+#include <nlohmann/json.hpp>
+
+#include "engine/errors.h"
+#include "io/foreign.h"
+
+namespace ringlet {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+constexpr int64_t kLengthBytes = 8;
+constexpr uint64_t kMaxHeaderBytes = 100'000'000;  // The format's own limit.
+
+int64_t float_width(const std::string& type) {
+  return type == "F64" ? 8 : type == "F32" ? 4 : type == "F16" || type == "BF16" ? 2 : 0;
+}
+
+float from_half(uint16_t bits) {
+  const int exponent = bits >> 10 & 0x1F;
+  const int fraction = bits & 0x3FF;
+  float size = std::ldexp(static_cast<float>(exponent == 0 ? fraction : fraction + 0x400), std::max(exponent, 1) - 25);
+  if (exponent == 0x1F) size = fraction == 0 ? INFINITY : NAN;
+  return (bits & 0x8000) != 0 ? -size : size;
+}
+
+template <class Stored, class Convert>
+std::vector<float> read_as(std::istream& file, int64_t count, Convert convert) {
+  std::vector<Stored> stored(count);
+  file.read(reinterpret_cast<char*>(stored.data()), count * std::streamsize{sizeof(Stored)});
+  std::vector<float> values(count);
+  std::ranges::transform(stored, values.begin(), convert);
+  return values;
+}
+
+}  // namespace
+
+SafetensorsReader::SafetensorsReader(const std::filesystem::path& path)
+    : name_(path.string()), file_(path, std::ios::binary) {
+  if (!file_) throw bad_input("{}: {}", name_, std::strerror(errno));
+  if (!std::filesystem::is_regular_file(path)) throw bad_input("{}: not a file", name_);
+  const auto size = static_cast<int64_t>(std::filesystem::file_size(path));
+
+  std::string text(std::min<int64_t>(size, kTellingBytes), '\0');
+  file_.read(text.data(), std::ssize(text));
+  uint64_t length = 0;
+  text.copy(reinterpret_cast<char*>(&length), kLengthBytes);
+  if (size <= kLengthBytes || text[kLengthBytes] != '{' || length > kMaxHeaderBytes) {
+    throw bad_input("{}: not a safetensors file{}", name_, what_it_is_instead(text));
+  }
+  data_start_ = kLengthBytes + static_cast<int64_t>(length);
+  if (data_start_ > size) throw bad_input("{}: cut short within its header", name_);
+  text.resize(length);
+  file_.seekg(kLengthBytes).read(text.data(), std::ssize(text));
+  parse_header(text);
+
+  std::vector<std::pair<int64_t, int64_t>> spans;
+  for (const auto& [name, entry] : tensors_) spans.emplace_back(entry.bytes.begin, entry.bytes.end);
+  std::ranges::sort(spans);
+  int64_t covered = 0;
+  for (const auto& [begin, end] : spans) {
+    if (begin != covered || end < begin)
+      throw bad_input("{}: damaged: its tensors overlap or leave a hole at byte {}", name_, covered);
+    covered = end;
+  }
+  if (const int64_t held = size - data_start_; covered != held) {
+    throw bad_input("{}: {}: its tensors take {} bytes, but it holds {}", name_,
+                    covered > held ? "cut short" : "too long", covered, held);
+  }
+}
+
+void SafetensorsReader::parse_header(const std::string& text) {
+  try {
+    const auto header = nlohmann::json::parse(text);
+    for (const auto& [name, entry] : header.items()) {
+      if (name == "__metadata__") {
+        entry.get_to(metadata_);
+      } else {
+        const auto [begin, end] = entry.at("data_offsets").get<std::pair<int64_t, int64_t>>();
+        tensors_[name] = {entry.at("dtype").get<std::string>(), entry.at("shape").get<Shape>(), {begin, end}};
+      }
+    }
+  } catch (const nlohmann::json::exception& problem) {
+    throw bad_input("{}: its header is damaged: {}", name_, problem.what());
+  }
+}
+
+std::vector<float> SafetensorsReader::read(const std::string& name, int64_t first, int64_t count) {
+  const Entry& entry = tensors_.at(name);
+  const int64_t width = float_width(entry.type);
+  if (width == 0) throw bad_input("{}: tensor \"{}\" is {}, not a floating-point type", name_, name, entry.type);
+  if (entry.bytes.size() != element_count(entry.shape) * width) {
+    throw bad_input("{}: damaged: tensor \"{}\" is {} {} but takes {} bytes", name_, name, entry.type,
+                    to_string(entry.shape), entry.bytes.size());
+  }
+
+  file_.seekg(data_start_ + entry.bytes.begin + first * width);
+  std::vector<float> values;
+  if (entry.type == "F32") values = read_as<float>(file_, count, std::identity());
+  if (entry.type == "F64")
+    values = read_as<double>(file_, count, [](double value) { return static_cast<float>(value); });
+  if (entry.type == "F16") values = read_as<uint16_t>(file_, count, from_half);
+  if (entry.type == "BF16")
+    values = read_as<uint16_t>(file_, count, [](uint32_t bits) { return std::bit_cast<float>(bits << 16); });
+  if (!file_) throw failure("{}: cannot read tensor \"{}\"", name_, name);
+  return values;
+}
+
+SafetensorsWriter::SafetensorsWriter(const std::filesystem::path& path,
+                                     const std::vector<std::pair<std::string, Shape>>& tensors,
+                                     const Metadata& metadata)
+    : file_(path) {
+  nlohmann::json header{{"__metadata__", metadata}};
+  int64_t offset = 0;
+  for (const auto& [name, shape] : tensors) {
+    const int64_t end = offset + element_count(shape) * size_of(DType::f32);
+    header[name] = {{"dtype", "F32"}, {"shape", shape}, {"data_offsets", {offset, end}}};
+    offset = end;
+  }
+  std::string text = header.dump();
+  text.resize(round_up(std::ssize(text), kLengthBytes), ' ');  // Aligns the data for readers that map the file.
+  const uint64_t length = text.size();
+  file_.write({reinterpret_cast<const char*>(&length), kLengthBytes});
+  file_.write(text);
+}
+
+void SafetensorsWriter::append(std::span<const float> elements) {
+  file_.write({reinterpret_cast<const char*>(elements.data()), elements.size_bytes()});
+}
+
+}  // namespace ringlet

@@ -1,0 +1,58 @@
+// safetensors: the length of a JSON header as 8 little-endian bytes, the header, and then the tensors back to back.
+// Both directions stream, so a file is never held in memory.
+#pragma once
+
+#include <fstream>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "engine/tensor.h"
+#include "io/output_file.h"
+
+namespace ringlet {
+
+using Metadata = std::map<std::string, std::string>;
+
+class SafetensorsReader {
+ public:
+  struct Entry {
+    std::string type;  // "F32", "I64", ...
+    Shape shape;
+    Span bytes;  // From the end of the header.
+  };
+
+  // Checks that the header is sound and that the tensors fill the rest of the file exactly.
+  explicit SafetensorsReader(const std::filesystem::path& path);
+
+  const Metadata& metadata() const { return metadata_; }
+  const std::map<std::string, Entry>& tensors() const { return tensors_; }
+
+  // Elements of a tensor, from `first` on. F64, F16 and BF16 are converted.
+  std::vector<float> read(const std::string& name, int64_t first, int64_t count);
+
+ private:
+  void parse_header(const std::string& text);
+
+  std::string name_;
+  std::ifstream file_;
+  int64_t data_start_ = 0;
+  Metadata metadata_;
+  std::map<std::string, Entry> tensors_;
+};
+
+// Writes fp32 tensors. Their elements are appended in the order of `tensors`, in pieces of any size.
+class SafetensorsWriter {
+ public:
+  SafetensorsWriter(const std::filesystem::path& path, const std::vector<std::pair<std::string, Shape>>& tensors,
+                    const Metadata& metadata);
+
+  void append(std::span<const float> elements);
+  void commit() { file_.commit(); }
+
+ private:
+  AtomicFile file_;
+};
+
+}  // namespace ringlet

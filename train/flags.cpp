@@ -1,0 +1,151 @@
+#include "train/flags.h"
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <cfloat>
+#include <cmath>
+#include <cstdlib>
+#include <filesystem>
+
+#include "engine/errors.h"
+#include "io/classes.h"
+#include "io/idx.h"
+
+namespace ringlet {
+namespace {
+
+constexpr double kMaxCount = 2e9;  // Steps and places in a batch are 32-bit words of a random counter.
+constexpr double kMaxBatch = 1e6;
+constexpr double kMaxThreads = 1024;
+
+// Numbers from `least` to `most`. Unlike CLI::Range it refuses NaN, and it speaks in words.
+CLI::Validator within(double least, double most, const std::string& words) {
+  return {[=](const std::string& text) {
+            double value = 0;
+            const bool fits = CLI::detail::lexical_cast(text, value) && least <= value && value <= most;
+            return fits ? "" : fmt::format("must be {}, not \"{}\"", words, text);
+          },
+          ""};
+}
+
+CLI::Validator whole(double least, double most) {
+  return within(least, most, fmt::format("a whole number from {} to {}", least, most));
+}
+
+const CLI::Validator kNotNegative = within(0, FLT_MAX, "a number, 0 or more");
+const CLI::Validator kBelowOne = within(0, std::nextafter(1.0F, 0.0F), "at least 0 and below 1");
+
+CLI::Validator one_of(const std::vector<std::string>& words) { return CLI::IsMember(words, CLI::ignore_case); }
+
+void add_data_flags(CLI::App& app, const TrainProgram& program, Flags& flags) {
+  std::vector<std::string> models(program.models.size());
+  std::ranges::transform(program.models, models.begin(), &Model::name);
+  app.option_defaults()->group("Model and data");
+  app.add_option("--model", flags.model, "The network")->transform(one_of(models));
+  app.add_option("--data,--data-folder", flags.data, "A folder, file or glob; default $DATA_DIR");
+  app.add_option("--classes", flags.classes, "Their number, if the labels do not show it")
+      ->check(whole(1, kMaxClasses));
+  app.add_option("--val-split", flags.val_split, "Rows held out of training: a fraction below 1, or a count")
+      ->check(kNotNegative);
+  app.add_option("--image-size", flags.image_size, "The side that images are resized to")
+      ->check(whole(1, kMaxImageSide));
+  app.add_option("--init", flags.init, "Starting weights: a PyTorch state_dict saved as safetensors");
+}
+
+void add_recipe_flags(CLI::App& app, Flags& flags) {
+  app.option_defaults()->group("Recipe (each model has its own defaults)");
+  app.add_option("--batch-size", flags.batch_size, "The global batch, whatever the number of ranks")
+      ->check(whole(1, kMaxBatch));
+  app.add_option("--batch-per-rank", flags.batch_per_rank, "The batch of each rank, instead")
+      ->check(whole(1, kMaxBatch));
+  app.add_option("--epochs", flags.epochs, "Stop after this many passes over the data")->check(whole(1, kMaxCount));
+  app.add_option("--max-steps,--MAX_STEPS", flags.max_steps, "Stop after this many steps")->check(whole(1, kMaxCount));
+  app.add_option("--optimizer", flags.optimizer, "Sets the recipe aside for PyTorch's defaults")
+      ->transform(one_of({"sgd", "adam", "adamw"}));
+  app.add_option("--lr", flags.lr, "The peak learning rate")->check(kNotNegative);
+  app.add_option("--momentum", flags.momentum, "For sgd")->check(kBelowOne);
+  app.add_option("--weight-decay", flags.weight_decay, "As in PyTorch")->check(kNotNegative);
+  app.add_option("--clip-norm", flags.clip_norm, "Scale the gradient down to this norm at most")->check(kNotNegative);
+  app.add_option("--schedule", flags.schedule, "Of the learning rate")->transform(one_of({"constant", "cosine"}));
+  app.add_option("--warmup-steps", flags.warmup_steps, "Default: a tenth of a cosine schedule, else none")
+      ->check(whole(0, kMaxCount));
+  app.add_option("--dropout", flags.dropout, "Replaces every dropout rate in the model")->check(kBelowOne);
+  app.add_option("--seed", flags.seed, "Of the weights, the sample order and dropout")->check(whole(0, 1e15));
+  app.add_flag("--no-shuffle", flags.no_shuffle, "Take the rows in file order");
+}
+
+void add_machine_flags(CLI::App& app, Flags& flags) {
+  app.option_defaults()->group("Machine");
+  app.add_option("--device", flags.device, "auto takes GPUs if every rank sees one")
+      ->transform(one_of({"auto", "cpu", "cuda"}));
+  app.add_option("--threads", flags.threads, "For each rank; default its share of the cores")
+      ->check(whole(1, kMaxThreads));
+  app.add_option("--precision", flags.precision, "On the GPU")->transform(one_of({"fp32"}));
+  app.add_option("--kernels", flags.kernels, "The tier of CUDA kernels")->transform(one_of({"auto", "simt"}));
+  app.add_option("--collective", flags.collective, "Our ring, or NCCL's or MPI's own")
+      ->transform(one_of({"ring", "native"}));
+}
+
+void add_output_flags(CLI::App& app, Flags& flags) {
+  app.option_defaults()->group("Output");
+  app.add_option("--out", flags.out, "The run folder; default $RESULT_DIR, or a new one under runs/");
+  app.add_option("--log-every", flags.log_every, "Steps between lines of metrics; default 10")
+      ->check(whole(1, kMaxCount));
+  app.add_option("--eval-every", flags.eval_every, "Steps between evaluations; default an epoch")
+      ->check(whole(1, kMaxCount));
+  app.add_flag("--no-eval", flags.no_eval, "Never evaluate");
+}
+
+std::string environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+// Job systems say in the environment where the data is and where results go.
+void fill_defaults(const TrainProgram& program, Flags& flags) {
+  if (const std::filesystem::path folder = environment("DATA_DIR"); flags.data.empty() && !folder.empty()) {
+    flags.data = std::filesystem::is_directory(folder / "mnist") ? folder / "mnist" : folder;
+  }
+  if (flags.data.empty()) flags.data = program.default_data;
+  if (flags.out.empty()) flags.out = environment("RESULT_DIR");
+  if (flags.model.empty()) flags.model = program.default_model;
+
+  if (flags.model.empty()) throw bad_input("--model is required; --help lists the models");
+  if (flags.data.empty()) throw bad_input("--data is required: a folder, file or glob");
+}
+
+}  // namespace
+
+std::optional<Flags> parse_flags(const TrainProgram& program, std::vector<std::string> arguments) {
+  CLI::App app("Trains a network, alone or on the ranks of an MPI job.", program.name);
+  app.footer(fmt::format("Example:\n  mpirun -np 8 {} --model {} --data data/mnist --epochs 2 --out runs/first",
+                         program.name,
+                         program.default_model.empty() ? program.models.front().name : program.default_model));
+  app.get_formatter()->column_width(44);
+  app.set_config("--config", "", "The same settings as TOML; flags win");
+  app.allow_config_extras(CLI::config_extras_mode::error);
+  app.option_defaults()->take_last();
+
+  Flags flags;
+  add_data_flags(app, program, flags);
+  add_recipe_flags(app, flags);
+  add_machine_flags(app, flags);
+  add_output_flags(app, flags);
+
+  try {
+    std::ranges::reverse(arguments);  // CLI11 takes them from the back.
+    app.parse(arguments);
+  } catch (const CLI::CallForHelp&) {
+    fmt::print("{}", app.help());
+    return std::nullopt;
+  } catch (const CLI::ConfigError& problem) {
+    throw bad_input("{}: unknown setting ({}); the names are those in --help, without the leading --",
+                    app.get_config_ptr()->as<std::string>(), problem.what());
+  } catch (const CLI::ParseError& problem) {
+    throw bad_input("{} (see --help)", problem.what());
+  }
+  fill_defaults(program, flags);
+  return flags;
+}
+
+}  // namespace ringlet

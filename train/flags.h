@@ -1,0 +1,56 @@
+// The command line of `ringlet train`, as it was given. docs/training.md explains each flag.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/model.h"
+
+namespace ringlet {
+
+// What is left unset here comes from the model's recipe or from the data. See plan.h.
+struct Flags {
+  std::string model;
+  std::string data;
+  std::optional<int64_t> classes;
+  std::optional<double> val_split;
+  std::optional<int64_t> image_size;
+  std::optional<int64_t> batch_size;
+  std::optional<int64_t> batch_per_rank;
+  std::optional<int64_t> epochs;
+  std::optional<int64_t> max_steps;
+  std::optional<std::string> optimizer;
+  std::optional<double> lr;
+  std::optional<double> momentum;
+  std::optional<double> weight_decay;
+  double clip_norm = 0;
+  std::optional<std::string> schedule;
+  std::optional<int64_t> warmup_steps;
+  std::optional<double> dropout;
+  uint64_t seed = 0;
+  bool no_shuffle = false;
+  std::string init;
+  std::string device = "auto";
+  int threads = 0;
+  std::string precision = "fp32";
+  std::string kernels = "auto";
+  std::string collective = "ring";
+  std::string out;
+  std::optional<int64_t> log_every;
+  std::optional<int64_t> eval_every;
+  bool no_eval = false;
+};
+
+// A program that trains: its name in messages, its networks, and what it falls back on.
+struct TrainProgram {
+  std::string name;
+  std::vector<Model> models;
+  std::string default_model;  // Empty if --model is required.
+  std::string default_data;   // Empty if --data is required.
+};
+
+// Reads the arguments, the config file that they name, and the environment. Returns nothing if it printed the help.
+std::optional<Flags> parse_flags(const TrainProgram& program, std::vector<std::string> arguments);
+
+}  // namespace ringlet

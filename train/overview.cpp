@@ -1,0 +1,126 @@
+#include "train/overview.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "io/classes.h"
+
+namespace ringlet {
+namespace {
+
+std::string line(std::string_view topic, std::string_view text) { return fmt::format("{:<9}{}\n", topic, text); }
+
+std::string counted(int64_t count, std::string_view thing) {
+  return fmt::format("{} {}{}", with_commas(count), thing, count == 1 ? "" : "s");
+}
+
+// "conv2d 5x5, relu, max_pool 2x2"
+std::string describe_op(const TracedOp& op) {
+  const auto window = [&](const std::string& prefix) {
+    const std::vector<double>& size = op.attributes.at(prefix + "window");
+    const std::vector<double>& stride = op.attributes.at(prefix + "stride");
+    const bool usual = stride == (op.op == "conv2d" && prefix.empty() ? std::vector<double>{1, 1} : size);
+    return fmt::format(" {}{}", fmt::join(size, "x"), usual ? "" : fmt::format(" stride {}", stride.front()));
+  };
+  std::string text = op.op;
+  if (op.attributes.contains("window")) text += window("");
+  if (op.attributes.contains("rate")) text += fmt::format(" {:.3g}", op.attributes.at("rate").front());
+  if (op.attributes.contains("relu")) text += ", relu";
+  if (op.attributes.contains("pool_window")) text += ", max_pool" + window("pool_");
+  return text;
+}
+
+std::string table_row(std::string_view layer, std::string_view op, std::string_view output,
+                      std::string_view parameters) {
+  std::string row = fmt::format("{:<14}{:<52}{:<14}{:>11}", layer, op, output, parameters);
+  row.erase(row.find_last_not_of(' ') + 1);
+  return line("", row);
+}
+
+}  // namespace
+
+std::string with_commas(int64_t number) { return fmt::format("{}", fmt::group_digits(number)); }
+
+int64_t parameter_count(const Module& network) {
+  int64_t count = 0;
+  for (const Parameter* parameter : network.parameters())
+    count += parameter->spec.trained ? element_count(parameter->spec.shape) : 0;
+  return count;
+}
+
+std::string describe_data(const Data& data, const Plan& plan) {
+  std::string counts = with_commas(data.train.size()) + " train";
+  if (!data.validation.empty()) counts += fmt::format(", {} validation", with_commas(data.validation.size()));
+  if (!data.test.empty()) counts += fmt::format(", {} test", with_commas(data.test.size()));
+  counts += fmt::format("; {}x{}x{}", data.height, data.width, data.channels);
+  if (plan.problem.height != data.height || plan.problem.width != data.width) {
+    counts += fmt::format(", resized to {}x{}", plan.problem.height, plan.problem.width);
+  }
+  std::string text = line("Data", fmt::format("{} in {}", data.format, data.location)) +
+                     line("", fmt::format("{}; {} classes", counts, data.classes));
+
+  constexpr size_t kListed = 10;
+  if (const std::vector<int32_t> unseen = unseen_classes(data); !unseen.empty()) {
+    text += line("Warning", fmt::format("no training row has the label {}{}",
+                                        fmt::join(std::span(unseen).first(std::min(kListed, unseen.size())), ", "),
+                                        unseen.size() > kListed ? ", ..." : ""));
+  }
+  return text;
+}
+
+std::string describe_network(const Context& cx, Module& network, const std::string& name, const Problem& problem) {
+  Trace trace;
+  Context probe = cx.for_inference();
+  probe.trace = &trace;
+  network(probe, probe.zeros({1, problem.height, problem.width, problem.channels}));
+
+  std::string text = line("Model", fmt::format("{}, {}", name, counted(parameter_count(network), "parameter")));
+  text += table_row("layer", "operation", "output", "parameters");
+  for (const TracedOp& op : trace) {
+    std::string layer;
+    int64_t count = 0;
+    for (const TracedValue& input : op.inputs) {
+      if (std::ranges::count(network.parameters(), input.name, &Parameter::name) == 0) continue;
+      layer = input.name.substr(0, input.name.rfind('.'));
+      count += element_count(input.shape);
+    }
+    const std::string output = fmt::format("{}", fmt::join(std::span(op.output.shape).subspan(1), "x"));
+    text += table_row(layer, describe_op(op), output, count > 0 ? with_commas(count) : "");
+  }
+  return text;
+}
+
+std::string describe_machine(const Backend& backend, const Placement& placement, const Flags& flags, int ranks) {
+  std::string who = fmt::format("{}, {} each", counted(ranks, "rank"), counted(placement.threads, "thread"));
+  if (placement.on_gpu()) who += fmt::format(", on {}", counted(placement.gpu_count, "GPU"));
+  if (ranks > 1)
+    who += fmt::format("; {} over {}", flags.collective == "ring" ? "ring" : "native collectives",
+                       placement.link == Link::nccl ? "NCCL" : "MPI");
+  std::string text =
+      line("Device", fmt::format("{}; {}", backend.description(), placement.reason)) + line("Ranks", who);
+
+  if (placement.link == Link::staged) {
+    text += line("Notice", "ranks share a GPU, so gradients are staged through MPI; one rank a GPU is faster");
+  }
+  const auto cores = static_cast<int>(std::thread::hardware_concurrency());
+  if (!placement.on_gpu() && ranks * placement.cpus < cores) {
+    text += line("Notice", fmt::format("a rank is bound to {} of {} CPUs; if mpirun did that, --bind-to none frees it",
+                                       placement.cpus, cores));
+  }
+  return text;
+}
+
+std::string describe_plan(const Plan& plan, int ranks) {
+  const int64_t fewest = plan.batch_size / ranks;
+  const std::string each =
+      plan.batch_size % ranks == 0 ? with_commas(fewest) : fmt::format("{} or {}", fewest, fewest + 1);
+  const Schedule& schedule = plan.schedule;
+  return line("Batch", fmt::format("{} global, {} per rank; {}, {} an epoch", with_commas(plan.batch_size), each,
+                                   counted(plan.steps, "step"), with_commas(plan.steps_per_epoch))) +
+         line("Recipe", fmt::format("{} at {}, {} schedule, {}", name_of(plan.optimizer.rule), schedule.peak,
+                                    name_of(schedule.decay), counted(schedule.warmup_steps, "warm-up step")));
+}
+
+}  // namespace ringlet

@@ -1,0 +1,82 @@
+#include "train/plan.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "engine/errors.h"
+
+namespace ringlet {
+namespace {
+
+constexpr double kDefaultValidation = 0.2;
+constexpr int64_t kDefaultLogEvery = 10;
+constexpr double kTorchLearningRate = 1e-3;
+constexpr float kTorchAdamwDecay = 0.01F;
+
+Problem problem_for(const Flags& flags, const Model& model, const Data& data) {
+  const int64_t side = flags.image_size.value_or(model.image_size);
+  const Problem problem{side > 0 ? side : data.height, side > 0 ? side : data.width, data.channels, data.classes};
+  if (std::min(problem.height, problem.width) < model.smallest_side) {
+    throw bad_input("{} needs images of {} pixels a side or more, not {}x{}; raise --image-size", model.name,
+                    model.smallest_side, problem.height, problem.width);
+  }
+  return problem;
+}
+
+// A rate tuned for one optimizer is wrong for another, so naming one starts from PyTorch's defaults.
+Recipe starting_recipe(const Flags& flags, Recipe recipe) {
+  if (!flags.optimizer) return recipe;
+  const Rule rule = *flags.optimizer == "sgd" ? Rule::sgd : *flags.optimizer == "adam" ? Rule::adam : Rule::adamw;
+  recipe.optimizer = {.rule = rule, .weight_decay = rule == Rule::adamw ? kTorchAdamwDecay : 0};
+  recipe.learning_rate = kTorchLearningRate;
+  recipe.decay = Decay::constant;
+  return recipe;
+}
+
+OptimizerSettings optimizer_for(const Flags& flags, OptimizerSettings optimizer) {
+  optimizer.momentum = static_cast<float>(flags.momentum.value_or(optimizer.momentum));
+  optimizer.weight_decay = static_cast<float>(flags.weight_decay.value_or(optimizer.weight_decay));
+  if (flags.clip_norm > 0) optimizer.clip_norm = static_cast<float>(flags.clip_norm);
+  if (optimizer.momentum != 0 && optimizer.rule != Rule::sgd) {
+    throw bad_input("--momentum is for --optimizer sgd, not for {}", name_of(optimizer.rule));
+  }
+  return optimizer;
+}
+
+Schedule schedule_for(const Flags& flags, const Recipe& recipe, int64_t steps) {
+  Decay decay = recipe.decay;
+  if (flags.schedule) decay = *flags.schedule == "cosine" ? Decay::cosine : Decay::constant;
+  return {.peak = flags.lr.value_or(recipe.learning_rate),
+          .decay = decay,
+          .warmup_steps = flags.warmup_steps.value_or(decay == Decay::cosine ? steps / 10 : 0),
+          .steps = steps};
+}
+
+}  // namespace
+
+double validation_amount(const Flags& flags, const Data& data) {
+  const double amount = flags.val_split.value_or(data.validation.empty() && data.test.empty() ? kDefaultValidation : 0);
+  if (amount > 1 && amount != std::floor(amount))
+    throw bad_input("--val-split must be a fraction below 1 or a whole count, not {}", amount);
+  return amount;
+}
+
+Plan make_plan(const Flags& flags, const Model& model, const Data& data, int ranks) {
+  if (flags.batch_size && flags.batch_per_rank) throw bad_input("give --batch-size or --batch-per-rank, not both");
+  const Recipe recipe = starting_recipe(flags, model.recipe);
+
+  Plan plan{.problem = problem_for(flags, model, data), .optimizer = optimizer_for(flags, recipe.optimizer)};
+  plan.batch_size = flags.batch_per_rank ? *flags.batch_per_rank * ranks : flags.batch_size.value_or(recipe.batch_size);
+  plan.steps_per_epoch = ceil_div(data.train.size(), plan.batch_size);
+  plan.steps = flags.epochs.value_or(recipe.epochs) * plan.steps_per_epoch;
+  if (flags.max_steps) plan.steps = flags.epochs ? std::min(plan.steps, *flags.max_steps) : *flags.max_steps;
+  plan.schedule = schedule_for(flags, recipe, plan.steps);
+  plan.log_every = flags.log_every.value_or(kDefaultLogEvery);
+  plan.eval_every = flags.eval_every.value_or(plan.steps_per_epoch);
+  return plan;
+}
+
+std::string name_of(Rule rule) { return rule == Rule::sgd ? "sgd" : rule == Rule::adam ? "adam" : "adamw"; }
+std::string name_of(Decay decay) { return decay == Decay::cosine ? "cosine" : "constant"; }
+
+}  // namespace ringlet

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "io/dataset.h"
+#include "train/flags.h"
+
+namespace ringlet {
+
+// The experiment, with every choice made: the flags where they speak, else the model's recipe or PyTorch's defaults.
+struct Plan {
+  Problem problem;
+  int64_t batch_size = 0;  // Global.
+  int64_t steps_per_epoch = 0;
+  int64_t steps = 0;
+  OptimizerSettings optimizer;
+  Schedule schedule;
+  int64_t log_every = 0;
+  int64_t eval_every = 0;
+
+  int64_t epoch_of(int64_t step) const { return ceil_div(step, steps_per_epoch); }
+};
+
+// --val-split, or its default for this data.
+double validation_amount(const Flags& flags, const Data& data);
+
+Plan make_plan(const Flags& flags, const Model& model, const Data& data, int ranks);
+
+std::string name_of(Rule rule);
+std::string name_of(Decay decay);
+
+}  // namespace ringlet

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "train/feeder.h"
+
+namespace ringlet {
+
+struct Score {
+  int64_t count = 0;
+  double loss = 0;          // The mean.
+  double accuracy = 0;      // From 0 to 1.
+  int64_t diverged_at = 0;  // The first step whose loss was not finite on some rank, or 0.
+};
+
+// What all ranks' contexts have summed since the last call. The same on every rank.
+Score collect_score(Context& cx, Group& group);
+
+// Scores every row of a split once, without dropout. The ranks share the work.
+Score evaluate(const Context& training, Module& network, const Data& data, const Split& split, const Problem& problem,
+               int64_t batch_size, Group& group);
+
+}  // namespace ringlet

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+
+#include "kernels/backend.h"
+
+namespace ringlet {
+
+// Times training steps. The first few, which fill the pool and the caches, count only in a run that has no others.
+class Speedometer {
+ public:
+  explicit Speedometer(Backend& backend) : backend_(backend) {}
+
+  void begin_step() {
+    if (steps_ == kWarmUpSteps) {
+      pause();
+      seconds_ = 0;
+      samples_ = 0;
+    }
+    if (!running_) started_ = Clock::now();
+    running_ = true;
+  }
+
+  void end_step(int64_t samples) {
+    ++steps_;
+    samples_ += samples;
+  }
+
+  // Waits for the device, and stops the clock until the next step begins.
+  void pause() {
+    if (!running_) return;
+    backend_.synchronize();
+    seconds_ += std::chrono::duration<double>(Clock::now() - started_).count();
+    running_ = false;
+  }
+
+  double samples_per_second() {
+    pause();
+    return static_cast<double>(samples_) / seconds_;
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  static constexpr int64_t kWarmUpSteps = 3;
+
+  Backend& backend_;
+  Clock::time_point started_;
+  bool running_ = false;
+  int64_t steps_ = 0;
+  int64_t samples_ = 0;
+  double seconds_ = 0;
+};
+
+}  // namespace ringlet

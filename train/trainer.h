@@ -1,0 +1,15 @@
+#pragma once
+
+#include <memory>
+
+#include "dist/group.h"
+#include "train/flags.h"
+#include "train/outcome.h"
+
+namespace ringlet {
+
+// One whole run, from reading the data to saving the model. Every rank calls it with the same flags; rank 0 alone
+// prints and writes files.
+Outcome train(const std::shared_ptr<Group>& group, const Model& model, const Flags& flags);
+
+}  // namespace ringlet
