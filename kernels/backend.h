@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -10,6 +11,9 @@
 #include "kernels/view.h"
 
 namespace ringlet {
+
+// A point in the work of a back end, for another to wait for. Null waits for nothing.
+using Mark = std::shared_ptr<void>;
 
 // Memory and kernels on one device, implemented three times: reference/, cpu/ and cuda/.
 //
@@ -22,6 +26,10 @@ class Backend {
 
   virtual std::string description() const = 0;
 
+  // f32 or bf16: the type of activations, of their gradients and of the weights and biases that kernels read. Sums are
+  // made in f32 or wider either way, and losses, parameters' gradients, master weights and moments are f32.
+  virtual DType storage() const = 0;
+
   // Memory. The host's side of upload and download may be reused as soon as they return.
   virtual void* allocate(int64_t bytes) = 0;
   virtual void release(void* memory) noexcept = 0;
@@ -29,8 +37,18 @@ class Backend {
   virtual void download(const void* device, void* host, int64_t bytes) = 0;
   virtual void copy(View from, View to) = 0;
   virtual void zero(View view) = 0;
+  virtual int64_t free_bytes() const = 0;
+
+  // Order. On the host every call is complete when it returns, so there these have next to nothing to do.
   virtual void synchronize() = 0;
-  virtual void* stream() const = 0;  // The cudaStream_t of a GPU; null where the memory is the host's.
+  virtual void* stream() const = 0;                   // The cudaStream_t of a GPU; null where the memory is the host's.
+  virtual std::shared_ptr<Backend> fork() const = 0;  // The same device and memory, for work beside this one's.
+  virtual Mark mark() = 0;                            // The end of what has been enqueued so far.
+  virtual void wait_for(const Mark& mark) = 0;        // Holds back later work, but not the host.
+
+  // Returns a function that does what `enqueue` does, which itself is not yet done. A GPU records it once, as a graph:
+  // so it must not allocate, upload, download or synchronise, and must wait for the forks that it gave work to.
+  virtual std::function<void()> capture(const std::function<void()>& enqueue) = 0;
 
   // When c accumulates, its old value joins the sum before the activation. The bias is optional.
   virtual int64_t matmul_bytes(const Matmul& matmul) const = 0;
@@ -48,6 +66,7 @@ class Backend {
   virtual void avg_pool_backward(const AvgPool& pool, View dy, Slot dx) = 0;
 
   // Element by element, on views of one shape and pitch. An output may be one of the inputs.
+  virtual void convert(View x, View y) = 0;  // From f32 to bf16, rounding to nearest even, or back.
   virtual void add(View a, View b, View sum) = 0;
   virtual void bias_act(View x, View bias, Act act, View y) = 0;  // The bias is optional. ReLU lets NaN through.
   virtual void relu_backward(View y, View dy, Slot dx) = 0;       // dx = y <= 0 ? 0 : dy
@@ -68,14 +87,15 @@ class Backend {
 };
 
 // Scalar loops that read like the formulas and sum in double: what the other two are tested against.
-std::shared_ptr<Backend> make_reference_backend();
+std::shared_ptr<Backend> make_reference_backend(DType storage = DType::f32);
 
 // Highway vectors on OpenMP threads.
 std::shared_ptr<Backend> make_cpu_backend(int threads);
 
 struct Gpu {
   std::string name;
-  std::string uuid;  // The same for every process that sees this GPU, whatever its index there.
+  std::string uuid;    // The same for every process that sees this GPU, whatever its index there.
+  int capability = 0;  // 75 for sm_75.
 };
 
 struct GpuSearch {
@@ -85,7 +105,27 @@ struct GpuSearch {
 
 GpuSearch find_gpus();
 
-// Our CUDA kernels, on a stream of their own.
-std::shared_ptr<Backend> make_cuda_backend(int index);
+enum class Precision {
+  fp32,
+  tf32,  // Stored as f32, but products round their factors to 10 bits of fraction. From sm_80 on.
+  bf16,  // From sm_80 on.
+};
+
+// Who computes matmul and convolution. A shape that a tier has no kernel for goes to the tier below.
+enum class Tier {
+  automatic,  // The best of ours for the GPU, the precision and the shape.
+  simt,       // Multiply-adds in registers: fp32.
+  mma,        // Tensor cores through mma.sync: tf32 and bf16.
+  wgmma,      // Hopper's warpgroup products, fed by TMA: bf16.
+  vendor,     // cuBLASLt and cuDNN, for comparison: any precision.
+};
+
+struct CudaOptions {
+  Precision precision = Precision::fp32;
+  Tier tier = Tier::automatic;
+};
+
+// CUDA kernels on a stream of their own. Options that do not go together, or with this GPU, are an error.
+std::shared_ptr<Backend> make_cuda_backend(int index, const CudaOptions& options = {});
 
 }  // namespace ringlet

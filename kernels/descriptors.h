@@ -166,7 +166,10 @@ struct Dropout {
 struct PrepareBatch {
   Images in;
   Extent size;
+  // If set, the bytes are a whole data set, and image i of the batch is its image picks[i]. In device memory.
+  const int32_t* picks = nullptr;
 
+  constexpr int64_t source(int64_t image) const { return picks != nullptr ? picks[image] : image; }
   constexpr Images out() const { return {in.n, size.h, size.w, in.c}; }
 };
 
@@ -203,6 +206,7 @@ struct Update {
   // If set, gradients are first scaled by min(1, max_norm / (sqrt(*squared_norm) + 1e-6)). In device memory.
   const float* squared_norm = nullptr;
   float max_norm = 0;
+  View working;  // If set, also gets the new weights, rounded to bf16.
 };
 
 // Running sums in device memory that the loss kernel adds to, so that a step reads nothing back.

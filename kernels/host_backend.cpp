@@ -1,6 +1,7 @@
 #include "kernels/host_backend.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <cstdlib>
 #include <cstring>
@@ -14,6 +15,7 @@ void* HostBackend::allocate(int64_t bytes) {
 }
 
 void HostBackend::release(void* memory) noexcept { std::free(memory); }
+int64_t HostBackend::free_bytes() const { return sysconf(_SC_AVPHYS_PAGES) * sysconf(_SC_PAGESIZE); }
 void HostBackend::upload(const void* host, void* device, int64_t bytes) { std::memcpy(device, host, bytes); }
 void HostBackend::download(const void* device, void* host, int64_t bytes) { std::memcpy(host, device, bytes); }
 void HostBackend::copy(View from, View to) { std::memmove(to.data, from.data, from.bytes()); }

@@ -13,8 +13,13 @@ class HostBackend : public Backend {
   void download(const void* device, void* host, int64_t bytes) override;
   void copy(View from, View to) override;
   void zero(View view) override;
+  int64_t free_bytes() const override;
+
   void synchronize() override {}
   void* stream() const override { return nullptr; }
+  Mark mark() override { return nullptr; }
+  void wait_for(const Mark& /*mark*/) override {}
+  std::function<void()> capture(const std::function<void()>& enqueue) override { return enqueue; }
 };
 
 }  // namespace ringlet

@@ -7,6 +7,8 @@ GpuSearch find_gpus() {
   return {.why_none = "this build has no CUDA; install the CUDA Toolkit and NCCL, and build with -DRINGLET_CUDA=ON"};
 }
 
-std::shared_ptr<Backend> make_cuda_backend(int /*index*/) { throw Error(find_gpus().why_none); }
+std::shared_ptr<Backend> make_cuda_backend(int /*index*/, const CudaOptions& /*options*/) {
+  throw Error(find_gpus().why_none);
+}
 
 }  // namespace ringlet

@@ -11,6 +11,8 @@ std::string CpuBackend::description() const {
   return fmt::format("CPU ({})", hwy::TargetName(best));
 }
 
+void CpuBackend::convert(View /*x*/, View /*y*/) { throw Error("the CPU back end has no bf16"); }
+
 std::shared_ptr<Backend> make_cpu_backend(int threads) { return std::make_shared<CpuBackend>(threads); }
 
 }  // namespace ringlet

@@ -11,6 +11,8 @@ class CpuBackend final : public HostBackend {
   explicit CpuBackend(int threads) : threads_(threads) {}
 
   std::string description() const override;
+  DType storage() const override { return DType::f32; }
+  std::shared_ptr<Backend> fork() const override { return make_cpu_backend(threads_.count()); }
 
   int64_t matmul_bytes(const Matmul& matmul) const override;
   void matmul(const Matmul& matmul, View a, View b, View bias, Slot c, void* workspace) override;
@@ -25,6 +27,7 @@ class CpuBackend final : public HostBackend {
   void avg_pool_forward(const AvgPool& pool, View x, View y) override;
   void avg_pool_backward(const AvgPool& pool, View dy, Slot dx) override;
 
+  void convert(View x, View y) override;
   void add(View a, View b, View sum) override;
   void bias_act(View x, View bias, Act act, View y) override;
   void relu_backward(View y, View dy, Slot dx) override;

@@ -38,7 +38,7 @@ void resize_row(const PrepareBatch& batch, View bytes, View images, int64_t n, i
   float line[kBuffer];
   Span buffered;
   const int64_t row_bytes = batch.in.w * bytes.pitch;
-  const uint8_t* image = bytes.row<uint8_t>(batch.in.pixel(n, 0, 0));
+  const uint8_t* image = bytes.row<uint8_t>(batch.in.pixel(batch.source(n), 0, 0));
   const ResizeTaps rows(p, batch.in.h, batch.size.h);
 
   for (int64_t q = 0; q < batch.size.w; ++q) {
@@ -73,8 +73,10 @@ HWY_EXPORT(resize_row);
 
 void CpuBackend::prepare_batch(const PrepareBatch& batch, View bytes, View images) {
   if (batch.size == Extent(batch.in.h, batch.in.w)) {
-    threads_.split(bytes.stored(), 1, [&](int64_t first, int64_t count) {
-      HWY_DYNAMIC_DISPATCH(scale_range)(bytes.row<uint8_t>() + first, images.row() + first, count);
+    const int64_t pixels = batch.size.area();
+    threads_.run(batch.in.n, [&](int64_t n) {
+      HWY_DYNAMIC_DISPATCH(scale_range)(bytes.row<uint8_t>(batch.source(n) * pixels), images.row(n * pixels),
+                                        pixels * bytes.pitch);
     });
   } else {
     threads_.for_lines(batch.out(),

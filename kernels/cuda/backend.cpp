@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "kernels/cuda/check.h"
-#include "kernels/cuda/launch.h"
+#include "kernels/cuda/gpu_backend.h"
 
 namespace ringlet {
 namespace cuda {
@@ -24,60 +24,18 @@ cudaDeviceProp properties_of(int index) {
   return properties;
 }
 
-class CudaBackend final : public Backend {
+class CudaBackend final : public GpuBackend {
  public:
-  CudaBackend(int index, int multiprocessors) : index_(index), device_{.multiprocessors = multiprocessors} {
-    const cudaDeviceProp gpu = properties_of(index);
-    description_ = fmt::format("{} (sm_{}{}, {} multiprocessors, {} MiB)", gpu.name, gpu.major, gpu.minor,
-                               gpu.multiProcessorCount, gpu.totalGlobalMem / kMiB);
-    use();
-    check(cudaStreamCreateWithFlags(&device_.stream, cudaStreamNonBlocking), "cudaStreamCreateWithFlags");
+  CudaBackend(int index, const Device& device) : GpuBackend(index, device) {}
+
+  std::string description() const override {
+    const cudaDeviceProp gpu = properties_of(index_);
+    return fmt::format("{} (sm_{}{}, {} multiprocessors, {} MiB)", gpu.name, gpu.major, gpu.minor,
+                       gpu.multiProcessorCount, gpu.totalGlobalMem / kMiB);
   }
 
-  CudaBackend(const CudaBackend&) = delete;
-  CudaBackend& operator=(const CudaBackend&) = delete;
-
-  // This and release() cannot throw. They fail only after a fault that every other call reports as well.
-  ~CudaBackend() override {
-    if (cudaSetDevice(index_) == cudaSuccess) cudaStreamDestroy(device_.stream);
-  }
-
-  std::string description() const override { return description_; }
-
-  void* allocate(int64_t bytes) override {
-    use();
-    void* memory = nullptr;
-    const cudaError_t status = cudaMalloc(&memory, bytes);
-    if (status == cudaErrorMemoryAllocation) throw out_of_memory(bytes);
-    check(status, "cudaMalloc");
-    return memory;
-  }
-
-  void release(void* memory) noexcept override {
-    if (cudaSetDevice(index_) != cudaSuccess) return;
-    cudaStreamSynchronize(device_.stream);  // A kernel may still be using the memory.
-    cudaFree(memory);
-  }
-
-  void upload(const void* host, void* device, int64_t bytes) override {
-    check(cudaMemcpyAsync(device, host, bytes, cudaMemcpyHostToDevice, use().stream), "cudaMemcpyAsync to the GPU");
-    synchronize();
-  }
-
-  void download(const void* device, void* host, int64_t bytes) override {
-    check(cudaMemcpyAsync(host, device, bytes, cudaMemcpyDeviceToHost, use().stream), "cudaMemcpyAsync from the GPU");
-    synchronize();
-  }
-
-  void copy(View from, View to) override {
-    if (from.data == to.data) return;  // CUDA does not allow a copy's two sides to overlap.
-    check(cudaMemcpyAsync(to.data, from.data, from.bytes(), cudaMemcpyDeviceToDevice, use().stream),
-          "cudaMemcpyAsync within the GPU");
-  }
-
-  void zero(View view) override { check(cudaMemsetAsync(view.data, 0, view.bytes(), use().stream), "cudaMemsetAsync"); }
-  void synchronize() override { check(cudaStreamSynchronize(use().stream), "cudaStreamSynchronize"); }
-  void* stream() const override { return use().stream; }
+  DType storage() const override { return device_.options.precision == Precision::bf16 ? DType::bf16 : DType::f32; }
+  std::shared_ptr<Backend> fork() const override { return std::make_shared<CudaBackend>(index_, device_); }
 
   int64_t matmul_bytes(const Matmul& matmul) const override { return cuda::matmul_bytes(device_, matmul); }
   void matmul(const Matmul& matmul, View a, View b, View bias, Slot c, void* workspace) override {
@@ -104,6 +62,7 @@ class CudaBackend final : public Backend {
     cuda::avg_pool_backward(use(), pool, dy, dx);
   }
 
+  void convert(View x, View y) override { cuda::convert(use(), x, y); }
   void add(View a, View b, View sum) override { cuda::add(use(), a, b, sum); }
   void bias_act(View x, View bias, Act act, View y) override { cuda::bias_act(use(), x, bias, act, y); }
   void relu_backward(View y, View dy, Slot dx) override { cuda::relu_backward(use(), y, dy, dx); }
@@ -129,40 +88,20 @@ class CudaBackend final : public Backend {
 
   void sgd(const Sgd& sgd, const Update& update, View velocity) override { cuda::sgd(use(), sgd, update, velocity); }
   void adam(const Adam& adam, const Update& update, View m, View v) override { cuda::adam(use(), adam, update, m, v); }
-
- private:
-  // The current GPU belongs to the calling thread, which may have used another back end since its last call here.
-  const Device& use() const {
-    check(cudaSetDevice(index_), "cudaSetDevice");
-    return device_;
-  }
-
-  Error out_of_memory(int64_t bytes) const {
-    cudaGetLastError();  // Clears the error: the GPU is still usable.
-    size_t free = 0;
-    size_t total = 0;
-    check(cudaMemGetInfo(&free, &total), "cudaMemGetInfo");
-    return Error(
-        fmt::format("out of memory on GPU {}: cudaMalloc was asked for {} MiB, and {} of {} MiB are free; "
-                    "use a smaller batch or more GPUs",
-                    index_, ceil_div(bytes, kMiB), free / kMiB, total / kMiB));
-  }
-
-  int index_;
-  Device device_;
-  std::string description_;
 };
 
 }  // namespace
 
-std::shared_ptr<Backend> make_backend(int index, int multiprocessors) {
-  return std::make_shared<CudaBackend>(index, multiprocessors);
+std::shared_ptr<Backend> make_backend(int index, int multiprocessors, const CudaOptions& options) {
+  const cudaDeviceProp gpu = properties_of(index);
+  return std::make_shared<CudaBackend>(
+      index, Device{.multiprocessors = multiprocessors, .capability = 10 * gpu.major + gpu.minor, .options = options});
 }
 
 }  // namespace cuda
 
-std::shared_ptr<Backend> make_cuda_backend(int index) {
-  return cuda::make_backend(index, cuda::properties_of(index).multiProcessorCount);
+std::shared_ptr<Backend> make_cuda_backend(int index, const CudaOptions& options) {
+  return cuda::make_backend(index, cuda::properties_of(index).multiProcessorCount, options);
 }
 
 }  // namespace ringlet

@@ -78,6 +78,8 @@ __global__ void prepare_batch_kernel(QuadGrid grid, PrepareBatch batch, PixelGri
 
 }  // namespace
 
+void convert(const Device&, View, View) { throw Error("convert: no kernel"); }
+
 void add(const Device& device, View a, View b, View sum) { launch_per_quad(device, "add", sum, add_kernel, a, b, sum); }
 
 void bias_act(const Device& device, View x, View bias, Act act, View y) {

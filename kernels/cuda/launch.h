@@ -5,8 +5,7 @@
 
 #include <cstdint>
 
-#include "kernels/descriptors.h"
-#include "kernels/view.h"
+#include "kernels/backend.h"
 
 namespace ringlet::cuda {
 
@@ -14,6 +13,8 @@ namespace ringlet::cuda {
 struct Device {
   cudaStream_t stream = nullptr;
   int multiprocessors = 0;
+  int capability = 0;  // 75 for sm_75.
+  CudaOptions options;
 };
 
 // matmul.cu
@@ -39,6 +40,7 @@ void avg_pool_forward(const Device& device, const AvgPool& pool, View x, View y)
 void avg_pool_backward(const Device& device, const AvgPool& pool, View dy, Slot dx);
 
 // elementwise.cu
+void convert(const Device& device, View x, View y);
 void add(const Device& device, View a, View b, View sum);
 void bias_act(const Device& device, View x, View bias, Act act, View y);
 void relu_backward(const Device& device, View y, View dy, Slot dx);

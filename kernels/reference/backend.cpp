@@ -2,6 +2,6 @@
 
 namespace ringlet {
 
-std::shared_ptr<Backend> make_reference_backend() { return std::make_shared<ReferenceBackend>(); }
+std::shared_ptr<Backend> make_reference_backend(DType storage) { return std::make_shared<ReferenceBackend>(storage); }
 
 }  // namespace ringlet

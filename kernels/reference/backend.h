@@ -7,7 +7,11 @@ namespace ringlet {
 // Each kernel states one output element as a formula, in double.
 class ReferenceBackend final : public HostBackend {
  public:
+  explicit ReferenceBackend(DType storage) : storage_(storage) {}
+
   std::string description() const override { return "scalar reference"; }
+  DType storage() const override { return storage_; }
+  std::shared_ptr<Backend> fork() const override { return make_reference_backend(storage_); }
 
   int64_t matmul_bytes(const Matmul& matmul) const override;
   void matmul(const Matmul& matmul, View a, View b, View bias, Slot c, void* workspace) override;
@@ -22,6 +26,7 @@ class ReferenceBackend final : public HostBackend {
   void avg_pool_forward(const AvgPool& pool, View x, View y) override;
   void avg_pool_backward(const AvgPool& pool, View dy, Slot dx) override;
 
+  void convert(View x, View y) override;
   void add(View a, View b, View sum) override;
   void bias_act(View x, View bias, Act act, View y) override;
   void relu_backward(View y, View dy, Slot dx) override;
@@ -37,6 +42,9 @@ class ReferenceBackend final : public HostBackend {
 
   void sgd(const Sgd& sgd, const Update& update, View velocity) override;
   void adam(const Adam& adam, const Update& update, View m, View v) override;
+
+ private:
+  DType storage_;
 };
 
 }  // namespace ringlet

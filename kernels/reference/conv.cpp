@@ -60,8 +60,8 @@ struct Saved {
   View z;
   View winners;
 
-  Saved(const Conv& conv, Carver& memory)
-      : z(memory.matrix(conv.unpooled().pixels(), conv.filters)),
+  Saved(const Conv& conv, DType type, Carver& memory)
+      : z(memory.matrix(conv.unpooled().pixels(), conv.filters, type)),
         winners(memory.matrix(conv.out().pixels(), conv.filters, DType::u8)) {}
 };
 
@@ -69,13 +69,13 @@ struct Saved {
 
 ConvBytes ReferenceBackend::conv_bytes(const Conv& conv) const {
   Carver memory;
-  const Saved saved(conv, memory);
+  const Saved saved(conv, storage_, memory);
   return {.workspace = saved.z.bytes(), .saved = memory.used()};
 }
 
 void ReferenceBackend::conv_forward(const Conv& conv, const ConvViews& views, void* /*workspace*/) {
   Carver memory(views.saved);
-  const Saved saved(conv, memory);
+  const Saved saved(conv, storage_, memory);
   correlate(conv, views, saved.z);
   if (conv.pools()) {
     max_pool_forward(conv.max_pool(), saved.z, views.y, saved.winners);
@@ -87,8 +87,8 @@ void ReferenceBackend::conv_forward(const Conv& conv, const ConvViews& views, vo
 void ReferenceBackend::conv_backward(const Conv& conv, const ConvViews& views, const ConvGradients& gradients,
                                      void* workspace) {
   Carver memory(views.saved);
-  const Saved saved(conv, memory);
-  const View dz = Carver(workspace).matrix(saved.z.rows, saved.z.cols);
+  const Saved saved(conv, storage_, memory);
+  const View dz = Carver(workspace).matrix(saved.z.rows, saved.z.cols, storage_);
   if (conv.pools()) {
     max_pool_backward(conv.max_pool(), gradients.dy, saved.winners, overwrite(dz));
   } else {

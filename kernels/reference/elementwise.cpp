@@ -6,6 +6,10 @@ namespace ringlet {
 
 using namespace reference;
 
+void ReferenceBackend::convert(View x, View y) {
+  define(overwrite(y), [&](int64_t i, int64_t j) { return at(x, i, j); });
+}
+
 void ReferenceBackend::add(View a, View b, View sum) {
   define(overwrite(sum), [&](int64_t i, int64_t j) { return at(a, i, j) + at(b, i, j); });
 }

@@ -1,11 +1,22 @@
 // The notation that the reference kernels are written in.
 #pragma once
 
+#include "kernels/bf16.h"
 #include "kernels/descriptors.h"
 
 namespace ringlet::reference {
 
-inline double at(View view, int64_t row, int64_t col) { return view.row(row)[col]; }
+inline double at(View view, int64_t row, int64_t col) {
+  return view.type == DType::bf16 ? from_bf16(view.row<uint16_t>(row)[col]) : view.row(row)[col];
+}
+
+inline void put(View view, int64_t row, int64_t col, double value) {
+  if (view.type == DType::bf16) {
+    view.row<uint16_t>(row)[col] = to_bf16(static_cast<float>(value));
+  } else {
+    view.row(row)[col] = static_cast<float>(value);
+  }
+}
 
 // What a slot contributes to a sum before anything is added.
 inline double prior(Slot slot, int64_t row, int64_t col) { return slot.accumulates() ? at(slot.view, row, col) : 0; }
@@ -20,7 +31,7 @@ void define(Slot out, Formula formula) {
   if (!out.wanted()) return;
   for (int64_t row = 0; row < out.view.rows; ++row) {
     for (int64_t col = 0; col < out.view.pitch; ++col) {
-      out.view.row(row)[col] = col < out.view.cols ? static_cast<float>(prior(out, row, col) + formula(row, col)) : 0;
+      put(out.view, row, col, col < out.view.cols ? prior(out, row, col) + formula(row, col) : 0);
     }
   }
 }

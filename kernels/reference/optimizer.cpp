@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "kernels/reference/backend.h"
+#include "kernels/reference/formula.h"
 
 namespace ringlet {
 namespace {
@@ -10,6 +11,11 @@ double clipped_gradient(const Update& update, int64_t i) {
   const double gradient = update.gradients.row()[i];
   if (update.squared_norm == nullptr) return gradient;
   return gradient * std::min(1.0, update.max_norm / (std::sqrt(double{*update.squared_norm}) + 1e-6));
+}
+
+void set_weight(const Update& update, int64_t i, double weight) {
+  reference::put(update.weights, 0, i, weight);
+  if (update.working) reference::put(update.working, 0, i, weight);
 }
 
 }  // namespace
@@ -22,7 +28,7 @@ void ReferenceBackend::sgd(const Sgd& sgd, const Update& update, View velocity) 
       direction += double{sgd.momentum} * velocity.row()[i];
       velocity.row()[i] = static_cast<float>(direction);
     }
-    update.weights.row()[i] = static_cast<float>(weight - update.state->learning_rate * direction);
+    set_weight(update, i, weight - update.state->learning_rate * direction);
   }
 }
 
@@ -44,8 +50,7 @@ void ReferenceBackend::adam(const Adam& adam, const Update& update, View m, View
 
     m.row()[i] = static_cast<float>(mean);
     v.row()[i] = static_cast<float>(square);
-    update.weights.row()[i] =
-        static_cast<float>(weight - rate * unbiased_mean / (std::sqrt(unbiased_square) + adam.epsilon));
+    set_weight(update, i, weight - rate * unbiased_mean / (std::sqrt(unbiased_square) + adam.epsilon));
   }
 }
 

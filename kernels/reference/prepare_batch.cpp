@@ -12,7 +12,7 @@ void ReferenceBackend::prepare_batch(const PrepareBatch& batch, View bytes, View
     const ResizeTaps cols(q, batch.in.w, batch.size.w);
     const auto weight = [&](int64_t y, int64_t x) { return double{rows.weight(y)} * cols.weight(x); };
     const double sum = sum_over(rows.span(), cols.span(), [&](int64_t y, int64_t x) {
-      return weight(y, x) * bytes.row<uint8_t>(batch.in.pixel(n, y, x))[c];
+      return weight(y, x) * bytes.row<uint8_t>(batch.in.pixel(batch.source(n), y, x))[c];
     });
     return sum / sum_over(rows.span(), cols.span(), weight) / 255;
   });

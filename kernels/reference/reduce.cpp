@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <cmath>
 
 #include "kernels/reference/backend.h"
@@ -11,7 +10,9 @@ using namespace reference;
 namespace {
 
 int64_t argmax(View logits, int64_t i) {
-  return std::max_element(logits.row(i), logits.row(i) + logits.cols) - logits.row(i);
+  int64_t best = 0;
+  for (int64_t j = 1; j < logits.cols; ++j) best = at(logits, i, j) > at(logits, i, best) ? j : best;
+  return best;
 }
 
 // Subtracting the largest logit changes nothing but keeps exp() from overflowing.
