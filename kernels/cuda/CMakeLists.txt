@@ -12,7 +12,7 @@ if(RINGLET_CUDA_SHARED)
 endif()
 
 target_sources(${library} PRIVATE
-  backend.cpp check.cpp conv.cpp find_gpus.cpp gemm_plan.cpp gpu_backend.cpp index.cpp pinned_ring.cpp
+  backend.cpp check.cpp conv.cpp find_gpus.cpp gemm_plan.cpp gpu_backend.cpp index.cpp pinned_ring.cpp tier.cpp
   conv_passes.cu elementwise.cu gemm_splits.cu loss.cu matmul.cu optimizer.cu pool.cu reduce.cu)
 target_link_libraries(${library} PRIVATE CUDA::cudart)
 

@@ -6,6 +6,7 @@
 
 #include "kernels/cuda/check.h"
 #include "kernels/cuda/gpu_backend.h"
+#include "kernels/cuda/tier.h"
 
 namespace ringlet {
 namespace cuda {
@@ -30,8 +31,8 @@ class CudaBackend final : public GpuBackend {
 
   std::string description() const override {
     const cudaDeviceProp gpu = properties_of(index_);
-    return fmt::format("{} (sm_{}{}, {} multiprocessors, {} MiB)", gpu.name, gpu.major, gpu.minor,
-                       gpu.multiProcessorCount, gpu.totalGlobalMem / kMiB);
+    return fmt::format("{} (sm_{}{}, {} multiprocessors, {} MiB; {})", gpu.name, gpu.major, gpu.minor,
+                       gpu.multiProcessorCount, gpu.totalGlobalMem / kMiB, to_string(device_.options));
   }
 
   DType storage() const override { return device_.options.precision == Precision::bf16 ? DType::bf16 : DType::f32; }
@@ -94,8 +95,12 @@ class CudaBackend final : public GpuBackend {
 
 std::shared_ptr<Backend> make_backend(int index, int multiprocessors, const CudaOptions& options) {
   const cudaDeviceProp gpu = properties_of(index);
-  return std::make_shared<CudaBackend>(
-      index, Device{.multiprocessors = multiprocessors, .capability = 10 * gpu.major + gpu.minor, .options = options});
+  const int capability = 10 * gpu.major + gpu.minor;
+  const Device device{
+      .multiprocessors = multiprocessors,
+      .capability = capability,
+      .options = {options.precision, choose_tier(options, {.name = gpu.name, .capability = capability})}};
+  return std::make_shared<CudaBackend>(index, device);
 }
 
 }  // namespace cuda

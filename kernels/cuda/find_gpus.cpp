@@ -45,13 +45,14 @@ int count_gpus() {
 Gpu usable_gpu(int index) {
   cudaDeviceProp gpu{};
   cuda::check(cudaGetDeviceProperties(&gpu, index), "cudaGetDeviceProperties");
-  if (const int architecture = 10 * gpu.major + gpu.minor; architecture < kOldestArchitecture) {
+  const int architecture = 10 * gpu.major + gpu.minor;
+  if (architecture < kOldestArchitecture) {
     throw Error(
         fmt::format("GPU {} ({}) is sm_{}, but the kernels need sm_{} or later; if there are newer GPUs, name "
                     "them in CUDA_VISIBLE_DEVICES",
                     index, gpu.name, architecture, kOldestArchitecture));
   }
-  return {gpu.name, uuid_text(gpu.uuid)};
+  return {gpu.name, uuid_text(gpu.uuid), architecture};
 }
 
 }  // namespace

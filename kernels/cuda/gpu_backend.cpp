@@ -29,6 +29,9 @@ std::shared_ptr<CUgraph_st> record(cudaStream_t stream, const std::function<void
 GpuBackend::GpuBackend(int index, const Device& device) : index_(index), device_(device) {
   use();
   check(cudaStreamCreateWithFlags(&device_.stream, cudaStreamNonBlocking), "cudaStreamCreateWithFlags");
+  const View counters{GpuBackend::allocate(kCounters * sizeof(unsigned)), DType::i32, 1, kCounters, kCounters};
+  GpuBackend::zero(counters);
+  device_.counters = counters.row<unsigned>();
 }
 
 // This and release() cannot throw. They fail only after a fault that every other call reports as well.
@@ -36,6 +39,7 @@ GpuBackend::~GpuBackend() {
   if (cudaSetDevice(index_) != cudaSuccess) return;
   cudaStreamSynchronize(device_.stream);  // A copy may still be reading the pinned memory.
   cudaStreamDestroy(device_.stream);
+  cudaFree(device_.counters);
 }
 
 const Device& GpuBackend::use() const {

@@ -9,12 +9,15 @@
 
 namespace ringlet::cuda {
 
+constexpr int kCounters = 4096;
+
 // Where kernels go, and what the launch rules know of the hardware.
 struct Device {
   cudaStream_t stream = nullptr;
   int multiprocessors = 0;
-  int capability = 0;  // 75 for sm_75.
-  CudaOptions options;
+  int capability = 0;            // 75 for sm_75.
+  CudaOptions options;           // The tier is never `automatic` here.
+  unsigned* counters = nullptr;  // kCounters of them for this stream, zero between kernels. See arrival.cuh.
 };
 
 // matmul.cu

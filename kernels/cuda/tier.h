@@ -1,0 +1,19 @@
+// Which kernels compute matmul and convolution. The rule looks at the GPU and the precision, and never times anything.
+#pragma once
+
+#include <string>
+
+#include "kernels/backend.h"
+
+namespace ringlet::cuda {
+
+// Until its tests have passed on a real Hopper GPU, the wgmma tier runs only when it is asked for.
+constexpr bool kWgmmaPassedOnHardware = false;
+
+// The tier to use, never `automatic`. Throws if the options do not go together, or with this GPU.
+Tier choose_tier(const CudaOptions& options, const Gpu& gpu);
+
+// Such as "bf16, mma".
+std::string to_string(const CudaOptions& options);
+
+}  // namespace ringlet::cuda
