@@ -3,10 +3,16 @@ project(Ringlet VERSION 0.1.0 LANGUAGES C CXX)
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(CheckLanguage)
-include(CMakeDependentOption)
 check_language(CUDA)
+set(has_nvcc OFF)
+if(CMAKE_CUDA_COMPILER)
+  set(has_nvcc ON)
+else()
+  unset(CMAKE_CUDA_COMPILER CACHE)  # Look again next time: it may have been installed by then.
+  unset(CMAKE_CUDA_COMPILER)
+endif()
 
-cmake_dependent_option(RINGLET_CUDA "Build the CUDA back end (needs nvcc and NCCL)" ON CMAKE_CUDA_COMPILER OFF)
+option(RINGLET_CUDA "Build the CUDA back end (needs nvcc and NCCL)" ${has_nvcc})
 option(RINGLET_TESTS "Build the tests" OFF)
 option(RINGLET_SLOW_TESTS "Add the slow suite to the tests" OFF)
 option(RINGLET_BENCH "Build the benchmarks" OFF)

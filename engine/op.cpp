@@ -1,6 +1,6 @@
 #include "engine/op.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 

@@ -1,6 +1,6 @@
 #include "io/idx_set.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>

@@ -1,6 +1,6 @@
 #include "train/overview.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <thread>

@@ -15,7 +15,8 @@ using Json = nlohmann::ordered_json;
 
 // Creating the folder is the test for whether its name is free, so jobs that start together get one each.
 fs::path new_run_folder(const std::string& model, std::error_code& problem) {
-  const std::string stem = fmt::format("runs/{}-{:%Y%m%d-%H%M%S}", model, fmt::localtime(std::time(nullptr)));
+  const std::time_t now = std::time(nullptr);
+  const std::string stem = fmt::format("runs/{}-{:%Y%m%d-%H%M%S}", model, *std::localtime(&now));
   fs::path path = stem;
   for (int copy = 2; !fs::create_directories(path, problem) && !problem; ++copy)
     path = fmt::format("{}-{}", stem, copy);

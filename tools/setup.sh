@@ -1,0 +1,58 @@
+# shellcheck shell=bash
+# What run.sh, test.sh and .ci/run share. Source it; do not run it.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+build=$root/build
+
+say() { echo "ringlet: $*" >&2; }
+
+# Installs those of the named Debian packages that are missing, and says which.
+install_packages() {
+  if ! command -v apt-get >/dev/null; then
+    say "no apt-get here; going on as if these Debian packages' equivalents were installed: $*"
+    return
+  fi
+  local package missing=() as_root=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+
+  say "installing ${missing[*]}"
+  ((EUID == 0)) || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# What training needs, and any further packages given. A cluster's own MPI is left in charge.
+install_with_basics() {
+  local mpi=(libopenmpi-dev openmpi-bin)
+  if command -v mpirun >/dev/null && command -v mpicc >/dev/null && [[ $(command -v mpicc) != /usr/bin/* ]]; then mpi=(); fi
+  install_packages g++ cmake ninja-build pkg-config "${mpi[@]}" libhwy-dev librandom123-dev libfmt-dev libcli11-dev \
+    nlohmann-json3-dev zlib1g-dev "$@"
+}
+
+# Configures build/ with these options, showing CMake's output only if it fails.
+configure() {
+  local generator=(-G Ninja) output
+  [[ ! -f $build/CMakeCache.txt ]] || generator=()
+  output=$(cmake -S "$root" -B "$build" "${generator[@]}" "$@" 2>&1) || {
+    echo "$output" >&2
+    return 1
+  }
+}
+
+# The CUDA Toolkit's installers do not put nvcc on the PATH.
+has_nvcc() {
+  [[ ! -x /usr/local/cuda/bin/nvcc ]] || PATH=$PATH:/usr/local/cuda/bin
+  command -v nvcc >/dev/null
+}
+
+# Prints each kind of GPU in this machine as a CUDA architecture, such as 80 or 90a.
+gpu_architectures() {
+  nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null |
+    sed -nE 's/^([0-9]+)\.([0-9])$/\1\2/p' | sed 's/^90$/90a/' | sort -u | paste -sd ';' || true
+}
+
+# Open MPI refuses root unless told twice, and in a container there is often no other user.
+export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1

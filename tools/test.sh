@@ -1,0 +1,33 @@
+#!/usr/bin/env bash
+# Installs what is missing, builds everything, and runs the tests.
+set -euo pipefail
+# shellcheck source=tools/setup.sh
+source "$(dirname "${BASH_SOURCE[0]}")/setup.sh"
+
+slow=OFF
+case ${1-} in
+  --slow) slow=ON && shift ;;
+  -h | --help)
+    echo "Usage: tools/test.sh [--slow] [ctest flags]"
+    echo "Sets up, builds into build/, and runs the tests; with --slow, the slow suite too. See docs/testing.md."
+    echo "Example: tools/test.sh -R kernels"
+    exit
+    ;;
+esac
+
+install_with_basics libgtest-dev libgmock-dev libbenchmark-dev libopenblas-openmp-dev libdnnl-dev python3-pytest
+
+options=(-DRINGLET_TESTS=ON -DRINGLET_BENCH=ON -DRINGLET_SLOW_TESTS="$slow" -DRINGLET_WERROR="${RINGLET_WERROR:-OFF}"
+  -DRINGLET_PYTHON="${RINGLET_PYTHON:-/usr/bin/python3}" -UCMAKE_CUDA_ARCHITECTURES)
+if ! has_nvcc; then
+  say "no nvcc: the CUDA code is not built, and its tests are skipped"
+  options+=(-DRINGLET_CUDA=OFF)
+elif [[ -z $(gpu_architectures) ]]; then
+  say "no GPU: the CUDA tests run under gpusim"
+  options+=(-DRINGLET_CUDA=ON -DRINGLET_SIMULATE_GPU=ON)
+else
+  options+=(-DRINGLET_CUDA=ON -DRINGLET_SIMULATE_GPU=OFF)
+fi
+configure "${options[@]}"
+cmake --build "$build" --parallel "$(nproc)"
+ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure "$@"
