@@ -11,7 +11,7 @@ function(add_stand_in name version)
     SKIP_BUILD_RPATH ON)
   target_include_directories(gpusim_${name} PRIVATE ${PROJECT_SOURCE_DIR})
   target_include_directories(gpusim_${name} SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS} ${NCCL_INCLUDE_DIR})
-  target_link_libraries(gpusim_${name} PRIVATE fmt::fmt Threads::Threads)
+  target_link_libraries(gpusim_${name} PRIVATE fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
   target_link_options(gpusim_${name} PRIVATE LINKER:--no-undefined)
   add_dependencies(gpusim gpusim_${name})
 endfunction()
@@ -28,7 +28,8 @@ set(interpreter
   instructions/async_copy.cpp instructions/atomic.cpp instructions/barrier.cpp instructions/compare.cpp
   instructions/control.cpp instructions/convert.cpp instructions/decoder.cpp instructions/driver_call.cpp
   instructions/floating.cpp instructions/half.cpp instructions/integer.cpp instructions/load_store.cpp
-  instructions/logic.cpp instructions/mbarrier.cpp instructions/move.cpp instructions/warp_wide.cpp)
+  instructions/logic.cpp instructions/mbarrier.cpp instructions/mma.cpp instructions/move.cpp
+  instructions/tma.cpp instructions/warp_wide.cpp instructions/wgmma.cpp)
 set(plumbing
   ptx/fatbin.cpp ptx/lifetimes.cpp ptx/module.cpp ptx/program.cpp
   runtime/allocation.cpp runtime/copies.cpp runtime/counts.cpp runtime/devices.cpp runtime/errors.cpp
@@ -42,6 +43,8 @@ target_compile_options(gpusim_cudart PRIVATE
   -fno-strict-aliasing -fwrapv -ffp-contract=off -fno-math-errno -fno-trapping-math -fno-semantic-interposition
   $<$<STREQUAL:${CMAKE_SYSTEM_PROCESSOR},x86_64>:-march=x86-64-v3>)
 target_link_options(gpusim_cudart PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/runtime/exports.map)
+
+add_stand_in(cuda 1 driver.cpp)
 
 add_stand_in(nccl 2 nccl/board.cpp nccl/calls.cpp nccl/communicators.cpp nccl/exchange.cpp nccl/reduction.cpp)
 target_compile_options(gpusim_nccl PRIVATE -O1 -fwrapv)

@@ -11,7 +11,15 @@ uint32_t statement_of(const Operand& label) {
 
 void run_exit(Warp& warp, const Instruction& /*in*/, Mask lanes) {
   warp.exit(lanes);
-  if (warp.alive == 0) leave_barriers(warp);
+  if (warp.alive != 0) return;
+  leave_barriers(warp);
+  if (warp.block.living_warps != 0) return;
+  for (const Warp& other : warp.block.warps) {
+    if (other.tma_stores.all_awaited(warp.cluster.timeline)) continue;
+    throw Fault(first_lane(lanes),
+                "asynchronous data used before its wait: the block ends, and gives up its shared memory, while a TMA "
+                "store may still be reading it");
+  }
 }
 
 bool decode_indexed_branch(Decoder& d) {

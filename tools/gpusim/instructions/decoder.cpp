@@ -9,21 +9,10 @@
 namespace gpusim {
 namespace {
 
-constexpr std::array kFamilies{decode_load_store,
-                               decode_move,
-                               decode_control,
-                               decode_compare,
-                               decode_convert,
-                               decode_atomic,
-                               decode_warp_wide,
-                               decode_barrier,
-                               decode_mbarrier,
-                               decode_async_copy,
-                               /*TENSOR*/ decode_driver_call,
-                               decode_logic,
-                               decode_integer,
-                               decode_floating,
-                               decode_half};
+constexpr std::array kFamilies{
+    decode_load_store, decode_move,        decode_control,  decode_compare,    decode_convert,  decode_atomic,
+    decode_warp_wide,  decode_barrier,     decode_mbarrier, decode_async_copy, decode_tma,      decode_mma,
+    decode_wgmma,      decode_driver_call, decode_logic,    decode_integer,    decode_floating, decode_half};
 
 // Shared variables lie this far apart, so that an overrun hits nothing. Banks and swizzles repeat within the distance.
 constexpr uint32_t kSharedGap = 1024;
@@ -311,7 +300,7 @@ void decode_kernel(const Module& module, const Function& function, const std::ma
   } catch (const Unsupported& what) {
     fail("not supported: {}\n  in kernel {}", what.what(), kernel.name);
   }
-  const std::vector<bool> watched = std::vector<bool>(kernel.program.registers.size());
+  const std::vector<bool> watched = wgmma_registers(kernel.program);
   Decoder decoder(kernel, globals, share_registers(kernel.program, watched));
   for (const Statement& statement : kernel.program.statements) {
     try {
@@ -321,6 +310,7 @@ void decode_kernel(const Module& module, const Function& function, const std::ma
            kernel.program.describe(statement.location));
     }
   }
+  watch_wgmma_registers(kernel, watched);
 }
 
 }  // namespace gpusim

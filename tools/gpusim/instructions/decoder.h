@@ -99,8 +99,11 @@ bool decode_integer(Decoder& d);
 bool decode_load_store(Decoder& d);
 bool decode_logic(Decoder& d);
 bool decode_mbarrier(Decoder& d);
+bool decode_mma(Decoder& d);
 bool decode_move(Decoder& d);
+bool decode_tma(Decoder& d);
 bool decode_warp_wide(Decoder& d);
+bool decode_wgmma(Decoder& d);
 
 using SpecialValue = uint32_t (*)(const Warp&, int lane, int axis);
 SpecialValue special_value(std::string_view name);

@@ -156,7 +156,10 @@ Block& block_at(Warp& warp, int lane, uint32_t address) {
   if (tag == 0) return warp.block;
   if (tag > warp.cluster.blocks.size())
     throw Fault(lane, "out of bounds: shared address {:#x} is in no block", address);
-  return warp.cluster.blocks[tag - 1];
+  Block& block = warp.cluster.blocks[tag - 1];
+  if (block.living_warps == 0)
+    throw Fault(lane, "out of bounds: the shared memory of {}, which has ended", block.describe());
+  return block;
 }
 
 void check_alignment(int lane, uint64_t address, uint32_t alignment, std::string_view what) {

@@ -23,6 +23,11 @@ Epoch AsyncGroups::issue(Warp& warp, Mask lanes) {
   return open_;
 }
 
+void AsyncGroups::share(Epoch epoch) {
+  last_ = epoch;
+  uncommitted_ = kAllLanes;
+}
+
 void AsyncGroups::commit(Mask lanes) {
   const bool has_work = (uncommitted_ & lanes) != 0;
   groups_.push_back({has_work ? last_ : 0, lanes});

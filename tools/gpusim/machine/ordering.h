@@ -92,6 +92,7 @@ class AsyncGroups {
   explicit AsyncGroups(Agent::Kind kind) : kind_(kind) {}
 
   Epoch issue(Warp& warp, Mask lanes);  // The epoch of work that starts now.
+  void share(Epoch epoch);              // Takes part in work that another warp issued.
   void commit(Mask lanes);
   void wait(Warp& warp, Mask lanes, uint32_t pending_allowed);
   void hand_over(Timeline& timeline, Knowledge& heir);  // Whoever gets `heir` has waited for all work so far.

@@ -95,7 +95,8 @@ class Warp {
   AsyncGroups tma_stores{Agent::tma_store};
   AsyncGroups products{Agent::wgmma};
   std::vector<Epoch> product_using;  // By register: the last wgmma that uses it. Empty before the first wgmma.fence.
-  uint32_t cluster_arrivals = 0;     // At the cluster's barrier, so far.
+  const Instruction* product_at = nullptr;  // The wgmma at which it waits for its warpgroup.
+  uint32_t cluster_arrivals = 0;            // At the cluster's barrier, so far.
   uint32_t cluster_waits = 0;
 
  private:

@@ -1,5 +1,5 @@
 // Choosing a device and asking what it is.
-#include <cstring>
+#include <dlfcn.h>
 
 #include "tools/gpusim/runtime/limits.h"
 #include "tools/gpusim/runtime/runtime.h"
@@ -140,3 +140,12 @@ cudaError_t cudaRuntimeGetVersion(int* runtimeVersion) {
 }
 
 cudaError_t cudaDriverGetVersion(int* driverVersion) { return cudaRuntimeGetVersion(driverVersion); }
+
+cudaError_t cudaGetDriverEntryPointByVersion(const char* symbol, void** funcPtr, unsigned /*cudaVersion*/,
+                                             unsigned long long /*flags*/,
+                                             cudaDriverEntryPointQueryResult* driverStatus) {
+  *funcPtr = dlsym(dlopen("libcuda.so.1", RTLD_NOW), symbol);
+  if (*funcPtr == nullptr) fail("not supported: the driver function {}", symbol);
+  if (driverStatus != nullptr) *driverStatus = cudaDriverEntryPointSuccess;
+  return cudaSuccess;
+}
