@@ -15,13 +15,5 @@ endif()
 add_test(NAME kernels COMMAND kernel_tests --gtest_filter=-*Cuda*)
 set_tests_properties(kernels PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
 
-function(add_cuda_kernel_tests name filter)
-  add_test(NAME ${name} COMMAND ${RINGLET_GPU_RUNNER} $<TARGET_FILE:kernel_tests> --gtest_filter=${filter})
-  set_tests_properties(${name} PROPERTIES LABELS cuda SKIP_REGULAR_EXPRESSION "No CUDA device: ")
-endfunction()
-
-add_cuda_kernel_tests(kernels_cuda "*Cuda*:-Large*")
-# Seconds on a GPU, but minutes on a simulated one.
-if(RINGLET_SLOW_TESTS OR NOT RINGLET_GPU_RUNNER)
-  add_cuda_kernel_tests(kernels_cuda_large "Large*Cuda*")
-endif()
+add_gpu_test(NAME kernels_cuda COMMAND $<TARGET_FILE:kernel_tests> --gtest_filter=*Cuda*:-Large*)
+add_gpu_test(NAME kernels_cuda_large SLOW COMMAND $<TARGET_FILE:kernel_tests> --gtest_filter=Large*Cuda*)

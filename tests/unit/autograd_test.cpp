@@ -1,0 +1,125 @@
+// Tensors, the pool, the tape, modules and the ops' checks.
+#include "engine/parameters.h"
+#include "models/models.h"
+#include "tests/unit/support.h"
+
+namespace ringlet {
+namespace {
+
+using testing::Each;
+using testing::ElementsAre;
+
+struct Autograd : testing::Test {
+  Context cx{make_cpu_backend(1)};
+  OddNet net;
+  Parameters parameters{cx, net, {.seed = 1}};
+
+  Tensor loss(Context& context) {
+    context.begin_step({.samples = 2});
+    return cross_entropy(context, net(context, random_tensor(context, {2, 6, 6, 2}, 1)), labels_of(context, {1, 6}));
+  }
+};
+
+TEST_F(Autograd, PaddingIsZeroAndDoesNotShowInDownloads) {
+  const Tensor tensor = random_tensor(cx, {3, 10}, 1);
+  ASSERT_EQ(tensor.view().pitch, 16);
+  EXPECT_THAT(std::vector(tensor.view().row(2) + 10, tensor.view().row(3)), Each(0));
+  EXPECT_EQ(tensor.download(), random_values(30, 1));
+}
+
+TEST_F(Autograd, StepsAfterTheFirstReserveNoMemory) {
+  cx.backward(loss(cx));
+  const int64_t reserved = cx.pool().reserved_bytes();
+  for (int step = 0; step < 3; ++step) cx.backward(loss(cx));
+  EXPECT_EQ(cx.pool().reserved_bytes(), reserved);
+}
+
+TEST(Tensor, OutlivesItsContext) {
+  const Tensor tensor = random_tensor(Context(make_cpu_backend(1)), {4}, 1);
+  EXPECT_EQ(tensor.download(), random_values(4, 1));
+}
+
+TEST_F(Autograd, ParametersLieAlignedInReverseOrderOfDeclaration) {
+  EXPECT_EQ(net.logits.bias.value.view().data, parameters.weights().data);
+  EXPECT_GT(net.conv.weight.value.view().data, net.shared.weight.value.view().data);
+  ASSERT_EQ(parameters.placed().size(), 8);
+  for (const Parameters::Placed& placed : parameters.placed()) EXPECT_EQ(placed.range.begin * 4 % kAlignment, 0);
+  EXPECT_EQ(net.offset.value.gradient, nullptr);
+  EXPECT_THAT(net.offset.value.download(), Each(0.25F));
+}
+
+TEST_F(Autograd, HooksFireAtEachUseAndOnceAfterTheLastClosure) {
+  std::vector<std::string> events;
+  for (const Parameter* parameter : {&net.conv.weight, &net.shared.weight, &net.unused.weight}) {
+    parameter->value.gradient->on_weights_needed = [&, parameter] { events.push_back("need " + parameter->name); };
+    parameter->value.gradient->on_ready = [&, parameter] { events.push_back("ready " + parameter->name); };
+  }
+  cx.backward(loss(cx));
+  EXPECT_THAT(events, ElementsAre("need conv.weight", "need shared.weight", "need shared.weight", "ready shared.weight",
+                                  "ready conv.weight"));
+}
+
+TEST_F(Autograd, ASecondBackwardAccumulatesAndADiscardedForwardDoesNot) {
+  cx.backward(loss(cx));
+  std::vector<float> twice = net.conv.bias.value.gradient->value.download();
+  for (float& value : twice) value *= 2;
+  loss(cx);
+  cx.backward(loss(cx));
+  EXPECT_THAT(net.conv.bias.value.gradient->value.download(), testing::Pointwise(testing::FloatNear(1e-6), twice));
+}
+
+TEST_F(Autograd, InferenceRecordsNothingAndDropsNothing) {
+  Context inference = cx.for_inference();
+  const Tensor inferred = loss(inference);
+  EXPECT_EQ(inferred.gradient, nullptr);
+  EXPECT_NE(inferred.download(), loss(cx).download());
+  cx.dropout_rate = 0;
+  EXPECT_EQ(inferred.download(), loss(cx).download());
+}
+
+TEST_F(Autograd, TheTraceLinksEachOpToItsInputs) {
+  Trace trace;
+  cx.trace = &trace;
+  loss(cx);
+  ASSERT_EQ(trace.size(), 9);
+  EXPECT_EQ(trace[0].inputs[1].name, "conv.weight");
+  EXPECT_EQ(trace[0].output.shape, (Shape{2, 3, 3, 5}));
+  EXPECT_THAT(trace[0].attributes.at("pool_stride"), ElementsAre(2, 2));
+  EXPECT_EQ(trace[5].op, "add");
+  EXPECT_EQ(trace[5].inputs[0].name, trace[1].output.name);
+  EXPECT_EQ(trace[5].inputs[1].name, trace[4].output.name);
+}
+
+TEST_F(Autograd, ErrorsNameTheOpAndTheShapes) {
+  const Tensor images = cx.zeros({4, 6, 6, 3});
+  const Tensor rows = cx.zeros({4, 7});
+  EXPECT_THAT([&] { net(cx, images); },
+              fails_with("conv2d: input [4, 6, 6, 3] has 3 channels, but weight \"conv.weight\" expects 2"));
+  EXPECT_THAT([&] { net(cx, rows); }, fails_with("conv2d: the input must be [N, H, W, C], not [4, 7]"));
+  EXPECT_THAT([&] { net.logits(cx, images); }, fails_with("expects [3, 3, 5]"));
+  EXPECT_THAT([&] { max_pool(cx, images, {7}); }, fails_with("max_pool: a 7x7 window does not fit"));
+  EXPECT_THAT([&] { avg_pool(cx, images, {2, 2, 2}); }, fails_with("more than half"));
+  EXPECT_THAT([&] { add(cx, images, rows); }, fails_with("[4, 6, 6, 3] and [4, 7] differ"));
+  EXPECT_THAT([&] { dropout(cx, rows, 1); }, fails_with("below 1, not 1"));
+  EXPECT_THAT([&] { cross_entropy(cx, rows, labels_of(cx, {1})); }, fails_with("need labels [4, 1]"));
+  EXPECT_THAT([&] { cross_entropy(cx, rows, labels_of(cx, {1, 2, 3, 4})); }, fails_with("begin_step"));
+  EXPECT_THAT([&] { cx.backward(rows); }, fails_with("not on this context's tape"));
+  EXPECT_THAT([&] { OddNet()(cx, cx.zeros({1, 6, 6, 2})); }, fails_with("get their memory from Parameters"));
+}
+
+int64_t count_parameters(const Model& model, const Problem& problem) {
+  const std::unique_ptr<Module> network = model.build(problem);
+  int64_t count = 0;
+  for (const Parameter* parameter : network->parameters()) count += element_count(parameter->spec.shape);
+  return count;
+}
+
+TEST(Models, HaveThePublishedNumbersOfParameters) {
+  EXPECT_EQ(count_parameters(softmax_model(), {28, 28, 1, 10}), 7'850);
+  EXPECT_EQ(count_parameters(cnn_model(), {28, 28, 1, 10}), 3'274'634);
+  EXPECT_EQ(count_parameters(alexnet_model(), {224, 224, 3, 1000}), 61'100'840);
+  EXPECT_EQ(count_parameters(flowers_model(), {224, 224, 3, 5}), 334'833);
+}
+
+}  // namespace
+}  // namespace ringlet

@@ -1,0 +1,127 @@
+// The ring, the buckets and the sharded optimizer, with threads for ranks.
+#include "dist/group.h"
+#include "dist/ring.h"
+#include "dist/sharded_optimizer.h"
+#include "dist/staged.h"
+#include "tests/unit/support.h"
+
+namespace ringlet {
+namespace {
+
+using Ranks = const std::shared_ptr<Group>&;
+
+// Element i on rank r is i + 1000 r, so that sums are exact and a misplaced slice shows.
+void check_collectives(Collectives& collectives, const Context& cx) {
+  const int ranks = collectives.size();
+  const int64_t slice = 24;
+  std::vector<float> mine(ranks * slice);
+  std::vector<float> sums(ranks * slice);
+  for (int i = 0; i < ranks * slice; ++i) {
+    mine[i] = static_cast<float>(i + 1000 * collectives.rank());
+    sums[i] = static_cast<float>(i * ranks + 500 * ranks * (ranks - 1));
+  }
+  const Tensor buffer = cx.empty({ranks * slice});
+  buffer.upload(mine);
+
+  collectives.reduce_scatter(buffer.view());
+  const int64_t first = collectives.rank() * slice;
+  EXPECT_EQ(buffer.part(first, {slice}).download(), std::vector(sums.begin() + first, sums.begin() + first + slice));
+  collectives.all_gather(buffer.view());
+  EXPECT_EQ(buffer.download(), sums);
+}
+
+TEST(Ring, LeavesEachRankItsOwnSliceOfTheSumAndThenAllOfIt) {
+  for (int ranks = 1; ranks <= 9; ++ranks) {
+    run_thread_group(ranks, [](Ranks group) {
+      const Context cx(make_cpu_backend(1));
+      Ring ring(group, cx.pool());
+      check_collectives(ring, cx);
+      Staged staged(std::make_unique<Ring>(group, cx.pool()), cx.pool());
+      check_collectives(staged, cx);
+    });
+  }
+}
+
+TEST(Group, AnErrorOnOneRankIsThrownOnAll) {
+  run_thread_group(4, [](Ranks group) {
+    const auto work = [&] {
+      if (group->rank() >= 2) throw bad_input("no file on {}", group->rank());
+    };
+    EXPECT_THAT([&] { group->together(work); }, fails_with("rank 2: no file on 2"));
+  });
+}
+
+TEST(Buckets, AreFreedFrontToBackOnceEveryGradientInThemIsReady) {
+  Context cx(make_cpu_backend(1));
+  OddNet net;
+  const Parameters parameters(cx, net, {.shards = 2});
+  Buckets buckets(parameters, 2, 512);
+  const int64_t first_two = parameters.placed()[1].range.end;
+
+  EXPECT_THAT(buckets.mark_ready(1), testing::IsEmpty());
+  const std::vector<Span> freed = buckets.mark_ready(0);
+  ASSERT_EQ(freed.size(), first_two / 128);
+  EXPECT_EQ(freed.front().begin, 0);
+  EXPECT_THAT([&] { Buckets(parameters, 11, 512); }, fails_with(".shards = 11"));
+}
+
+struct Trained {
+  std::vector<float> weights;
+  int64_t state_bytes = 0;
+};
+
+// Four steps on a global batch of 6, which leaves some ranks without a sample. Many small buckets cut through weights.
+Trained train_on(int ranks, const OptimizerSettings& settings) {
+  constexpr int64_t kBatch = 6;
+  constexpr int64_t kPixels = 6 * 6 * 2;
+  std::vector<Trained> results(ranks);
+  run_thread_group(ranks, [&](Ranks group) {
+    Context cx(make_cpu_backend(1));
+    OddNet net;
+    const Parameters parameters(cx, net, {.seed = 3, .shards = ranks});
+    Ring ring(group, cx.pool());
+    ShardedOptimizer optimizer(cx, parameters, ring, settings, 700);
+
+    const int64_t first = kBatch * group->rank() / ranks;
+    const int64_t count = kBatch * (group->rank() + 1) / ranks - first;
+    const int64_t rows = std::max<int64_t>(count, 1);
+    for (int step = 1; step <= 4; ++step) {
+      cx.begin_step({.seed = 5, .step = step, .first_sample = first, .samples = kBatch, .learning_rate = 0.01F});
+      std::vector<int32_t> labels(rows, kNoLabel);
+      for (int i = 0; i < count; ++i) labels[i] = static_cast<int32_t>(first + i + step) % 7;
+      const Tensor images = random_tensor(cx, {kBatch, 6, 6, 2}, step).part(first * kPixels, {rows, 6, 6, 2});
+      cx.backward(cross_entropy(cx, net(cx, images), labels_of(cx, labels)));
+      optimizer.step();
+    }
+
+    Trained& result = results[group->rank()];
+    result.state_bytes = optimizer.state_bytes();
+    for (const Parameter* parameter : net.parameters()) {
+      std::ranges::copy(parameter->value.download(), std::back_inserter(result.weights));
+    }
+  });
+  for (const Trained& result : results) EXPECT_EQ(result.weights, results[0].weights) << "the ranks have drifted apart";
+  return results[0];
+}
+
+TEST(ShardedOptimizer, ReachesTheSameWeightsOnAnyNumberOfRanks) {
+  for (const OptimizerSettings& settings :
+       {OptimizerSettings{.rule = Rule::sgd, .momentum = 0.9F, .weight_decay = 0.1F},
+        {.rule = Rule::sgd, .clip_norm = 0.1F},
+        {.rule = Rule::adam},
+        {.rule = Rule::adamw, .weight_decay = 0.1F, .clip_norm = 0.1F}}) {
+    const Trained alone = train_on(1, settings);
+    for (const int ranks : {2, 3, 8}) {
+      EXPECT_THAT(train_on(ranks, settings).weights, testing::Pointwise(testing::FloatNear(2e-6), alone.weights))
+          << ranks << " ranks";
+    }
+  }
+}
+
+TEST(ShardedOptimizer, DividesItsStateAmongTheRanks) {
+  EXPECT_EQ(train_on(4, {.rule = Rule::adam}).state_bytes * 4, train_on(1, {.rule = Rule::adam}).state_bytes);
+  EXPECT_EQ(train_on(2, {.rule = Rule::sgd}).state_bytes, 0);
+}
+
+}  // namespace
+}  // namespace ringlet

@@ -1,0 +1,137 @@
+// The sampler and the file formats. tests/programs has the messages that users get for bad files.
+#include <unistd.h>
+
+#include <fstream>
+#include <numeric>
+
+#include "engine/parameters.h"
+#include "io/idx.h"
+#include "io/model_file.h"
+#include "io/safetensors.h"
+#include "io/sampler.h"
+#include "tests/unit/support.h"
+
+namespace ringlet {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::string_literals;
+
+std::vector<int64_t> epoch_of(Sampler& sampler, int64_t epoch) {
+  std::vector<int64_t> rows;
+  for (int64_t step = 1; step <= sampler.steps_per_epoch(); ++step) {
+    std::ranges::copy(sampler.batch(epoch * sampler.steps_per_epoch() + step), std::back_inserter(rows));
+  }
+  return rows;
+}
+
+TEST(Sampler, TakesEveryRowOnceAnEpochInAnOrderThatOnlySeedAndEpochDecide) {
+  std::vector<int64_t> rows(50);
+  std::iota(rows.begin(), rows.end(), 100);
+  Sampler sampler(rows, 8, 1);
+  Sampler other_batch(rows, 7, 1);
+  Sampler other_seed(rows, 8, 2);
+  Sampler unshuffled(rows, 8, std::nullopt);
+
+  const std::vector<int64_t> first = epoch_of(sampler, 0);
+  EXPECT_THAT(first, testing::UnorderedElementsAreArray(rows));
+  EXPECT_EQ(sampler.batch(7).size(), 2);
+  EXPECT_NE(epoch_of(sampler, 1), first);
+  EXPECT_EQ(epoch_of(other_batch, 2), epoch_of(sampler, 2));
+  EXPECT_NE(epoch_of(other_seed, 0), first);
+  EXPECT_EQ(epoch_of(unshuffled, 1), rows);
+}
+
+struct Files : testing::Test {
+  const fs::path path = fs::path(testing::TempDir()) / fmt::format("ringlet-io-test-{}", getpid());
+  Context cx{make_cpu_backend(1)};
+  OddNet net;
+  Parameters parameters{cx, net, {.seed = 1}};
+
+  void TearDown() override { fs::remove(path); }
+  void write(const std::string& bytes) const { std::ofstream(path, std::ios::binary) << bytes; }
+  std::string read() const { return (std::ostringstream() << std::ifstream(path, std::ios::binary).rdbuf()).str(); }
+
+  // Every cut of the file must be refused. A changed byte may go unnoticed, but may only ever be blamed on the input.
+  void check_damage(const std::string& whole, size_t header_bytes, const std::function<void()>& load) const {
+    for (size_t size = 0; size < whole.size(); size += size < header_bytes ? 1 : 97) {
+      write(whole.substr(0, size));
+      EXPECT_THAT(load, fails_with(path.string())) << "cut to " << size;
+    }
+    std::mt19937 generator(1);
+    for (int trial = 0; trial < 300; ++trial) {
+      std::string damaged = whole;
+      damaged[generator() % header_bytes] = static_cast<char>(generator());
+      write(damaged);
+      try {
+        load();
+      } catch (const Error& error) {
+        EXPECT_EQ(error.cause(), Error::Cause::bad_input) << error.what();
+      }
+    }
+  }
+};
+
+TEST_F(Files, ASavedModelLoadsBitForBitUntrainedStateIncluded) {
+  net.offset.value.upload(random_values(5, 1));
+  save_model(path, net, {.model = "odd", .problem = {6, 6, 2, 7}});
+  OddNet loaded;
+  const Parameters memory(cx, loaded, {.seed = 2});
+  load_weights(path, loaded);
+  for (size_t i = 0; i < net.parameters().size(); ++i) {
+    EXPECT_EQ(loaded.parameters()[i]->value.download(), net.parameters()[i]->value.download());
+  }
+  EXPECT_EQ(SafetensorsReader(path).metadata().at("ringlet_format_version"), "1");
+}
+
+TEST_F(Files, WeightsAreSavedChannelsFirstWithoutPadding) {
+  save_model(path, net, {});
+  SafetensorsReader file(path);
+  ASSERT_EQ(file.tensors().at("logits.weight").shape, (Shape{7, 45}));
+  const int output = 2;
+  const int pixel = 7;
+  const int channel = 4;
+  EXPECT_EQ(file.read("logits.weight", (output * 5 + channel) * 9 + pixel, 1)[0],
+            net.logits.weight.value.download()[(output * 9 + pixel) * 5 + channel]);
+}
+
+TEST_F(Files, WeightsThatAreNotFiniteAreNotSaved) {
+  net.logits.bias.value.upload(std::vector<float>(7, NAN));
+  EXPECT_THAT([&] { save_model(path, net, {}); }, fails_with("\"logits.bias\" is not finite"));
+  EXPECT_FALSE(fs::exists(path) || fs::exists(path.string() + ".partial"));
+}
+
+TEST_F(Files, AModelOfALaterFormatIsRefused) {
+  SafetensorsWriter(path, {}, {{"ringlet_format_version", "2"}}).commit();
+  EXPECT_THAT([&] { load_weights(path, net); }, fails_with("format version 2"));
+}
+
+TEST_F(Files, HalfPrecisionTensorsAreConverted) {
+  const std::string header =
+      R"({"h":{"dtype":"F16","shape":[3],"data_offsets":[0,6]},"b":{"dtype":"BF16","shape":[1],"data_offsets":[6,8]}})";
+  write(static_cast<char>(header.size()) + std::string(7, '\0') + header + "\x00\x3E\x01\x80\xFF\x7B\x20\xC0"s);
+  SafetensorsReader file(path);
+  EXPECT_THAT(file.read("h", 0, 3), testing::ElementsAre(1.5F, -0x1p-24F, 65504.0F));
+  EXPECT_THAT(file.read("b", 0, 1), testing::ElementsAre(-2.5F));
+}
+
+TEST_F(Files, DamagedModelsAreRefused) {
+  save_model(path, net, {});
+  const std::string whole = read();
+  check_damage(whole, whole.find("]}}") + 3, [&] { load_weights(path, net); });
+}
+
+TEST_F(Files, DamagedIdxFilesAreRefused) {
+  const std::string images = "\0\0\x08\x03\0\0\0\x02\0\0\0\x03\0\0\0\x04"s + std::string(24, 'x');
+  write(images);
+  EXPECT_EQ(shape_of(read_idx_images(path).shape), (Shape{2, 3, 4, 1}));
+  check_damage(images, 16, [&] { read_idx_images(path); });
+
+  const std::string labels = "\0\0\x0B\x01\0\0\0\x02\x01\x02\xFF\xFE"s;
+  write(labels);
+  EXPECT_THAT(read_idx_labels(path), testing::ElementsAre(258, -2));
+  check_damage(labels, 8, [&] { read_idx_labels(path); });
+}
+
+}  // namespace
+}  // namespace ringlet
