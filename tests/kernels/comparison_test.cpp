@@ -29,6 +29,21 @@ TEST(Comparison, FindsAWrongValue) {
   EXPECT_THAT(verdict_after([](const Arguments& args) { args["sum"].row(1)[4] += 1e-6F; }), HasSubstr("sum[1, 4]"));
 }
 
+TEST(Comparison, AllowsBf16OneStepOfRoundingUnlessTheResultIsExact) {
+  const auto verdict = [](const Case& fp32, const std::string& name, double wrong) {
+    Case test = at_precision(fp32, Precision::bf16);
+    Contents expected = starting_contents(test);
+    Contents actual = expected;
+    Dice unused;
+    expected[name] = listed({300})(test.operand(name).shape, unused);
+    actual[name] = listed({wrong})(test.operand(name).shape, unused);
+    return difference(test, expected, actual);
+  };
+  EXPECT_EQ(verdict(matmul({1, 1, 1}), "c", 302), "");
+  EXPECT_THAT(verdict(matmul({1, 1, 1}), "c", 304), HasSubstr("is 304, not 300"));
+  EXPECT_THAT(verdict(add(matrix(1, 1)), "sum", 302), HasSubstr("is 302, not 300"));
+}
+
 TEST(Comparison, FindsNan) {
   EXPECT_THAT(verdict_after([](const Arguments& args) { args["sum"].row(0)[0] = NAN; }), HasSubstr("is nan"));
 }

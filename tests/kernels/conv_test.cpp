@@ -29,11 +29,10 @@ class UnfusedConv {
   UnfusedConv(const Backend& backend, const Conv& conv, void* memory)
       : conv_(conv), plain_{conv.in, conv.filters, conv.window} {
     Carver carver(memory);
-    activations_ = carver.matrix(conv.unpooled().pixels(), conv.filters);
-    sums_ = carver.matrix(activations_.rows, conv.filters);
-    gradient_ = carver.matrix(activations_.rows, conv.filters);
-    winners_ = carver.matrix(conv.out().pixels(), conv.filters);
-    winners_.type = DType::u8;
+    activations_ = carver.matrix(conv.unpooled().pixels(), conv.filters, backend.storage());
+    sums_ = carver.matrix(activations_.rows, conv.filters, backend.storage());
+    gradient_ = carver.matrix(activations_.rows, conv.filters, backend.storage());
+    winners_ = carver.matrix(conv.out().pixels(), conv.filters, DType::u8);
     const ConvBytes bytes = backend.conv_bytes(plain_);
     saved_ = carver.take<std::byte>(bytes.saved);
     workspace_ = carver.take<std::byte>(std::max(bytes.workspace, backend.reduction_bytes(gradient_)));
@@ -66,7 +65,7 @@ class UnfusedConv {
   int64_t bytes_;
 };
 
-TEST_P(Kernels, ConvMatchesOnRandomShapes) {
+TEST_P(Products, ConvMatchesOnRandomShapes) {
   for (int round = 0; round < 40; ++round) {
     const Window window{any_extent(1, 4), any_extent(1, 3), any_extent(0, 2)};
     const Images in{dice.between(1, 3), window.size.h + dice.between(0, 7), window.size.w + dice.between(0, 7),
@@ -79,7 +78,7 @@ TEST_P(Kernels, ConvMatchesOnRandomShapes) {
   }
 }
 
-TEST_P(Kernels, ConvMatchesOnOddGeometry) {
+TEST_P(Products, ConvMatchesOnOddGeometry) {
   const std::vector<Conv> convs = {
       {{1, 1, 1, 1}, 1, {1}},
       {{2, 11, 12, 5}, 9, {2, {5, 3}}},                        // Strides that skip inputs.
@@ -96,7 +95,22 @@ TEST_P(Kernels, ConvMatchesOnOddGeometry) {
   for (const Case& test : both_passes(convs, dice)) check(test);
 }
 
-TEST_P(Kernels, ConvBackwardWritesOnlyTheGradientsAskedFor) {
+// Small whole numbers tie often, and in bf16 their sums are rounded into further ties.
+TEST_P(Products, ConvPoolsTiesAsASeparatePoolDoes) {
+  const Case test = conv_backward({{2, 7, 10, 8}, 12, kSame3, Act::none, kPool2});
+  const auto whole_numbers = [&](int64_t count, int64_t low, int64_t high) {
+    std::vector<double> values(count);
+    for (double& value : values) value = static_cast<double>(dice.between(low, high));
+    return values;
+  };
+  check(test,
+        {{"x", whole_numbers(2 * 7 * 10 * 8, -1, 1)},
+         {"w", whole_numbers(12 * 9 * 8, -1, 1)},
+         {"bias", whole_numbers(12, 0, 1024)}},
+        {});
+}
+
+TEST_P(Products, ConvBackwardWritesOnlyTheGradientsAskedFor) {
   static constexpr auto kModes = {Write::skip, Write::overwrite, Write::accumulate};
   for (const Write dx : kModes) {
     for (const Write dw : kModes) {
@@ -108,7 +122,7 @@ TEST_P(Kernels, ConvBackwardWritesOnlyTheGradientsAskedFor) {
   }
 }
 
-TEST_P(Kernels, ConvMatchesAtTheNetworksChannels) {
+TEST_P(Products, ConvMatchesAtTheNetworksChannels) {
   const std::vector<Conv> convs = {
       {{2, 12, 12, 1}, 32, kSame5, Act::relu, kPool2},  // cnn
       {{2, 6, 6, 32}, 64, kSame5, Act::relu, kPool2},
@@ -126,7 +140,7 @@ TEST_P(Kernels, ConvMatchesAtTheNetworksChannels) {
   for (const Case& test : both_passes(convs, dice)) check(test);
 }
 
-TEST_P(Kernels, ConvMatchesAcrossTilesAndSplitSums) {
+TEST_P(Products, ConvMatchesAcrossTilesAndSplitSums) {
   const std::vector<Conv> convs = {
       {{5, 19, 21, 3}, 10, kSame3},
       {{3, 13, 11, 10}, 70, kSame3, Act::relu, kPool3},
@@ -136,10 +150,10 @@ TEST_P(Kernels, ConvMatchesAcrossTilesAndSplitSums) {
   for (const Case& test : both_passes(convs, dice)) check(test);
 }
 
-TEST_P(Kernels, FusedConvEqualsTheUnfusedKernels) {
+TEST_P(Products, FusedConvEqualsTheUnfusedKernels) {
   for (const Conv& conv :
        {Conv{{2, 10, 10, 1}, 32, kSame5, Act::relu, kPool2}, Conv{{2, 7, 9, 30}, 20, kSame3, Act::relu, kPool3}}) {
-    const Case fused = conv_backward(conv);
+    const Case fused = adapted(conv_backward(conv));
     Case unfused = fused;
     unfused.scratch = [=](const Backend& backend) { return ConvBytes{UnfusedConv(backend, conv, nullptr).bytes()}; };
     unfused.prepare = {};
@@ -153,7 +167,7 @@ TEST_P(Kernels, FusedConvEqualsTheUnfusedKernels) {
   }
 }
 
-TEST_P(LargeKernels, ConvMatchesOnWideLayers) {
+TEST_P(LargeProducts, ConvMatchesOnWideLayers) {
   const std::vector<Conv> convs = {
       {{1, 7, 7, 192}, 384, kSame3, Act::relu},
       {{1, 5, 5, 384}, 256, kSame3, Act::relu},
@@ -164,7 +178,7 @@ TEST_P(LargeKernels, ConvMatchesOnWideLayers) {
   for (const Case& test : both_passes(convs, dice)) check(test);
 }
 
-TEST_P(LargeKernels, ConvMatchesOnBatchesOfSeveralMegabytes) {
+TEST_P(LargeProducts, ConvMatchesOnBatchesOfSeveralMegabytes) {
   const std::vector<Conv> convs = {
       {{67, 28, 28, 1}, 32, kSame5, Act::relu, kPool2},  // Many small images.
       {{2, 224, 224, 3}, 16, kSame3, Act::relu},         // Images larger than a cache.

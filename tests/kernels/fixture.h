@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <map>
+#include <ostream>
 #include <string>
 #include <vector>
 
@@ -13,17 +14,34 @@ namespace ringlet::cases {
 
 enum class Device { reference, cpu, cuda };
 
+// What a test runs on. Its name ends the test's.
+struct Target {
+  const char* name;
+  Device device;
+  CudaOptions options;
+};
+
+inline void PrintTo(const Target& target, std::ostream* out) { *out << target.name; }
+
+// Why GPU 0 cannot run with these options, or nothing if it can.
+std::string why_no_gpu(const CudaOptions& options = {});
+
+// Expects the reference's results, and the same bits from a second run. The case must be at the back end's precision.
+void expect_as_reference(Backend& backend, const Case& test);
+
 // The values of operands by name, row by row and without padding.
 using Values = std::map<std::string, std::vector<double>>;
 
-class KernelTest : public testing::TestWithParam<Device> {
+class KernelTest : public testing::TestWithParam<Target> {
  protected:
   void SetUp() override;
 
   // The CPU counts as several back ends: one for each instruction set that the machine has, and two thread counts.
   void for_each_backend(const std::function<void(Backend&)>& use) const;
 
-  // Expects the reference's results, and the same bits from a second run.
+  static Case adapted(const Case& test) { return at_precision(test, GetParam().options.precision); }
+
+  // Adapts the case, and expects the reference's results, and the same bits from a second run.
   void check(const Case& test) const;
 
   // The same with these inputs, and these outputs in place of the reference's.
@@ -40,11 +58,14 @@ class KernelTest : public testing::TestWithParam<Device> {
   Dice dice;
 };
 
-// Small enough for a simulated GPU.
+// Small enough for a simulated GPU. Products, which are matmul and convolution, run on every precision and tier; the
+// other kernels depend only on the storage type.
 class Kernels : public KernelTest {};
+class Products : public KernelTest {};
 
 // Across cache blocks, tiles, chunks of images and split sums.
 class LargeKernels : public KernelTest {};
+class LargeProducts : public KernelTest {};
 
 // Worked out by hand, so they test the reference too.
 class KnownAnswers : public KernelTest {};

@@ -1,5 +1,6 @@
 #include <cmath>
 #include <limits>
+#include <numbers>
 
 #include "tests/kernels/cases/staged_case.h"
 #include "tests/kernels/fixture.h"
@@ -24,6 +25,25 @@ TEST_P(KnownAnswers, MatmulReadsTransposedOperands) {
 TEST_P(KnownAnswers, MatmulAddsTheBiasAndTheOldValueBeforeRelu) {
   check(matmul({.m = 1, .n = 2, .k = 1, .act = Act::relu}, {true, Write::accumulate}),
         {{"a", {2}}, {"b", {-3, 1}}, {"bias", {1, 1}}, {"c", {9, -4}}}, {{"c", {4, 0}}});
+}
+
+// Between 256 and 512, bf16 has only the even numbers.
+TEST_P(KnownAnswers, ProductsRoundOnceAndToNearestEven) {
+  const std::vector<double> sums = GetParam().options.precision == Precision::bf16
+                                       ? std::vector<double>{256, 260, 258, 258}
+                                       : std::vector<double>{257, 259, 257.5, 258};
+  Case product = matmul({1, 4, 2}, {.bias = true});
+  product.operand("c").tolerance = 0;
+  check(product, {{"a", {256, 1}}, {"b", {1, 1, 1, 1, 1, 3, 1.5, 1}}, {"bias", {0, 0, 0, 1}}}, {{"c", sums}});
+  Case conv = conv_forward({{1, 1, 1, 2}, 4, {1}});
+  conv.operand("y").tolerance = 0;
+  check(conv, {{"x", {256, 1}}, {"w", {1, 1, 1, 3, 1, 1.5, 1, 1}}, {"bias", {0, 0, 0, 1}}}, {{"y", sums}});
+}
+
+TEST_P(KnownAnswers, ConvertRoundsToNearestEvenAndKeepsNanAndInfinity) {
+  if (GetParam().device == Device::cpu) GTEST_SKIP() << "The CPU back end has no bf16";
+  check(making_nan(convert(flat(7), DType::bf16)), {{"x", {257, 259, 257.5, -256.5, 3.4e38, -kInf, kNan}}},
+        {{"y", {256, 260, 258, -256, kInf, -kInf, kNan}}});
 }
 
 TEST_P(KnownAnswers, ConvCorrelatesWithoutFlippingTheFilter) {
@@ -79,31 +99,38 @@ TEST_P(KnownAnswers, PrepareBatchInterpolatesBetweenPixelCentresAndWidensWhenShr
   check(prepare_batch({{1, 1, 4, 1}, {1, 2}}), {{"bytes", {0, 0, 255, 0}}}, {{"images", {1.0 / 7, 3.0 / 7}}});
 }
 
+TEST_P(KnownAnswers, PrepareBatchTakesThePickedImagesOfADataSet) {
+  check(prepare_batch({{3, 1, 1, 1}, 1}, 4), {{"bytes", {0, 51, 102, 255}}, {"picks", {3, 1, 3}}},
+        {{"images", {1, 0.2, 1}}});
+}
+
 TEST_P(KnownAnswers, ReductionsAddToWhatIsThere) {
   check(column_sums(matrix(2, 2), Write::accumulate), {{"x", {1, 2, 3, 4}}, {"sums", {10, 20}}}, {{"sums", {14, 26}}});
   check(sum_squares(matrix(2, 2), Write::accumulate), {{"x", {1, -2, 3, 4}}, {"sum", {10}}}, {{"sum", {40}}});
 }
 
-// Softmax gives (1/4, 3/4) and (1/2, 1/2); the third row is masked. The global batch has 3 + 3 samples.
-const Values kLossInputs = {{"logits", {0, std::log(3.0), 1000, 1000, 5, -5}}, {"labels", {1, 1, kNoLabel}}};
+// Softmax gives (1 - p, p) and (1/2, 1/2); the third row is masked. The global batch has 3 + 3 samples.
+constexpr double kP = std::numbers::e / (1 + std::numbers::e);
+const Values kLossInputs = {{"logits", {0, 1, 1000, 1000, 5, -5}}, {"labels", {1, 1, kNoLabel}}};
 
 TEST_P(KnownAnswers, CrossEntropyDividesByTheGlobalBatch) {
-  check(cross_entropy_forward(matrix(3, 2)), kLossInputs, {{"loss", {std::log(4.0 / 3 * 2) / 6}}});
+  check(cross_entropy_forward(matrix(3, 2)), kLossInputs, {{"loss", {std::log(2 / kP) / 6}}});
   check(refilled(cross_entropy_backward(matrix(3, 2)), "dloss", listed({12})), kLossInputs,
-        {{"dlogits", {0.5, -0.5, 1, -1, 0, 0}}});
+        {{"dlogits", {2 * (1 - kP), 2 * (kP - 1), 1, -1, 0, 0}}});
 }
 
 Metrics metrics_after(Backend& backend, const Metrics& before, const std::vector<double>& logits) {
   Case test = refilled(cross_entropy_forward(matrix(3, 2)), "metrics", holding(before));
   test.operand("logits").fill = listed(logits);
   test.operand("labels").fill = listed(kLossInputs.at("labels"));
+  if (backend.storage() == DType::bf16) test = at_precision(test, Precision::bf16);
   return *reinterpret_cast<const Metrics*>(run(backend, test, starting_contents(test)).at("metrics").data());
 }
 
 TEST_P(KnownAnswers, MetricsSumOverLabelledRows) {
   for_each_backend([](Backend& backend) {
     const Metrics metrics = metrics_after(backend, {.loss = 1, .correct = 10, .count = 20}, kLossInputs.at("logits"));
-    EXPECT_NEAR(metrics.loss, 1 + std::log(4.0 / 3 * 2), 1e-6);
+    EXPECT_NEAR(metrics.loss, 1 + std::log(2 / kP), 1e-6);
     EXPECT_EQ(metrics.correct, 11);
     EXPECT_EQ(metrics.count, 22);
     EXPECT_EQ(metrics.diverged_at, 0);

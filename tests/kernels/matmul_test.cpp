@@ -21,21 +21,21 @@ std::vector<Case> all_transposes(const Sizes& sizes, Dice& dice, int64_t padding
   return tests;
 }
 
-TEST_P(Kernels, MatmulMatchesOnRandomShapes) {
+TEST_P(Products, MatmulMatchesOnRandomShapes) {
   for (int round = 0; round < 12; ++round) {
     const Sizes sizes{dice.between(1, 70), dice.between(1, 70), dice.between(1, 70)};
     for (const Case& test : all_transposes(sizes, dice)) check(test);
   }
 }
 
-TEST_P(Kernels, MatmulMatchesAtAnyPitch) {
+TEST_P(Products, MatmulMatchesAtAnyPitch) {
   for (const int64_t padding : {0, 0, 1, 3, 13, 40}) {
     const Sizes sizes{dice.between(1, 40), dice.between(1, 40), dice.between(1, 40)};
     for (const Case& test : all_transposes(sizes, dice, padding)) check(test);
   }
 }
 
-TEST_P(Kernels, MatmulMatchesWithEveryOption) {
+TEST_P(Products, MatmulMatchesWithEveryOption) {
   for (const bool bias : {false, true}) {
     for (const Act act : {Act::none, Act::relu}) {
       for (const Write mode : {Write::overwrite, Write::accumulate}) {
@@ -46,26 +46,26 @@ TEST_P(Kernels, MatmulMatchesWithEveryOption) {
   }
 }
 
-TEST_P(Kernels, MatmulMatchesWithSidesOfOneToFour) {
+TEST_P(Products, MatmulMatchesWithSidesOfOneToFour) {
   for (const Sizes& sizes : {Sizes{1, 1, 1}, {1, 37, 9}, {37, 1, 9}, {9, 37, 1}, {2, 3, 4}, {4, 2, 3}, {33, 3, 35}}) {
     for (const Case& test : all_transposes(sizes, dice)) check(test);
   }
 }
 
-TEST_P(Kernels, MatmulMatchesAcrossTilesAndSplitSums) {
+TEST_P(Products, MatmulMatchesAcrossTilesAndSplitSums) {
   for (const Sizes& sizes : {Sizes{128, 128, 32}, {131, 259, 37}, {261, 67, 19}, {7, 30, 1100}, {32, 140, 530}}) {
     for (const Case& test : all_transposes(sizes, dice)) check(test);
   }
 }
 
-TEST_P(LargeKernels, MatmulMatchesAcrossCacheBlocks) {
+TEST_P(LargeProducts, MatmulMatchesAcrossCacheBlocks) {
   for (const Sizes& sizes : {Sizes{256, 256, 256}, {301, 277, 530}}) {
     for (const Case& test : all_transposes(sizes, dice)) check(test);
   }
   check(matmul({.m = 530, .n = 610, .k = 270, .act = Act::relu}, {true, Write::accumulate, 3}));
 }
 
-TEST_P(LargeKernels, MatmulMatchesOnSkinnyProducts) {
+TEST_P(LargeProducts, MatmulMatchesOnSkinnyProducts) {
   for (const Sizes& sizes :
        {Sizes{32, 700, 1100}, {1, 1030, 900}, {5, 4200, 300}, {4200, 10, 300}, {700, 1100, 32}, {30, 27, 20000}}) {
     for (const Case& test : all_transposes(sizes, dice)) check(test);

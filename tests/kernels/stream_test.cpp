@@ -45,6 +45,14 @@ TEST_P(Kernels, CopyAndZeroMatch) {
   }
 }
 
+TEST_P(Kernels, ConvertMatchesBothWays) {
+  if (GetParam().device == Device::cpu) GTEST_SKIP() << "The CPU back end has no bf16";
+  for (const DType to : {DType::bf16, DType::f32}) {
+    for (const View& shape : kShapes) check(convert(shape, to));
+    for (const int count : kCounts) check(convert(flat(count), to));
+  }
+}
+
 TEST_P(Kernels, AddMatchesAlsoInPlace) {
   for (const View& shape : kShapes) {
     check(add(shape));
@@ -154,7 +162,10 @@ TEST_P(Kernels, OptimizersMatchWithDecayAndClipping) {
   for (const int count : kCounts) {
     for (const float decay : {0.0F, 0.1F}) {
       for (const float max_norm : {0.0F, 1.5F, 5.0F}) {  // None, below the norm of 3, and above it.
-        const UpdateOptions options{.step = dice.one_of({1, 2, 30, 100'000}), .squared_norm = 9, .max_norm = max_norm};
+        const UpdateOptions options{.step = dice.one_of({1, 2, 30, 100'000}),
+                                    .squared_norm = 9,
+                                    .max_norm = max_norm,
+                                    .working = GetParam().options.precision == Precision::bf16};
         check(sgd(count, {0, decay}, options));
         check(sgd(count, {0.9F, decay}, options));
         check(adam(count, {.weight_decay = decay}, options));

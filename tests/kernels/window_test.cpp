@@ -57,6 +57,14 @@ TEST_P(Kernels, PrepareBatchMatchesWhenKeepingEnlargingAndShrinking) {
   check(prepare_batch({{2, 28, 28, 1}, 63}));
 }
 
+TEST_P(Kernels, PrepareBatchMatchesWhenItPicksFromADataSet) {
+  for (const int64_t channels : {1, 3, 5}) {
+    check(prepare_batch({{5, 9, 7, channels}, {9, 7}}, 11));
+    check(prepare_batch({{7, 8, 12, channels}, {8, 12}}, 3));
+    check(prepare_batch({{4, 9, 7, channels}, {5, 12}}, 11));
+  }
+}
+
 TEST_P(LargeKernels, PoolsMatchOnBatchesOfSeveralMegabytes) {
   check(max_pool_backward({{11, 27, 27, 192}, {3, 2}}));
   check(max_pool_backward({{131, 14, 14, 60}, {2, 2}}, Write::accumulate));

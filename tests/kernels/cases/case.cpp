@@ -22,6 +22,19 @@ Contents starting_contents(const Case& test) {
   return contents;
 }
 
+Case at_precision(Case test, Precision precision) {
+  if (precision == Precision::fp32) return test;
+  for (Operand& operand : test.operands) {
+    if (operand.shape.type != DType::f32 || operand.stays_f32) continue;
+    operand.shape.type = storage_of(precision);
+    if (operand.coarse_fill) operand.fill = operand.coarse_fill;
+    if (operand.fill && precision == Precision::tf32) operand.fill = cut_to_tf32(operand.fill);
+  }
+  if (precision == Precision::bf16) test.traffic = (test.traffic + test.fixed_traffic) / 2;
+  test.detail += precision == Precision::bf16 ? " bf16" : " tf32";
+  return test;
+}
+
 Case in_place(Case test, const std::string& input, const std::string& output) {
   test.operand(output).fill = test.operand(input).fill;
   std::erase_if(test.operands, [&](const Operand& operand) { return operand.name == input; });
@@ -32,6 +45,7 @@ Case in_place(Case test, const std::string& input, const std::string& output) {
 
 Case refilled(Case test, const std::string& name, Fill fill) {
   test.operand(name).fill = std::move(fill);
+  test.operand(name).coarse_fill = {};
   return test;
 }
 

@@ -17,6 +17,17 @@ bool is_poison(const Bytes& bytes, DType type, int64_t index) {
 // The padding of a pool's winners, the only output in bytes, is unspecified.
 int64_t specified_cols(const View& shape) { return shape.type == DType::u8 ? shape.cols : shape.pitch; }
 
+// Two results within the tolerance of each other may lie on either side of a point where rounding to bf16 turns, and
+// each then moves away by up to half a step. Results that are to be equal round equally.
+double allowed_error(const Operand& operand, double want, double got) {
+  if (operand.shape.type != DType::bf16 || operand.tolerance == 0) return operand.tolerance;
+  constexpr int kFractionBits = 7;
+  const auto half_step = [](double value) {
+    return std::isnormal(value) ? std::ldexp(0.5, std::ilogb(value) - kFractionBits) : 0;
+  };
+  return operand.tolerance + half_step(want) + half_step(got);
+}
+
 std::string matrix_difference(const Operand& operand, bool makes_nan, const Bytes& expected, const Bytes& actual) {
   const View& shape = operand.shape;
   for (int64_t row = 0; row < shape.rows; ++row) {
@@ -25,10 +36,10 @@ std::string matrix_difference(const Operand& operand, bool makes_nan, const Byte
       const bool padding = col >= shape.cols;
       const double want = padding ? 0 : element(expected, shape.type, index);
       const double got = element(actual, shape.type, index);
-      if (got == want || (!padding && std::abs(got - want) <= operand.tolerance)) continue;
+      if (got == want || (!padding && std::abs(got - want) <= allowed_error(operand, want, got))) continue;
       if (makes_nan && std::isnan(want) && std::isnan(got) && !is_poison(actual, shape.type, index)) continue;
       return fmt::format("{}[{}, {}]{} is {:.9g}, not {:.9g} (tolerance {:.2g})", operand.name, row, col,
-                         padding ? ", which is padding," : "", got, want, operand.tolerance);
+                         padding ? ", which is padding," : "", got, want, allowed_error(operand, want, got));
     }
   }
   return {};

@@ -1,9 +1,10 @@
 #include "tests/kernels/cases/fills.h"
 
 #include <limits>
+#include <span>
 #include <utility>
 
-#include "kernels/error.h"
+#include "kernels/bf16.h"
 
 namespace ringlet::cases {
 namespace {
@@ -13,7 +14,7 @@ void store(const View& view, int64_t row, int64_t col, double value) {
     case DType::f32: view.row<float>(row)[col] = static_cast<float>(value); break;
     case DType::i32: view.row<int32_t>(row)[col] = static_cast<int32_t>(value); break;
     case DType::u8: view.row<uint8_t>(row)[col] = static_cast<uint8_t>(value); break;
-    case DType::bf16: throw Error("kernel cases cannot hold bf16");
+    case DType::bf16: view.row<uint16_t>(row)[col] = to_bf16(static_cast<float>(value)); break;
   }
 }
 
@@ -57,6 +58,15 @@ Fill special_values() {
   });
 }
 
+Fill cut_to_tf32(Fill fill) {
+  constexpr uint32_t kTf32Bits = 0xFFFFE000;  // The sign, the exponent and 10 bits of fraction.
+  return [fill = std::move(fill)](const View& shape, Dice& dice) {
+    Bytes bytes = fill(shape, dice);
+    for (uint32_t& bits : std::span(reinterpret_cast<uint32_t*>(bytes.data()), shape.stored())) bits &= kTf32Bits;
+    return bytes;
+  };
+}
+
 double element(const Bytes& bytes, DType type, int64_t index) {
   switch (type) {
     case DType::f32: return reinterpret_cast<const float*>(bytes.data())[index];
@@ -64,7 +74,7 @@ double element(const Bytes& bytes, DType type, int64_t index) {
     case DType::u8: return std::to_integer<int>(bytes[index]);
     case DType::bf16: break;
   }
-  throw Error("kernel cases cannot hold bf16");
+  return from_bf16(reinterpret_cast<const uint16_t*>(bytes.data())[index]);
 }
 
 }  // namespace ringlet::cases

@@ -31,11 +31,11 @@ class Dice {
 
 using Bytes = std::vector<std::byte>;
 
-// Every byte of an output before its kernel runs. Four make a NaN that no arithmetic on the inputs gives, and one
-// makes an impossible winner.
+// Every byte of an output before its kernel runs. Two or four make a NaN that no arithmetic on the inputs gives, and
+// one makes an impossible winner.
 constexpr std::byte kPoison{0xFF};
 
-// Makes the bytes of a view of this shape, with zeros as padding.
+// Makes the bytes of a view of this shape, with zeros as padding. Values are rounded to its type.
 using Fill = std::function<Bytes(const View& shape, Dice& dice)>;
 
 Fill uniform(float low = -1, float high = 1);
@@ -48,6 +48,9 @@ Fill quarters();
 
 // A few small numbers, infinities of both signs and NaN.
 Fill special_values();
+
+// The f32 values of `fill` without the bits that tf32 lacks.
+Fill cut_to_tf32(Fill fill);
 
 template <class T>
 Fill holding(const T& value) {

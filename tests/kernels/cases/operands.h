@@ -33,6 +33,11 @@ inline Operand updated(std::string name, View shape, double tolerance, Fill fill
   return {std::move(name), shape, std::move(fill), Write::overwrite, tolerance};
 }
 
+inline Operand always_f32(Operand operand) {
+  operand.stays_f32 = true;
+  return operand;
+}
+
 template <class T>
 Operand struct_input(std::string name, const T& value) {
   return {std::move(name), {nullptr, DType::u8, 1, sizeof(T), sizeof(T)}, holding(value)};

@@ -21,6 +21,7 @@ Case matmul(const Matmul& matmul, const MatmulOptions& options) {
       .detail = fmt::format("{}x{}x{} {}{}", matmul.m, matmul.n, matmul.k, matmul.transpose_a ? 'T' : 'N',
                             matmul.transpose_b ? 'T' : 'N') +
                 text_if(options.bias, "bias") + text(matmul.act) + text(options.mode) +
+                text_if(options.f32_output, "to f32") +
                 text_if(options.padding >= 0, fmt::format("padding {}", options.padding)),
       .descriptor = matmul,
       .operands = {input("a", stored(matmul.m, matmul.k, matmul.transpose_a)),
@@ -33,6 +34,7 @@ Case matmul(const Matmul& matmul, const MatmulOptions& options) {
           },
       .flops = 2.0 * static_cast<double>(matmul.m * matmul.n * matmul.k),
   };
+  test.operand("c").stays_f32 = options.f32_output;
   if (options.bias) test.operands.push_back(input("bias", matrix(1, matmul.n)));
   return test;
 }
@@ -74,10 +76,15 @@ Case conv_backward(const Conv& conv, const ConvBackwardOptions& options) {
                           args.workspace);
   };
   test.operands.push_back(input("dy", matrix(conv.out())));
+  // Where pools overlap, sums of dy are factors of the products, so those must be exact in tf32 and bf16 too.
+  if (conv.pool.size.h > conv.pool.stride.h || conv.pool.size.w > conv.pool.stride.w) {
+    test.operand("dy").coarse_fill = quarters();
+  }
 
   const auto want = [&](const std::string& name, View shape, int64_t terms, Write mode) {
     if (mode == Write::skip) return;
     test.operands.push_back(output(name, shape, sum_tolerance(terms), mode));
+    test.operands.back().stays_f32 = name != "dx";
     test.detail += " " + name + (mode == Write::accumulate ? "+" : "");
   };
   want("dx", matrix(conv.in), conv.window.size.area() * conv.filters, options.dx);

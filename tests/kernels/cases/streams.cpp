@@ -21,6 +21,7 @@ Case cross_entropy(const std::string& kernel, View logits, const LossOptions& op
                    input("labels", labels, integers(options.masked ? kNoLabel : 0, logits.cols - 1)),
                    struct_input("state", state)},
       .traffic = logits.bytes() + labels.bytes(),
+      .fixed_traffic = labels.bytes(),
   };
 }
 
@@ -50,6 +51,19 @@ Case zero(View shape) {
       .operands = {output("view", shape, kExact)},
       .call = [](Backend& backend, const Arguments& args) { backend.zero(args["view"]); },
       .traffic = shape.bytes(),
+  };
+}
+
+Case convert(View shape, DType to) {
+  const View x = as(to == DType::f32 ? DType::bf16 : DType::f32, shape);
+  const View y = as(to, shape);
+  return {
+      .kernel = "convert",
+      .detail = text(shape) + (to == DType::f32 ? " to f32" : " to bf16"),
+      .operands = {always_f32(input("x", x)), always_f32(output("y", y, kExact))},
+      .call = [](Backend& backend, const Arguments& args) { backend.convert(args["x"], args["y"]); },
+      .traffic = x.bytes() + y.bytes(),
+      .fixed_traffic = x.bytes() + y.bytes(),
   };
 }
 
@@ -105,7 +119,8 @@ Case column_sums(View shape, Write mode) {
   return {
       .kernel = "column_sums",
       .detail = text(shape) + text(mode),
-      .operands = {input("x", shape), output("sums", matrix(1, shape.cols), sum_tolerance(shape.rows), mode)},
+      .operands = {input("x", shape),
+                   always_f32(output("sums", matrix(1, shape.cols), sum_tolerance(shape.rows), mode))},
       .scratch = reduction_scratch(shape),
       .call = [](Backend& backend,
                  const Arguments& args) { backend.column_sums(args["x"], args.slot("sums"), args.workspace); },
@@ -118,7 +133,7 @@ Case sum_squares(View shape, Write mode) {
   return {
       .kernel = "sum_squares",
       .detail = text(shape) + text(mode),
-      .operands = {input("x", shape), output("sum", matrix(1, 1), tolerance, mode)},
+      .operands = {input("x", shape), always_f32(output("sum", matrix(1, 1), tolerance, mode))},
       .scratch = reduction_scratch(shape),
       .call = [](Backend& backend,
                  const Arguments& args) { backend.sum_squares(args["x"], args.slot("sum"), args.workspace); },
@@ -128,7 +143,7 @@ Case sum_squares(View shape, Write mode) {
 
 Case cross_entropy_forward(View logits, const LossOptions& options) {
   Case test = cross_entropy("cross_entropy_forward", logits, options);
-  test.operands.push_back(output("loss", matrix(1, 1), loss_tolerance(options)));
+  test.operands.push_back(always_f32(output("loss", matrix(1, 1), loss_tolerance(options))));
   Operand metrics = struct_input("metrics", Metrics{.loss = 2.5, .correct = 3, .count = 5});
   metrics.mode = Write::accumulate;
   metrics.tolerance = loss_tolerance(options) * static_cast<double>(logits.rows);
@@ -146,7 +161,7 @@ Case cross_entropy_backward(View logits, const LossOptions& options) {
   test.detail += text(options.mode);
   // The kernel divides by the number of samples; this brings its results back to about 1.
   const auto rows = static_cast<float>(logits.rows);
-  test.operands.push_back(input("dloss", matrix(1, 1), uniform(rows / 2, rows)));
+  test.operands.push_back(always_f32(input("dloss", matrix(1, 1), uniform(rows / 2, rows))));
   test.operands.push_back(output("dlogits", logits, loss_tolerance(options), options.mode));
   test.call = [](Backend& backend, const Arguments& args) {
     backend.cross_entropy_backward(batch_of(args), args["dloss"], args.slot("dlogits"));

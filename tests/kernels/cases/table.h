@@ -5,7 +5,7 @@
 
 namespace ringlet::cases {
 
-// Shapes of f32 operands.
+// Shapes of f32 operands. at_precision() makes a case for another precision.
 constexpr View matrix(int64_t rows, int64_t cols) { return {nullptr, DType::f32, rows, cols, pitch_of(cols)}; }
 constexpr View matrix(const Images& images) { return matrix(images.pixels(), images.c); }
 constexpr View flat(int64_t count) { return {nullptr, DType::f32, 1, count, count}; }
@@ -13,7 +13,8 @@ constexpr View flat(int64_t count) { return {nullptr, DType::f32, 1, count, coun
 struct MatmulOptions {
   bool bias = false;
   Write mode = Write::overwrite;
-  int64_t padding = -1;  // Elements after each row of a, b and c. Negative: as pitch_of() has it.
+  int64_t padding = -1;     // Elements after each row of a, b and c. Negative: as pitch_of() has it.
+  bool f32_output = false;  // c is a weight gradient, so f32 at every precision.
 };
 
 struct ConvBackwardOptions {
@@ -32,10 +33,12 @@ Case max_pool_forward(const MaxPool& pool);
 Case max_pool_backward(const MaxPool& pool, Write mode = Write::overwrite);
 Case avg_pool_forward(const AvgPool& pool);
 Case avg_pool_backward(const AvgPool& pool, Write mode = Write::overwrite);
-Case prepare_batch(const PrepareBatch& batch);
+// With `data_set` images to pick the batch from, or 0 for a batch that is in order.
+Case prepare_batch(const PrepareBatch& batch, int64_t data_set = 0);
 
 Case copy(View shape);
 Case zero(View shape);
+Case convert(View shape, DType to);
 Case add(View shape);
 Case bias_act(View shape, bool bias, Act act);
 Case relu_backward(View shape, Write mode = Write::overwrite);
@@ -56,7 +59,8 @@ struct UpdateOptions {
   int64_t step = 3;
   float learning_rate = 0.1F;
   float squared_norm = 0;
-  float max_norm = 0;  // 0: no clipping.
+  float max_norm = 0;    // 0: no clipping.
+  bool working = false;  // Also writes the weights in bf16.
 };
 
 Case sgd(int64_t count, const Sgd& sgd, const UpdateOptions& options = {});

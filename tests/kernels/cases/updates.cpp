@@ -9,24 +9,34 @@ Case update_case(const std::string& kernel, int64_t count, float weight_decay, c
   Case test{
       .kernel = kernel,
       .detail = fmt::format("{} step {}", count, options.step) + text_if(weight_decay != 0, "decay") +
-                text_if(options.max_norm > 0, fmt::format("clip {}", options.max_norm)),
-      .operands = {updated("weights", flat(count), kFewRoundings), input("gradients", flat(count)),
+                text_if(options.max_norm > 0, fmt::format("clip {}", options.max_norm)) +
+                text_if(options.working, "working"),
+      .operands = {always_f32(updated("weights", flat(count), kFewRoundings)),
+                   always_f32(input("gradients", flat(count))),
                    struct_input("state", StepState{.step = options.step, .learning_rate = options.learning_rate})},
       .traffic = 3 * flat(count).bytes(),
   };
-  if (options.max_norm > 0) test.operands.push_back(input("squared_norm", flat(1), listed({options.squared_norm})));
+  if (options.max_norm > 0) {
+    test.operands.push_back(always_f32(input("squared_norm", flat(1), listed({options.squared_norm}))));
+  }
+  if (options.working) {
+    test.operands.push_back(output("working", as(DType::bf16, flat(count)), kFewRoundings));
+    test.traffic += test.operand("working").shape.bytes();
+  }
+  test.fixed_traffic = test.traffic;
   return test;
 }
 
 void add_moment(Case& test, const std::string& name, Fill fill) {
   const View shape = test.operand("weights").shape;
-  test.operands.push_back(updated(name, shape, kFewRoundings, std::move(fill)));
+  test.operands.push_back(always_f32(updated(name, shape, kFewRoundings, std::move(fill))));
   test.traffic += 2 * shape.bytes();
+  test.fixed_traffic = test.traffic;
 }
 
 Update update_of(const Arguments& args, const UpdateOptions& options) {
-  return {args["weights"], args["gradients"], args.pointer<StepState>("state"), args.pointer<float>("squared_norm"),
-          options.max_norm};
+  return {args["weights"],  args["gradients"], args.pointer<StepState>("state"), args.pointer<float>("squared_norm"),
+          options.max_norm, args["working"]};
 }
 
 }  // namespace

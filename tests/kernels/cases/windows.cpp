@@ -25,6 +25,7 @@ Case max_pool_forward(const MaxPool& pool) {
       .call = [=](Backend& backend,
                   const Arguments& args) { backend.max_pool_forward(pool, args["x"], args["y"], args["winners"]); },
       .traffic = x.bytes() + y.bytes() + winners.bytes(),
+      .fixed_traffic = winners.bytes(),
   };
 }
 
@@ -66,18 +67,27 @@ Case avg_pool_backward(const AvgPool& pool, Write mode) {
   };
 }
 
-Case prepare_batch(const PrepareBatch& batch) {
+Case prepare_batch(const PrepareBatch& batch, int64_t data_set) {
   const View bytes = as(DType::u8, matrix(batch.in));
   const View images = matrix(batch.out());
-  return {
+  Case test{
       .kernel = "prepare_batch",
-      .detail = text(batch.in) + " to " + text(batch.size),
+      .detail = text(batch.in) + " to " + text(batch.size) + text_if(data_set > 0, fmt::format("of {}", data_set)),
       .descriptor = batch,
       .operands = {input("bytes", bytes, integers(0, 255)), output("images", images, kMeanTolerance)},
-      .call = [=](Backend& backend,
-                  const Arguments& args) { backend.prepare_batch(batch, args["bytes"], args["images"]); },
+      .call =
+          [=](Backend& backend, const Arguments& args) {
+            backend.prepare_batch({batch.in, batch.size, args.pointer<int32_t>("picks")}, args["bytes"],
+                                  args["images"]);
+          },
       .traffic = bytes.bytes() + images.bytes(),
+      .fixed_traffic = bytes.bytes(),
   };
+  if (data_set > 0) {
+    test.operand("bytes").shape.rows = data_set * batch.in.h * batch.in.w;
+    test.operands.push_back(input("picks", as(DType::i32, flat(batch.in.n)), integers(0, data_set - 1)));
+  }
+  return test;
 }
 
 }  // namespace ringlet::cases
