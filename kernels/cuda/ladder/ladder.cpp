@@ -1,0 +1,97 @@
+#include "kernels/cuda/ladder/ladder.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <string>
+
+#include "kernels/cuda/cuda_backend.h"
+#include "kernels/cuda/ladder/kernels.h"
+
+namespace ringlet::cuda::ladder {
+namespace {
+
+constexpr CudaOptions kSimt{Precision::fp32, Tier::simt};
+constexpr CudaOptions kMma{Precision::bf16, Tier::mma};
+constexpr CudaOptions kWgmma{Precision::bf16, Tier::wgmma};
+
+constexpr Rung kRungs[] = {
+    {Operation::matmul, "naive", "a thread for each element", kSimt, &kNaive},
+    {Operation::matmul, "coalesced", "a warp reads neighbours", kSimt, &kCoalesced},
+    {Operation::matmul, "shared_tiles", "a block reuses tiles in shared memory", kSimt, &kSharedTiles},
+    {Operation::matmul, "register_tiles", "a thread reuses values in registers", kSimt, &kRegisterTiles},
+    {Operation::matmul, "vector_loads", "a load moves 16 bytes", kSimt, &kVectorLoads},
+    {Operation::matmul, "prefetch", "the next tiles load during the arithmetic", kSimt, &kPrefetch},
+    {Operation::matmul, "simt", "a warp has a compact tile of its own", kSimt},
+    {Operation::matmul, "tensor_cores", "a warp multiplies small matrices in one instruction", kMma, &kTensorCores},
+    {Operation::matmul, "ldmatrix", "fragments come from shared tiles, four to an instruction", kMma, &kLoadMatrix},
+    {Operation::matmul, "mma", "several tiles are on their way, bypassing the registers", kMma},
+    {Operation::matmul, "wgmma", "the copy engine and the tensor cores work by themselves", kWgmma},
+
+    {Operation::convolution, "direct", "a thread for each output", kSimt, &kDirect},
+    {Operation::convolution, "im2col", "stored patches make it a matmul", kSimt, &kIm2col},
+    {Operation::convolution, "implicit_gemm", "the tile copy finds the patches in the images", kSimt, &kImplicitGemm},
+    {Operation::convolution, "conv_simt", "that copy feeds the simt main loop", kSimt},
+    {Operation::convolution, "conv_mma", "that copy feeds the mma main loop", kMma},
+    {Operation::convolution, "conv_wgmma", "the copy engine finds the patches", kWgmma},
+};
+
+bool is_padded(View view) { return view.pitch == round_up(view.cols, 8); }
+
+class RungBackend final : public CudaBackend {
+ public:
+  RungBackend(int index, const Device& device, const Rung& rung) : CudaBackend(index, device), rung_(rung) {}
+
+  std::string description() const override {
+    return fmt::format("{}, rung {}", CudaBackend::description(), rung_.name);
+  }
+  std::shared_ptr<Backend> fork() const override { return std::make_shared<RungBackend>(index_, device_, rung_); }
+
+  void matmul(const Matmul& product, View a, View b, View bias, Slot c, void* workspace) override {
+    if (rung_.kernel->multiply == nullptr) return CudaBackend::matmul(product, a, b, bias, c, workspace);
+    require(!bias && product.act == Act::none && !c.accumulates(), "has no bias, activation or accumulation");
+    require(!product.transpose_a && !product.transpose_b, "takes no transposed factor");
+    require(is_padded(a) && is_padded(b) && is_padded(c.view), "needs rows that are padded to the next multiple of 8");
+    require(c.view.type == storage(), "writes the type that it reads");
+    rung_.kernel->multiply(use(), a, b, c.view);
+  }
+
+  ConvBytes conv_bytes(const Conv& conv) const override {
+    ConvBytes bytes = CudaBackend::conv_bytes(conv);
+    if (const auto own = rung_.kernel->workspace_bytes) bytes.workspace = std::max(bytes.workspace, own(device_, conv));
+    return bytes;
+  }
+
+  void conv_forward(const Conv& conv, const ConvViews& views, void* workspace) override {
+    if (rung_.kernel->convolve == nullptr) return CudaBackend::conv_forward(conv, views, workspace);
+    require(!views.bias && conv.act == Act::none && !conv.pools(), "has no bias, activation or pool");
+    rung_.kernel->convolve(use(), conv, views, workspace);
+  }
+
+ private:
+  void require(bool holds, const char* limit) const {
+    if (!holds) throw Error(fmt::format("the rung {} {}", rung_.name, limit));
+  }
+
+  Rung rung_;
+};
+
+}  // namespace
+
+std::span<const Rung> rungs() { return kRungs; }
+
+const Rung& rung_named(std::string_view name) {
+  std::string names;
+  for (const Rung& rung : kRungs) {
+    if (rung.name == name) return rung;
+    names += fmt::format(" {}", rung.name);
+  }
+  throw Error(fmt::format("the ladder has no rung \"{}\", only:{}", name, names), Error::Cause::bad_input);
+}
+
+std::shared_ptr<Backend> make_backend(int index, const Rung& rung) {
+  if (rung.kernel == nullptr) return make_cuda_backend(index, rung.options);
+  return std::make_shared<RungBackend>(index, describe_device(index, rung.options), rung);
+}
+
+}  // namespace ringlet::cuda::ladder
