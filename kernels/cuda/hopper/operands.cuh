@@ -1,0 +1,111 @@
+// The factors of a product, each seen as a matrix of 64 x 64 boxes that TMA fetches one at a time. They are all that
+// tells a convolution's passes from a matmul.
+#pragma once
+
+#include "kernels/cuda/hopper/ptx.cuh"
+#include "kernels/cuda/hopper/tensor_maps.h"
+
+namespace ringlet::cuda::hopper {
+
+// In shared memory. The swizzle repeats every 8 rows, and both TMA and wgmma take its phase from the address.
+constexpr int kRowBytes = kBox * size_of(DType::bf16);
+constexpr int kSwizzleBytes = 8 * kRowBytes;
+
+struct alignas(kSwizzleBytes) Box {
+  uint16_t elements[kBox][kBox];
+};
+
+// A matrix. With `taps`, that many rows of the view make one row: the weights, with a row for each filter.
+class Dense {
+ public:
+  explicit Dense(View view, int64_t taps = 1) : map_(tiled_map(view, taps)), boxes_per_tap_(boxes_for(view.cols)) {}
+
+  __device__ void load(int row, int col, Box& to, Mbarrier& landed) const {
+    const auto [tap, in_tap] = boxes_per_tap_.divide(col);
+    tma_load_tiled(&to, map_, in_tap * kBox, tap, row * kBox, landed);
+  }
+
+ private:
+  CUtensorMap map_;
+  Divisor boxes_per_tap_;
+};
+
+// A row for each position of a window over images, and a column for each tap and channel.
+class Patches {
+ public:
+  Patches(View view, const Images& images, const Window& window, const Images& positions)
+      : map_(im2col_map(view, images, window, positions)),
+        positions_(positions),
+        down_(vertical(window)),
+        across_(horizontal(window)),
+        taps_across_(window.size.w),
+        boxes_per_tap_(boxes_for(images.c)) {}
+
+  __device__ void load(int row, int col, Box& to, Mbarrier& landed) const {
+    const Pixel first = positions_.pixel(row * kBox);
+    const auto [tap, in_tap] = boxes_per_tap_.divide(col);
+    const auto [tap_y, tap_x] = taps_across_.divide(tap);
+    const Pixel corner{first.image, down_.start(first.y), across_.start(first.x)};
+    tma_load_im2col(&to, map_, corner, tap_y, tap_x, in_tap * kBox, landed);
+  }
+
+ private:
+  CUtensorMap map_;
+  PixelGrid positions_;
+  WindowAxis down_;
+  WindowAxis across_;
+  Divisor taps_across_;
+  Divisor boxes_per_tap_;
+};
+
+// The weights for one phase of a data gradient: a row for each tap and filter, and a column for each channel. The
+// phase has `taps` taps, a stride apart, and counts them backwards from `last_tap`.
+class FlippedFilters {
+ public:
+  FlippedFilters(View weights, const Conv& conv, Extent taps, Extent last_tap)
+      : map_(tiled_map(weights, conv.window.size.area())),
+        boxes_per_tap_(boxes_for(conv.filters)),
+        taps_across_(taps.w),
+        last_tap_(last_tap.h * conv.window.size.w + last_tap.w),
+        y_step_(conv.window.stride.h * conv.window.size.w),
+        x_step_(conv.window.stride.w) {}
+
+  __device__ void load(int row, int col, Box& to, Mbarrier& landed) const {
+    const auto [tap, in_tap] = boxes_per_tap_.divide(row);
+    const auto [tap_y, tap_x] = taps_across_.divide(tap);
+    tma_load_tiled(&to, map_, col * kBox, last_tap_ - tap_y * y_step_ - tap_x * x_step_, in_tap * kBox, landed);
+  }
+
+ private:
+  CUtensorMap map_;
+  Divisor boxes_per_tap_;
+  Divisor taps_across_;
+  int last_tap_;
+  int y_step_;
+  int x_step_;
+};
+
+// Which way k runs through a source. The PTX ISA calls these K-major and MN-major.
+enum class Sum { along_rows, down_columns };
+
+// One side of a product. Its "lines" are the rows of A or the columns of B, and a step is 64 values of k.
+template <class Source, Sum kSum>
+struct Operand {
+  static constexpr bool kTransposed = kSum == Sum::down_columns;
+
+  Source source;
+
+  __device__ void load(int box_of_lines, int step, Box& to, Mbarrier& landed) const {
+    source.load(kTransposed ? step : box_of_lines, kTransposed ? box_of_lines : step, to, landed);
+  }
+
+  // For wgmma: 16 values of k, from `k` on, of the lines in one or more adjacent boxes. The stride leads from eight
+  // rows to the next eight, and on into the next box. Lines that are columns need the leading offset to get there.
+  __device__ static uint64_t descriptor(const Box* boxes, int k) {
+    constexpr int kUnused = 16;
+    return kTransposed ? matrix_descriptor(&boxes->elements[k][0], sizeof(Box), kSwizzleBytes)
+                       : matrix_descriptor(&boxes->elements[0][k], kUnused, kSwizzleBytes);
+  }
+};
+
+}  // namespace ringlet::cuda::hopper
