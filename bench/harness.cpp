@@ -7,7 +7,6 @@
 #include <string_view>
 #include <utility>
 
-#include "bench/workloads.h"
 #include "tests/kernels/cases/compare.h"
 #include "tests/kernels/cases/staged_case.h"
 
@@ -19,7 +18,8 @@ using cases::Contents;
 using cases::Operand;
 using cases::StagedCase;
 
-constexpr double kPeerSlack = 10;  // A peer may choose FFTs or Winograd's method, which round more than plain sums.
+constexpr double kPeerSlack = 10;      // A peer may choose FFTs or Winograd's method, which round more than plain sums.
+constexpr int64_t kMaxEvictions = 20;  // In one sample.
 
 // Ours or a peer's, on its own copy of the operands.
 struct Contender {
@@ -36,10 +36,18 @@ struct Contender {
   }
 
   double time(const Platform& platform) const {
-    const auto repeated = [&] {
-      for (int64_t i = 0; i < repeats; ++i) work.call();
+    const auto each = [&](const Task& task) {
+      const auto repeated = [&] {
+        for (int64_t i = 0; i < repeats; ++i) task();
+      };
+      return platform.seconds(repeated) / static_cast<double>(repeats);
     };
-    return platform.seconds(repeated) / static_cast<double>(repeats);
+    if (!platform.evict) return each(work.call);
+    const auto from_cold = [&] {
+      platform.evict();
+      work.call();
+    };
+    return each(from_cold) - each(platform.evict);
   }
 };
 
@@ -94,8 +102,13 @@ void measure(benchmark::State& state, const Platform& platform, const Case& test
     contenders = enter(platform, test, start);
     check(platform, test, start, contenders);
   }
+  if (!platform.seconds) {
+    while (state.KeepRunning()) state.SetLabel("checked, not timed");
+    return;
+  }
   for (Contender& contender : contenders) {
-    contender.repeats = repeats_to_fill_a_sample(contender.time(platform));
+    contender.repeats = repeats_to_fill_a_sample(platform.seconds(contender.work.call));
+    if (platform.evict) contender.repeats = std::min(contender.repeats, kMaxEvictions);
   }
 
   while (state.KeepRunning()) {
@@ -111,8 +124,21 @@ void measure(benchmark::State& state, const Platform& platform, const Case& test
     state.counters[contenders[i].name] = work / theirs;
     state.counters["vs_" + contenders[i].name] = theirs / ours;
   }
+  const double least = platform.least_seconds ? platform.least_seconds(test) : 0;
+  if (least > 0) state.counters["roofline"] = least / ours;
   state.SetLabel(test.detail);
 }
+
+// Has no columns for times.
+class ChecksReporter : public benchmark::BenchmarkReporter {
+ public:
+  bool ReportContext(const Context& /*context*/) override { return true; }
+  void ReportRuns(const std::vector<Run>& runs) override {
+    for (const Run& run : runs) {
+      if (!run.report_label.empty()) fmt::print("{}: {}\n", run.run_name.function_name, run.report_label);
+    }
+  }
+};
 
 void print_help() {
   fmt::print(
@@ -130,13 +156,13 @@ int run_benchmarks(int argc, char** argv, const std::function<Platform(bool with
 
   const Platform platform = make_platform(other_arguments == argc);
   benchmark::AddCustomContext("Ringlet", platform.backend->description());
-  const std::vector<Workload> list = workloads();
   bool failed = false;
-  for (const Workload& workload : list) {
+  for (const Workload& workload : platform.list) {
     const auto body = [&](benchmark::State& state) {
       try {
         measure(state, platform, workload.test);
       } catch (const std::exception& error) {
+        if (!platform.seconds) fmt::print(stderr, "{}: {}\n", workload.name, error.what());
         state.SkipWithError(error.what());
         failed = true;
       }
@@ -146,12 +172,14 @@ int run_benchmarks(int argc, char** argv, const std::function<Platform(bool with
         ->Iterations(kRounds)
         ->Unit(benchmark::kMicrosecond);
   }
-  const size_t matched = benchmark::RunSpecifiedBenchmarks();
+  ChecksReporter checks;
+  const size_t matched = benchmark::RunSpecifiedBenchmarks(platform.seconds ? nullptr : &checks);
   benchmark::Shutdown();
   return failed || matched == 0 ? 1 : 0;
 } catch (const std::exception& error) {
   fmt::print(stderr, "error: {}\n", error.what());
-  return 1;
+  const auto* ours = dynamic_cast<const Error*>(&error);
+  return static_cast<int>(ours != nullptr ? ours->cause() : Error::Cause::failure);
 }
 
 }  // namespace ringlet::bench

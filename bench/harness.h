@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "bench/timing.h"
-#include "tests/kernels/cases/case.h"
+#include "bench/workloads.h"
 
 namespace ringlet::bench {
 
@@ -31,11 +31,15 @@ struct Library {
 struct Platform {
   std::shared_ptr<Backend> backend;
   std::vector<Library> libraries;
-  std::function<double(const Task&)> seconds;  // How long a task's kernels take.
+  std::function<double(const Task&)> seconds;  // How long a task's kernels take. Empty: results are only checked.
 
   // Gives the expected results. If it is slow, the first peer gives them for products, convolutions and pools.
   std::shared_ptr<Backend> oracle;
   bool oracle_is_slow = false;
+
+  std::vector<Workload> list = workloads();
+  Task evict;  // If set, empties the cache before every timed call. Its own time is measured too, and taken off.
+  std::function<double(const cases::Case&)> least_seconds;  // If set, the roofline; 0 where it is not known.
 };
 
 // A program's whole main(): takes Google Benchmark's flags and --no-peers, and returns the exit status.

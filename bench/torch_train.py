@@ -11,35 +11,46 @@ import mnist
 import twins
 
 WARM_UP_STEPS = 3  # As Ringlet leaves out.
+COMPILING_STEPS = 7  # Before those, for torch.compile to compile its kernels and record its graphs.
 
 
-def train(model: str, batch_size: int, steps: int, learning_rate: float, device: torch.device) -> float:
-    """Returns samples a second. Eager and channels-last, with fused Adam; every step gathers and resizes its batch."""
-    pixels, labels = mnist.load("train")
-    side = twins.IMAGE_SIZES[model] or pixels.shape[-1]
-    network = twins.make_twin(model, channels=1, side=side, classes=10).to(device)
+def train(args: argparse.Namespace) -> float:
+    """Returns samples a second. Channels-last, with fused Adam; every step gathers and resizes its batch."""
+    device = torch.device(args.device)
+    pixels, labels = (tensor.to(device) for tensor in mnist.load("train"))
+    side = twins.IMAGE_SIZES[args.model] or pixels.shape[-1]
+    network = twins.make_twin(args.model, channels=1, side=side, classes=10).to(device)
     network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimizer = torch.optim.Adam(network.parameters(), lr=learning_rate, fused=True)
+    optimizer = torch.optim.Adam(network.parameters(), lr=args.lr, fused=True)
+
+    def eager_loss(batch: torch.Tensor, answers: torch.Tensor) -> torch.Tensor:
+        images = twins.prepare(batch, side).to(memory_format=torch.channels_last)
+        with torch.autocast(device.type, torch.bfloat16, enabled=args.precision == "bf16"):
+            return torch.nn.functional.cross_entropy(network(images), answers)
 
     def now() -> float:
         if device.type == "cuda":
             torch.cuda.synchronize()
         return time.perf_counter()
 
+    # On a GPU this mode replays forward and backward as CUDA graphs.
+    loss_of = torch.compile(eager_loss, mode="reduce-overhead", fullgraph=True) if args.compile else eager_loss
+    timed = args.max_steps - WARM_UP_STEPS
+    untimed = WARM_UP_STEPS + (COMPILING_STEPS if args.compile else 0)
     start = 0.0
-    for step, rows in enumerate(torch.randint(len(labels), (steps, batch_size))):
-        if step == WARM_UP_STEPS:
+    for step, rows in enumerate(torch.randint(len(labels), (untimed + timed, args.batch_size), device=device)):
+        if step == untimed:
             start = now()
-        images = twins.prepare(pixels[rows].to(device, non_blocking=True), side)
-        logits = network(images.to(memory_format=torch.channels_last))
-        loss = torch.nn.functional.cross_entropy(logits, labels[rows].to(device, non_blocking=True))
+        if args.compile:
+            torch.compiler.cudagraph_mark_step_begin()  # type: ignore[no-untyped-call]
+        loss = loss_of(pixels[rows], labels[rows])
         loss.backward()  # type: ignore[no-untyped-call]
         optimizer.step()
         optimizer.zero_grad()
     seconds = now() - start
     if not loss.isfinite():
         raise SystemExit(f"PyTorch's loss became {loss.item()}")
-    return (steps - WARM_UP_STEPS) * batch_size / seconds
+    return float(timed * args.batch_size / seconds)
 
 
 def main() -> None:
@@ -50,16 +61,23 @@ def main() -> None:
     parser.add_argument("--lr", required=True, type=float)
     parser.add_argument("--device", required=True, choices=["cpu", "cuda"])
     parser.add_argument("--threads", required=True, type=int)
+    parser.add_argument("--precision", required=True, choices=["fp32", "tf32", "bf16"])
+    parser.add_argument("--compile", action="store_true")
     args = parser.parse_args()
 
     torch.manual_seed(0)
     torch.set_num_threads(args.threads)
     torch.backends.cudnn.benchmark = True
-    torch.backends.cudnn.allow_tf32 = False  # Ringlet runs in fp32.
-    speed = train(args.model, args.batch_size, args.max_steps, args.lr, torch.device(args.device))
-    resident = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-    peak = torch.cuda.max_memory_allocated() if args.device == "cuda" else resident
-    print(json.dumps({"samples_per_second": speed, "peak_memory_bytes": peak, "version": torch.__version__}))
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = args.precision == "tf32"
+    speed = train(args)
+    summary = {
+        "samples_per_second": speed,
+        "peak_memory_bytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024,
+        "version": torch.__version__,
+    }
+    if args.device == "cuda":
+        summary["tensor_memory_bytes"] = torch.cuda.max_memory_reserved()
+    print(json.dumps(summary))
 
 
 if __name__ == "__main__":

@@ -20,8 +20,8 @@ constexpr Window kPool3{3, 2};
 // Follows a batch through a network, listing the kernels of each layer.
 class Network {
  public:
-  Network(std::vector<Workload>& list, std::string name, const PrepareBatch& batch)
-      : list_(list), name_(std::move(name)), x_(batch.out()) {
+  Network(std::vector<Workload>& list, Precision precision, std::string name, const PrepareBatch& batch)
+      : list_(list), precision_(precision), name_(std::move(name)), x_(batch.out()) {
     add("input/prepare_batch", cases::prepare_batch(batch));
   }
 
@@ -48,7 +48,7 @@ class Network {
     const int64_t in = features();
     add(layer + "/forward", cases::matmul({.m = x_.n, .n = out, .k = in, .transpose_b = true}));
     if (!is_first()) add(layer + "/dx", cases::matmul({.m = x_.n, .n = in, .k = out}));
-    add(layer + "/dw", cases::matmul({.m = out, .n = in, .k = x_.n, .transpose_a = true}));
+    add(layer + "/dw", cases::matmul({.m = out, .n = in, .k = x_.n, .transpose_a = true}, {.f32_output = true}));
     add(layer + "/column_sums", cases::column_sums(matrix(x_.n, out)));
     parameters_ += out * (in + 1);
     x_ = {x_.n, 1, 1, out};
@@ -72,19 +72,22 @@ class Network {
   void loss_and_update() {
     add("loss/cross_entropy_forward", cases::cross_entropy_forward(matrix(x_)));
     add("loss/cross_entropy_backward", cases::cross_entropy_backward(matrix(x_)));
-    add("update/copy", cases::copy(flat(parameters_)));
-    add("update/zero", cases::zero(flat(parameters_)));
-    add("update/sum_squares", cases::sum_squares(flat(parameters_)));
-    add("update/sgd", cases::sgd(parameters_, {.momentum = 0.9F}));
-    add("update/adam", cases::adam(parameters_, {}));
+    const cases::UpdateOptions update{.working = precision_ == Precision::bf16};
+    add_as_is("update/copy", cases::copy(flat(parameters_)));
+    add_as_is("update/zero", cases::zero(flat(parameters_)));
+    add_as_is("update/sum_squares", cases::sum_squares(flat(parameters_)));
+    add_as_is("update/sgd", cases::sgd(parameters_, {.momentum = 0.9F}, update));
+    add_as_is("update/adam", cases::adam(parameters_, {}, update));
   }
 
  private:
-  void add(const std::string& name, cases::Case test) { list_.push_back({name_ + "/" + name, std::move(test)}); }
+  void add(const std::string& name, cases::Case test) { add_as_is(name, at_precision(std::move(test), precision_)); }
+  void add_as_is(const std::string& name, cases::Case test) { list_.push_back({name_ + "/" + name, std::move(test)}); }
   bool is_first() const { return parameters_ == 0; }  // Nothing needs the gradient of the pixels.
   int64_t features() const { return x_.h * x_.w * x_.c; }
 
   std::vector<Workload>& list_;
+  Precision precision_;
   std::string name_;
   Images x_;
   int64_t parameters_ = 0;
@@ -92,17 +95,17 @@ class Network {
 
 }  // namespace
 
-std::vector<Workload> workloads() {
+std::vector<Workload> workloads(Precision precision, int64_t largest_square) {
   std::vector<Workload> list;
-  for (int64_t side = 256; side <= 4096; side *= 2) {
-    list.push_back({fmt::format("sgemm/{}", side), cases::matmul({side, side, side})});
+  for (int64_t side = 256; side <= largest_square; side *= 2) {
+    list.push_back({fmt::format("sgemm/{}", side), at_precision(cases::matmul({side, side, side}), precision)});
   }
 
-  Network softmax(list, "softmax", {{128, 28, 28, 1}, 28});
+  Network softmax(list, precision, "softmax", {{128, 28, 28, 1}, 28});
   softmax.dense("fc", 10);
   softmax.loss_and_update();
 
-  Network cnn(list, "cnn", {{128, 28, 28, 1}, 28});
+  Network cnn(list, precision, "cnn", {{128, 28, 28, 1}, 28});
   cnn.conv("conv1", 32, kSame5, kPool2);
   cnn.conv("conv2", 64, kSame5, kPool2);
   cnn.dense("fc1", 1024);
@@ -110,7 +113,7 @@ std::vector<Workload> workloads() {
   cnn.dense("fc2", 10);
   cnn.loss_and_update();
 
-  Network alexnet(list, "alexnet", {{32, 28, 28, 1}, 224});
+  Network alexnet(list, precision, "alexnet", {{32, 28, 28, 1}, 224});
   alexnet.conv("conv1", 64, {11, 4, 2}, kPool3);
   alexnet.conv("conv2", 192, kSame5, kPool3);
   alexnet.conv("conv3", 384, kSame3);
@@ -123,7 +126,7 @@ std::vector<Workload> workloads() {
   alexnet.dense("fc3", 10);
   alexnet.loss_and_update();
 
-  Network flowers(list, "flowers", {{32, 240, 320, 3}, 224});
+  Network flowers(list, precision, "flowers", {{32, 240, 320, 3}, 224});
   flowers.conv("conv1a", 16, kSame3);
   flowers.elementwise("conv1a");
   flowers.conv("conv1b", 30, kSame3, kPool2);

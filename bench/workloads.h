@@ -12,7 +12,7 @@ struct Workload {
   cases::Case test;
 };
 
-// Every kernel at the shapes that the four networks give it, and square products.
-std::vector<Workload> workloads();
+// Every kernel at the shapes that the four networks give it, and square products up to this side.
+std::vector<Workload> workloads(Precision precision = Precision::fp32, int64_t largest_square = 4096);
 
 }  // namespace ringlet::bench

@@ -22,7 +22,7 @@ std::vector<cases::Case> ragged_cases(Operation operation) {
   if (operation == Operation::matmul) {
     return {cases::matmul({131, 13, 37}), cases::matmul({3, 133, 70}), cases::matmul({67, 70, 5})};
   }
-  return {cases::conv_forward({{2, 5, 4, 5}, 35, {3, 1, 1}}, false),
+  return {cases::conv_forward({{2, 5, 4, 125}, 35, {3, 1, 1}}, false),
           cases::conv_forward({{2, 9, 8, 3}, 3, {{4, 2}, {2, 3}, {2, 1}}}, false),
           cases::conv_forward({{1, 3, 4, 1}, 6, {1}}, false)};
 }

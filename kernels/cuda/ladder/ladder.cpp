@@ -24,7 +24,7 @@ constexpr Rung kRungs[] = {
     {Operation::matmul, "prefetch", "the next tiles load during the arithmetic", kSimt, &kPrefetch},
     {Operation::matmul, "simt", "a warp has a compact tile of its own", kSimt},
     {Operation::matmul, "tensor_cores", "a warp multiplies small matrices in one instruction", kMma, &kTensorCores},
-    {Operation::matmul, "ldmatrix", "fragments come from shared tiles, four to an instruction", kMma, &kLoadMatrix},
+    {Operation::matmul, "ldmatrix", "fragments come from shared tiles, four blocks at a time", kMma, &kLoadMatrix},
     {Operation::matmul, "mma", "several tiles are on their way, bypassing the registers", kMma},
     {Operation::matmul, "wgmma", "the copy engine and the tensor cores work by themselves", kWgmma},
 
