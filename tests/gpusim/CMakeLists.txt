@@ -52,6 +52,8 @@ endfunction()
 
 if(RINGLET_SLOW_TESTS AND CUTLASS_INCLUDE_DIR)
   add_cutlass_test(sm80 80)
+  add_cutlass_test(sm90_gradients 90a)
+  add_cutlass_test(sm90_wgmma 90a)
   add_cutlass_test(sm90 90a)
   add_cutlass_test(sm90_conv 90a)
 elseif(RINGLET_SLOW_TESTS)

@@ -39,7 +39,9 @@ void check_gemm() {
 
 TEST(CutlassSm80, MultipliesBf16) { check_gemm<cutlass::bfloat16_t, RowMajor, ColumnMajor, 16>(); }
 TEST(CutlassSm80, MultipliesTransposedF16) { check_gemm<cutlass::half_t, ColumnMajor, RowMajor, 8>(); }
+TEST(CutlassSm80, MultipliesTransposedBf16) { check_gemm<cutlass::bfloat16_t, ColumnMajor, RowMajor, 16>(); }
 TEST(CutlassSm80, MultipliesTf32) { check_gemm<cutlass::tfloat32_t, RowMajor, ColumnMajor, 8>(); }
+TEST(CutlassSm80, MultipliesTransposedTf32) { check_gemm<cutlass::tfloat32_t, ColumnMajor, RowMajor, 8>(); }
 
 TEST(CutlassSm80, Convolves) {
   using T = cutlass::bfloat16_t;
