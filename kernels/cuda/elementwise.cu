@@ -1,32 +1,47 @@
-// Kernels in which each thread computes one quad of the output on its own. Bound by memory traffic.
-#include "kernels/cuda/quad.cuh"
+// Kernels in which each thread computes packets of the output on its own. Bound by memory traffic.
+#include "kernels/cuda/streaming.cuh"
 #include "kernels/random.h"
-#include "kernels/resize.h"
 
 namespace ringlet::cuda {
 namespace {
 
-__global__ void add_kernel(QuadGrid grid, Matrix a, Matrix b, Matrix sum) {
+template <class P>
+using OtherType = std::conditional_t<Matrix<P>::kType == DType::f32, __nv_bfloat16, float>;
+
+template <class P>
+__global__ void convert_kernel(Grid<P> grid, Matrix<P> x, Matrix<Like<OtherType<P>, P>> y) {
   const auto [row, col, outside] = grid.place();
   if (outside) return;
-  Quad quad = a.load(row, col);
-  quad += b.load(row, col);
-  sum.store(row, col, quad);
+  y.store(row, col, x.load(row, col));
 }
 
-__global__ void bias_act_kernel(QuadGrid grid, Matrix x, Matrix bias, Act act, Matrix y) {
+template <class P>
+__global__ void add_kernel(Grid<P> grid, Matrix<P> a, Matrix<P> b, Matrix<P> sum) {
   const auto [row, col, outside] = grid.place();
   if (outside) return;
-  Quad quad = x.load(row, col);
-  if (bias) quad += bias.load(0, col);
-  y.store(row, col, activate(act, quad));
+  Floats<P> values = a.load(row, col);
+  values += b.load(row, col);
+  sum.store(row, col, values);
 }
 
-__global__ void relu_backward_kernel(QuadGrid grid, Matrix y, Matrix dy, Matrix dx) {
+template <class P>
+__global__ void bias_act_kernel(Grid<P> grid, Matrix<P> x, Matrix<P> bias, Act act, Matrix<P> y) {
+  const auto [row, col, outside] = grid.place();
+  if (outside) return;
+  Floats<P> values = x.load(row, col);
+  if (bias) values += bias.load(0, col);
+  y.store(row, col, activate(act, values));
+}
+
+template <class P>
+__global__ void relu_backward_kernel(Grid<P> grid, Matrix<P> y, Matrix<P> dy, Matrix<P> dx) {
   const auto [row, col, outside] = grid.place();
   if (outside) return;
   dx.store(row, col, relu_gradient(y.load(row, col), dy.load(row, col)));
 }
+
+constexpr int kWordsPerGroup = 4;
+constexpr int kDropoutRounds = 2;  // Packets for each thread, which share its loads of the step's state.
 
 // words[i], without the run-time subscript that would move the words from registers to memory.
 __device__ uint32_t word_at(const RandomWords& words, int i) {
@@ -34,68 +49,64 @@ __device__ uint32_t word_at(const RandomWords& words, int i) {
   return i == 2 ? words.v[2] : words.v[3];
 }
 
-// Random words come in groups of four too, but are counted without padding, so a quad may straddle two groups.
-__global__ void dropout_kernel(QuadGrid grid, Dropout dropout, Divisor rows_per_sample, const StepState* state,
-                               Matrix x, Matrix y) {
-  const auto [row, col, outside] = grid.place();
-  if (outside) return;
-  const auto [sample, row_in_sample] = rows_per_sample.divide(row);
-  Quad quad = x.load(row, col);
-  RandomWords words{};
+// Random words come in groups that are counted without padding, so a packet may start in the middle of one.
+template <class P>
+__global__ void dropout_kernel(Grid<P> grid, Dropout dropout, Divisor rows_per_sample, const StepState* step,
+                               Matrix<P> x, Matrix<P> y) {
+  const StepState state = *step;
+#pragma unroll 1
+  for (int round = 0; round < kDropoutRounds; ++round) {
+    const auto [row, col, outside] = grid.place(round, kDropoutRounds);
+    if (outside) return;
+    const auto [sample, row_in_sample] = rows_per_sample.divide(row);
+    Floats<P> values = x.load(row, col);
+    RandomWords words{};
 #pragma unroll
-  for (int i = 0; i < kQuad; ++i) {
-    const unsigned element = row_in_sample * x.cols + col + i;
-    if (i == 0 || element % kQuad == 0) words = dropout_bits(dropout, *state, sample, element / kQuad);
-    quad[i] *= dropout_factor(dropout, word_at(words, element % kQuad));
-  }
-  y.store(row, col, quad);
-}
-
-// A quad is all channels of a grey or colour pixel, so they share the work of finding the taps.
-__global__ void prepare_batch_kernel(QuadGrid grid, PrepareBatch batch, PixelGrid out, MatrixOf<uint8_t> bytes,
-                                     Matrix images) {
-  const auto [row, col, outside] = grid.place();
-  if (outside) return;
-  const Pixel pixel = out.pixel(row);
-  const ResizeTaps down(pixel.y, batch.in.h, batch.size.h);
-  const ResizeTaps across(pixel.x, batch.in.w, batch.size.w);
-  const Span rows = down.span();
-  const Span cols = across.span();
-
-  Quad sum{};
-  float total_weight = 0;
-  for (int y = rows.begin; y < rows.end; ++y) {
-    for (int x = cols.begin; x < cols.end; ++x) {
-      const float weight = down.weight(y) * across.weight(x);
-      const QuadOf<uint8_t> value = bytes.load(batch.in.pixel(pixel.image, y, x), col);
-      for (int i = 0; i < kQuad; ++i) sum[i] += weight * value[i];
-      total_weight += weight;
+    for (int i = 0; i < P::kSize; ++i) {
+      const unsigned element = row_in_sample * x.cols + col + i;
+      const unsigned word = element % kWordsPerGroup;
+      if (i == 0 || word == 0) words = dropout_bits(dropout, state, sample, element / kWordsPerGroup);
+      values[i] *= dropout_factor(dropout, word_at(words, word));
     }
+    y.store(row, col, values);
   }
-  for (int i = 0; i < kQuad; ++i) sum[i] /= total_weight * UINT8_MAX;
-  images.store(row, col, sum);
 }
 
 }  // namespace
 
-void convert(const Device&, View, View) { throw Error("convert: no kernel"); }
+void convert(const Device& device, View x, View y) {
+  x = flattened(x);
+  y = flattened(y);
+  choose_packet({x, y}, [&]<class P>(P) { launch_per_packet(device, "convert", y, convert_kernel<P>, x, y); });
+}
 
-void add(const Device& device, View a, View b, View sum) { launch_per_quad(device, "add", sum, add_kernel, a, b, sum); }
+void add(const Device& device, View a, View b, View sum) {
+  a = flattened(a);
+  b = flattened(b);
+  sum = flattened(sum);
+  choose_packet({a, b, sum}, [&]<class P>(P) { launch_per_packet(device, "add", sum, add_kernel<P>, a, b, sum); });
+}
 
 void bias_act(const Device& device, View x, View bias, Act act, View y) {
-  launch_per_quad(device, "bias_act", y, bias_act_kernel, x, bias, act, y);
+  choose_packet({x, bias, y},
+                [&]<class P>(P) { launch_per_packet(device, "bias_act", y, bias_act_kernel<P>, x, bias, act, y); });
 }
 
 void relu_backward(const Device& device, View y, View dy, Slot dx) {
-  launch_per_quad(device, "relu_backward", y, relu_backward_kernel, y, dy, dx);
+  y = flattened(y);
+  dy = flattened(dy);
+  dx.view = flattened(dx.view);
+  choose_packet({y, dy, dx.view},
+                [&]<class P>(P) { launch_per_packet(device, "relu_backward", y, relu_backward_kernel<P>, y, dy, dx); });
 }
 
 void dropout(const Device& device, const Dropout& dropout, const StepState* state, View x, Slot y) {
-  launch_per_quad(device, "dropout", x, dropout_kernel, dropout, Divisor(x.rows / dropout.samples), state, x, y);
-}
-
-void prepare_batch(const Device& device, const PrepareBatch& batch, View bytes, View images) {
-  launch_per_quad(device, "prepare_batch", images, prepare_batch_kernel, batch, PixelGrid(batch.out()), bytes, images);
+  choose_packet({x, y.view}, [&]<class P>(P) {
+    const Grid<P> grid(x);
+    dropout_kernel<P><<<grid.blocks(kDropoutRounds), kBlockThreads, 0, device.stream>>>(
+        grid, dropout, Divisor(x.rows / dropout.samples), state, x, y);
+  });
+  check_launch("dropout");
 }
 
 }  // namespace ringlet::cuda

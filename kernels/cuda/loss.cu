@@ -1,5 +1,7 @@
-// Softmax and cross-entropy in one, with a warp for each row of logits. Probabilities are never stored: backward finds
+// Softmax and cross-entropy in one. A row of logits belongs to a team of neighbouring lanes, one for each packet up to
+// a whole warp, so a batch with few classes fits in a single block. Probabilities are never stored: backward finds
 // them again, which costs less than the memory traffic would.
+#include <bit>
 #include <cmath>
 
 #include "kernels/cuda/reduce.cuh"
@@ -7,96 +9,129 @@
 namespace ringlet::cuda {
 namespace {
 
-using Labels = MatrixOf<int32_t>;
-
-struct alignas(8) RowScore {
-  float loss;
-  int16_t correct;
-  int16_t counted;
-};
-
 // log softmax(x) = x - largest - log_sum. Subtracting the largest logit keeps exp() from overflowing.
 struct Softmax {
   float largest;
   int argmax;
   float log_sum;
+  float labelled;  // The logit of the label.
 
   __device__ float log_probability(float logit) const { return logit - largest - log_sum; }
 };
 
-__device__ int lane() { return threadIdx.x % kWarpSize; }
-__device__ int row_of_warp() { return blockIdx.x * kBlockWarps + threadIdx.x / kWarpSize; }
+template <class P>
+struct Batch {
+  Matrix<P> logits;
+  Scalars<int32_t> labels;
+  int team;  // Lanes for each row: a power of two.
 
-// The whole warp calls this, and every lane gets the result.
-__device__ Softmax softmax_of_row(const Matrix& logits, int row) {
-  float largest = -INFINITY;
-  int argmax = 0;
-  const auto consider = [&](float logit, int col) {
-    if (logit > largest || (logit == largest && col < argmax)) {
-      largest = logit;
-      argmax = col;
+  explicit Batch(const CrossEntropy& batch)
+      : logits(batch.logits),
+        labels(batch.labels),
+        team(std::min<int>(std::bit_ceil<unsigned>(logits.pitch / P::kSize), kWarpSize)) {}
+
+  unsigned blocks() const { return ceil_div(logits.rows, kBlockThreads / team); }
+
+  __device__ int row() const { return blockIdx.x * (kBlockThreads / team) + threadIdx.x / team; }
+  __device__ int first_col() const { return threadIdx.x % team * P::kSize; }
+  __device__ int col_step() const { return team * P::kSize; }
+  __device__ int label() const { return row() < logits.rows ? labels.read(row(), 0)[0] : kNoLabel; }
+
+  // Calls visit(logit, col) for this lane's share of its row.
+  template <class Visit>
+  __device__ void for_each_logit(Visit visit) const {
+    if (row() >= logits.rows) return;
+#pragma unroll 2
+    for (int col = first_col(); col < logits.cols; col += col_step()) {
+      const Floats<P> values = logits.load(row(), col);
+      for (int i = 0; i < P::kSize; ++i) {
+        if (col + i < logits.cols) visit(values[i], col + i);
+      }
     }
-  };
-  for (int col = lane(); col < logits.cols; col += kWarpSize) consider(*logits.at(row, col), col);
-  for (int distance = kWarpSize / 2; distance > 0; distance /= 2) {
-    const float logit = __shfl_xor_sync(kAllLanes, largest, distance);
-    consider(logit, __shfl_xor_sync(kAllLanes, argmax, distance));
   }
 
-  float sum = 0;
-  for (int col = lane(); col < logits.cols; col += kWarpSize) sum += expf(*logits.at(row, col) - largest);
-  return {largest, argmax, logf(warp_sum(sum))};
-}
+  // The whole warp calls this, and every lane gets the result for its row.
+  __device__ Softmax softmax(int label) const {
+    float largest = -INFINITY;
+    int argmax = 0;
+    const auto consider = [&](float logit, int col) {
+      if (logit > largest || (logit == largest && col < argmax)) {
+        largest = logit;
+        argmax = col;
+      }
+    };
+    for_each_logit(consider);
+    for (int distance = team / 2; distance > 0; distance /= 2) {
+      const float logit = __shfl_xor_sync(kAllLanes, largest, distance);
+      consider(logit, __shfl_xor_sync(kAllLanes, argmax, distance));
+    }
 
-__global__ void score_rows_kernel(Matrix logits, Labels labels, RowScore* scores) {
-  const int row = row_of_warp();
-  if (row >= logits.rows) return;
-  const int label = *labels.at(row, 0);
-  RowScore score{};
-  if (label != kNoLabel) {
-    const Softmax softmax = softmax_of_row(logits, row);
-    score = {-softmax.log_probability(*logits.at(row, label)), softmax.argmax == label, 1};
+    float sum = 0;
+    float labelled = 0;
+    for_each_logit([&](float logit, int col) {
+      sum += expf(logit - largest);
+      if (col == label) labelled = logit;
+    });
+    return {largest, argmax, logf(warp_sum(sum, team)), warp_sum(labelled, team)};
   }
-  if (lane() == 0) scores[row] = score;
-}
+};
 
-// One block, so that a single thread updates the metrics.
-__global__ void sum_scores_kernel(const RowScore* scores, int rows, const StepState* state, Matrix loss,
-                                  Metrics* metrics) {
-  double sum = 0;
-  int correct = 0;
-  int counted = 0;
-  for (int row = threadIdx.x; row < rows; row += kBlockThreads) {
-    const RowScore score = scores[row];
-    sum += score.loss;
-    correct += score.correct;
-    counted += score.counted;
+struct Score {
+  double loss;
+  int correct;
+  int counted;
+
+  __device__ Score summed_over_block() const { return {block_sum(loss), block_sum(correct), block_sum(counted)}; }
+};
+
+// The last block to finish adds up the scores of all, so a single thread updates the metrics.
+template <class P>
+__global__ void cross_entropy_forward_kernel(Batch<P> batch, const StepState* state, Score* block_scores,
+                                             unsigned* counter, Scalars<float> loss, Metrics* metrics) {
+  const int label = batch.label();
+  const Softmax softmax = batch.softmax(label);
+  Score score{};
+  if (label != kNoLabel && batch.first_col() == 0) {
+    score = {-softmax.log_probability(softmax.labelled), softmax.argmax == label, 1};
   }
-  sum = block_sum(sum);
-  correct = block_sum(correct);
-  counted = block_sum(counted);
+  score = score.summed_over_block();
+
+  if (gridDim.x > 1) {
+    if (threadIdx.x == 0) block_scores[blockIdx.x] = score;
+    if (!arrives_last(counter, gridDim.x)) return;
+    score = {};
+#pragma unroll 1
+    for (unsigned block = threadIdx.x; block < gridDim.x; block += kBlockThreads) {
+      score.loss += __ldcg(&block_scores[block].loss);
+      score.correct += __ldcg(&block_scores[block].correct);
+      score.counted += __ldcg(&block_scores[block].counted);
+    }
+    score = score.summed_over_block();
+  }
   if (threadIdx.x != 0) return;
 
-  loss.store(0, 0, {static_cast<float>(sum) / state->samples});
-  metrics->loss += sum;
-  metrics->correct += correct;
-  metrics->count += counted;
-  if (!isfinite(sum) && metrics->diverged_at == 0) metrics->diverged_at = state->step;
+  loss.store(0, 0, {static_cast<float>(score.loss) / state->samples});
+  metrics->loss += score.loss;
+  metrics->correct += score.correct;
+  metrics->count += score.counted;
+  if (!isfinite(score.loss) && metrics->diverged_at == 0) metrics->diverged_at = state->step;
 }
 
 // dlogits = (softmax(logits) - one_hot(label)) dloss / samples
-__global__ void cross_entropy_backward_kernel(Matrix logits, Labels labels, const StepState* state, const float* dloss,
-                                              Matrix dlogits) {
-  const int row = row_of_warp();
-  if (row >= logits.rows) return;
-  const int label = *labels.at(row, 0);
-  const Softmax softmax = softmax_of_row(logits, row);
+template <class P>
+__global__ void cross_entropy_backward_kernel(Batch<P> batch, const StepState* state, const float* dloss,
+                                              Matrix<P> dlogits) {
+  const int label = batch.label();
+  const Softmax softmax = batch.softmax(label);
+  const int row = batch.row();
+  if (row >= dlogits.rows) return;
   const float scale = *dloss / state->samples;
-  for (int col = lane() * kQuad; col < dlogits.pitch; col += kWarpSize * kQuad) {
-    Quad gradient{};
+#pragma unroll 1
+  for (int col = batch.first_col(); col < dlogits.pitch; col += batch.col_step()) {
+    Floats<P> gradient{};
     if (label != kNoLabel) {
-      const Quad logit = logits.load(row, col);
-      for (int i = 0; i < kQuad; ++i) {
+      const Floats<P> logit = batch.logits.load(row, col);
+      for (int i = 0; i < P::kSize; ++i) {
         gradient[i] = (expf(softmax.log_probability(logit[i])) - (col + i == label ? 1.0F : 0.0F)) * scale;
       }
     }
@@ -106,22 +141,25 @@ __global__ void cross_entropy_backward_kernel(Matrix logits, Labels labels, cons
 
 }  // namespace
 
-int64_t cross_entropy_bytes(View logits) { return logits.rows * static_cast<int64_t>(sizeof(RowScore)); }
+// There are the most blocks when a team is a whole warp.
+int64_t cross_entropy_bytes(View logits) { return ceil_div(logits.rows, kBlockWarps) * int64_t{sizeof(Score)}; }
 
 void cross_entropy_forward(const Device& device, const CrossEntropy& batch, View loss, Metrics* metrics,
                            void* workspace) {
-  auto* const scores = static_cast<RowScore*>(workspace);
-  const int64_t rows = batch.logits.rows;
-  score_rows_kernel<<<ceil_div(rows, kBlockWarps), kBlockThreads, 0, device.stream>>>(batch.logits, batch.labels,
-                                                                                      scores);
-  check_launch("score_rows");
-  sum_scores_kernel<<<1, kBlockThreads, 0, device.stream>>>(scores, rows, batch.state, loss, metrics);
-  check_launch("sum_scores");
+  choose_packet({batch.logits}, [&]<class P>(P) {
+    const Batch<P> rows(batch);
+    cross_entropy_forward_kernel<P><<<rows.blocks(), kBlockThreads, 0, device.stream>>>(
+        rows, batch.state, static_cast<Score*>(workspace), device.counters, loss, metrics);
+  });
+  check_launch("cross_entropy_forward");
 }
 
 void cross_entropy_backward(const Device& device, const CrossEntropy& batch, View dloss, Slot dlogits) {
-  cross_entropy_backward_kernel<<<ceil_div(batch.logits.rows, kBlockWarps), kBlockThreads, 0, device.stream>>>(
-      batch.logits, batch.labels, batch.state, dloss.row(), dlogits);
+  choose_packet({batch.logits, dlogits.view}, [&]<class P>(P) {
+    const Batch<P> rows(batch);
+    cross_entropy_backward_kernel<P>
+        <<<rows.blocks(), kBlockThreads, 0, device.stream>>>(rows, batch.state, dloss.row(), dlogits);
+  });
   check_launch("cross_entropy_backward");
 }
 

@@ -1,11 +1,24 @@
 // SGD and Adam in one pass each, clipping included, with a thread for four weights. Bound by memory traffic: Adam reads
-// 16 bytes for each weight and writes 12.
+// 16 bytes for each weight and writes 12, or 14 with a working copy in bf16.
 #include <cmath>
 
-#include "kernels/cuda/quad.cuh"
+#include "kernels/cuda/streaming.cuh"
 
 namespace ringlet::cuda {
 namespace {
+
+template <class P>
+struct Weights {
+  Matrix<P> master;
+  Matrix<Like<__nv_bfloat16, P>> working;  // Optional.
+
+  explicit Weights(const Update& update) : master(update.weights), working(update.working) {}
+
+  __device__ void store(int row, int col, Floats<P> values) const {
+    master.store(row, col, values);
+    if (working) working.store(row, col, values);
+  }
+};
 
 // What the gradients are multiplied by.
 __device__ float clip_factor(const Update& update) {
@@ -13,15 +26,17 @@ __device__ float clip_factor(const Update& update) {
   return fminf(1, update.max_norm / (sqrtf(*update.squared_norm) + 1e-6F));
 }
 
-__global__ void sgd_kernel(QuadGrid grid, Sgd sgd, Update update, Matrix weights, Matrix gradients, Matrix velocities) {
+template <class P>
+__global__ void sgd_kernel(Grid<P> grid, Sgd sgd, Update update, Weights<P> weights, Matrix<P> gradients,
+                           Matrix<P> velocities) {
   const auto [row, col, outside] = grid.place();
   if (outside) return;
-  Quad weight = weights.load(row, col);
-  const Quad gradient = gradients.load(row, col);
-  Quad velocity = velocities ? velocities.load(row, col) : Quad{};
+  Floats<P> weight = weights.master.load(row, col);
+  const Floats<P> gradient = gradients.load(row, col);
+  Floats<P> velocity = velocities ? velocities.load(row, col) : Floats<P>{};
   const float clip = clip_factor(update);
   const float rate = update.state->learning_rate;
-  for (int i = 0; i < kQuad; ++i) {
+  for (int i = 0; i < P::kSize; ++i) {
     velocity[i] = sgd.momentum * velocity[i] + (clip * gradient[i] + sgd.weight_decay * weight[i]);
     weight[i] -= rate * velocity[i];
   }
@@ -46,20 +61,21 @@ class MovingAverage {
   float log_beta_;
 };
 
-__global__ void adam_kernel(QuadGrid grid, Adam adam, MovingAverage first, MovingAverage second, Update update,
-                            Matrix weights, Matrix gradients, Matrix means, Matrix squares) {
+template <class P>
+__global__ void adam_kernel(Grid<P> grid, Adam adam, MovingAverage first, MovingAverage second, Update update,
+                            Weights<P> weights, Matrix<P> gradients, Matrix<P> means, Matrix<P> squares) {
   const auto [row, col, outside] = grid.place();
   if (outside) return;
-  Quad weight = weights.load(row, col);
-  const Quad gradient = gradients.load(row, col);
-  Quad m = means.load(row, col);
-  Quad v = squares.load(row, col);
+  Floats<P> weight = weights.master.load(row, col);
+  const Floats<P> gradient = gradients.load(row, col);
+  Floats<P> m = means.load(row, col);
+  Floats<P> v = squares.load(row, col);
 
   const float clip = clip_factor(update);
   const float rate = update.state->learning_rate;
   const float step_size = rate / first.bias_correction(update.state->step);
   const float unbias_root = rsqrtf(second.bias_correction(update.state->step));
-  for (int i = 0; i < kQuad; ++i) {
+  for (int i = 0; i < P::kSize; ++i) {
     float g = clip * gradient[i];
     if (adam.decoupled) {
       weight[i] -= rate * adam.weight_decay * weight[i];
@@ -78,12 +94,17 @@ __global__ void adam_kernel(QuadGrid grid, Adam adam, MovingAverage first, Movin
 }  // namespace
 
 void sgd(const Device& device, const Sgd& sgd, const Update& update, View velocity) {
-  launch_per_quad(device, "sgd", update.weights, sgd_kernel, sgd, update, update.weights, update.gradients, velocity);
+  choose_width<float>({update.weights, update.gradients, update.working, velocity}, [&]<class P>(P) {
+    launch_per_packet(device, "sgd", update.weights, sgd_kernel<P>, sgd, update, Weights<P>(update), update.gradients,
+                      velocity);
+  });
 }
 
 void adam(const Device& device, const Adam& adam, const Update& update, View m, View v) {
-  launch_per_quad(device, "adam", update.weights, adam_kernel, adam, MovingAverage(adam.beta1),
-                  MovingAverage(adam.beta2), update, update.weights, update.gradients, m, v);
+  choose_width<float>({update.weights, update.gradients, update.working, m, v}, [&]<class P>(P) {
+    launch_per_packet(device, "adam", update.weights, adam_kernel<P>, adam, MovingAverage(adam.beta1),
+                      MovingAverage(adam.beta2), update, Weights<P>(update), update.gradients, m, v);
+  });
 }
 
 }  // namespace ringlet::cuda

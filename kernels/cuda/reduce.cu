@@ -1,82 +1,67 @@
-// Reductions of a whole view, in two passes instead of atomics: blocks leave partial sums in the workspace, and a
-// second launch adds those. Bound by memory traffic.
-#include "kernels/cuda/reduce.cuh"
+// Reductions of a whole view, each in one launch and without atomic sums. Bound by memory traffic.
+#include "kernels/cuda/column_sums.cuh"
 
 namespace ringlet::cuda {
 namespace {
 
-constexpr int kBlocksPerMultiprocessor = 4;  // Enough loads in flight to keep the memory busy.
-constexpr int kMinLoadsPerThread = 16;       // With fewer, one more block is not worth its partial sum.
+constexpr int kMinSquaresPerThread = 64;  // For fewer, one more block is not worth its partial sum.
 
-// Row blockIdx.y of `sums` gets the column sums of that band of rows.
-__global__ void column_sums_kernel(Matrix x, int band_rows, Matrix sums) {
-  const int begin = blockIdx.y * band_rows;
-  const Quad sum = sum_columns(x, begin, begin + min(band_rows, x.rows - begin));
-  if (threadIdx.y == 0 && column_of_thread() < sums.pitch) sums.store(blockIdx.y, column_of_thread(), sum);
-}
-
-// Row blockIdx.x of `sums` gets the sum of the squares that this block met as the grid strode over x.
-__global__ void sum_squares_kernel(const float* x, int count, Matrix sums) {
-  constexpr int kBlockLoad = kBlockThreads * kQuad;
+// The grid strides over x, which is one row. The last block to finish adds up the sums of all.
+template <class P>
+__global__ void sum_squares_kernel(Matrix<P> x, float* block_sums, unsigned* counter, Scalars<float> total) {
+  constexpr int kBlockLoad = kBlockThreads * P::kSize;
   constexpr int kBlockRound = kLoadsInFlight * kBlockLoad;
-  Quad squares{};
-  for (unsigned first = blockIdx.x * kBlockRound; first < count; first += gridDim.x * kBlockRound) {
-    Quad quads[kLoadsInFlight];
+  const unsigned count = x.pitch;
+  Floats<P> squares{};
+#pragma unroll 1
+  for (unsigned first = blockIdx.x * kBlockRound + threadIdx.x * P::kSize; first < count;
+       first += gridDim.x * kBlockRound) {
+    Floats<P> loaded[kLoadsInFlight];
+    for (int i = 0; i < kLoadsInFlight; ++i) loaded[i] = x.load(0, min(first + i * kBlockLoad, count - P::kSize));
     for (int i = 0; i < kLoadsInFlight; ++i) {
-      const int at = first + i * kBlockLoad + threadIdx.x * kQuad;
-      quads[i] = load_quad(x + at, count - at);
-    }
-    for (const Quad& quad : quads) {
-      for (int i = 0; i < kQuad; ++i) squares[i] += quad[i] * quad[i];
+      if (first + i * kBlockLoad >= count) break;
+      for (int j = 0; j < P::kSize; ++j) squares[j] += loaded[i][j] * loaded[i][j];
     }
   }
-  const float sum = block_sum((squares[0] + squares[1]) + (squares[2] + squares[3]));
-  if (threadIdx.x == 0) sums.store(blockIdx.x, 0, {sum});
+  float sum = 0;
+  for (const float square : squares.values) sum += square;
+  sum = block_sum(sum);
+
+  if (threadIdx.x == 0) block_sums[blockIdx.x] = sum;
+  if (!arrives_last(counter, gridDim.x)) return;
+  sum = 0;
+  for (unsigned block = threadIdx.x; block < gridDim.x; block += kBlockThreads) sum += __ldcg(block_sums + block);
+  sum = block_sum(sum);
+  if (threadIdx.x == 0) total.store(0, 0, {sum});
 }
 
-void sum_bands(const Device& device, View x, int64_t band_rows, Slot sums) {
-  const dim3 block = column_sum_block(band_rows, sums.view.pitch);
-  const dim3 grid(ceil_div(sums.view.pitch, block.x * kQuad), ceil_div(x.rows, band_rows));
-  column_sums_kernel<<<grid, block, 0, device.stream>>>(x, band_rows, sums);
-  check_launch("column_sums");
-}
-
-int64_t rows_per_band(const Device& device, View x) {
-  const dim3 block = column_sum_block(x.rows, pitch_of(x.cols));
-  const int64_t blocks_across = ceil_div(pitch_of(x.cols), block.x * kQuad);
-  const int64_t bands = ceil_div(device.multiprocessors * kBlocksPerMultiprocessor, blocks_across);
-  return std::max<int64_t>(ceil_div(x.rows, bands), block.y * kMinLoadsPerThread);
-}
-
-View band_sums(const Device& device, View x, void* workspace) {
-  return Carver(workspace).matrix(ceil_div(x.rows, rows_per_band(device, x)), x.cols);
-}
-
-View block_sums(const Device& device, View x, void* workspace) {
-  const int64_t blocks = std::min<int64_t>(ceil_div(x.stored(), kBlockThreads * kQuad * kMinLoadsPerThread),
-                                           device.multiprocessors * kBlocksPerMultiprocessor);
-  return Carver(workspace).matrix(blocks, 1);
+int64_t sum_squares_blocks(const Device& device, View x) {
+  return std::min<int64_t>(ceil_div(x.stored(), kBlockThreads * kMinSquaresPerThread),
+                           device.multiprocessors * kBlocksPerMultiprocessor);
 }
 
 }  // namespace
 
-int64_t column_sums_bytes(const Device& device, View x) { return band_sums(device, x, nullptr).bytes(); }
-
-void column_sums(const Device& device, View x, Slot sums, void* workspace) {
-  const View bands = band_sums(device, x, workspace);
-  if (bands.rows == 1) return sum_bands(device, x, x.rows, sums);
-  sum_bands(device, x, rows_per_band(device, x), overwrite(bands));
-  sum_bands(device, bands, bands.rows, sums);
+int64_t column_sums_bytes(const Device& device, View x) {
+  return Bands(device, x).partial_sums() * size_of(DType::f32);
 }
 
-int64_t sum_squares_bytes(const Device& device, View x) { return block_sums(device, x, nullptr).bytes(); }
+void column_sums(const Device& device, View x, Slot sums, void* workspace) {
+  const View sizes{nullptr, x.type, x.rows, x.cols, x.pitch};
+  choose_packet({x, sums.view}, [&]<class P>(P) {
+    launch_column_sums<P, kLoadsInFlight>(device, Matrix<P>(x), sizes, sums, workspace);
+  });
+}
+
+int64_t sum_squares_bytes(const Device& device, View x) { return sum_squares_blocks(device, x) * size_of(DType::f32); }
 
 void sum_squares(const Device& device, View x, Slot sum, void* workspace) {
-  require_indexable(x, DType::f32);
-  const View blocks = block_sums(device, x, workspace);
-  sum_squares_kernel<<<blocks.rows, kBlockThreads, 0, device.stream>>>(x.row(), x.stored(), blocks);
+  x = flattened(x);
+  choose_packet({x}, [&]<class P>(P) {
+    sum_squares_kernel<P><<<sum_squares_blocks(device, x), kBlockThreads, 0, device.stream>>>(
+        x, static_cast<float*>(workspace), device.counters, sum);
+  });
   check_launch("sum_squares");
-  sum_bands(device, blocks, blocks.rows, sum);
 }
 
 }  // namespace ringlet::cuda

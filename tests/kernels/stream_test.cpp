@@ -10,7 +10,7 @@ namespace {
 constexpr auto kModes = {Write::overwrite, Write::accumulate};
 constexpr auto kShapes = {matrix(1, 1),   matrix(37, 1),  matrix(13, 3),   matrix(9, 4),    matrix(7, 10),
                           matrix(67, 30), matrix(32, 64), matrix(11, 110), matrix(3, 1030), matrix(700, 5)};
-constexpr auto kCounts = {1, 3, 64, 1003, 4099};
+constexpr auto kCounts = {1, 3, 64, 1003, 1032};
 constexpr StepState kState{.seed = 0x123456789ABCDEF, .step = 5, .first_sample = 3};
 
 // Squares of quarters sum exactly, so even one element in a million shows if it is lost.
@@ -59,6 +59,23 @@ TEST_P(Kernels, AddMatchesAlsoInPlace) {
     check(in_place(add(shape), dice.one_of({"a", "b"}), "sum"));
   }
   for (const int count : kCounts) check(in_place(add(flat(count)), "a", "sum"));
+}
+
+TEST_P(Kernels, AddAndSumSquaresTakeF32WhateverTheStorageType) {
+  for (Case test : {add(flat(1000)), sum_squares(flat(1000))}) {
+    for (Operand& operand : test.operands) operand.stays_f32 = true;
+    check(test);
+  }
+}
+
+TEST_P(Kernels, AddMatchesOnARangeThatStartsAnywhere) {
+  for (const int first : {1, 2, 4}) {
+    Case test = in_place(add(flat(80)), "a", "sum");
+    test.call = [=](Backend& backend, const Arguments& args) {
+      backend.add(args["a"].range(first, 64), args["b"].range(0, 64), args["sum"].range(first, 64));
+    };
+    check(test);
+  }
 }
 
 TEST_P(Kernels, BiasActMatchesAlsoInPlace) {
@@ -132,8 +149,20 @@ TEST_P(Kernels, ReductionsMatch) {
     }
     for (const int count : kCounts) check(sum_squares(flat(count), mode));
   }
-  check(column_sums(matrix(5003, 30)));
-  check(exact_sum_squares(flat(100'003)));
+}
+
+TEST_P(Kernels, ReductionsMatchWhenSeveralBlocksShareASum) {
+  for (const View& shape : {matrix(2003, 30), matrix(300, 130), matrix(6001, 3)}) check(column_sums(shape, any_mode()));
+  for (const int count : {40'003, 70'008}) check(exact_sum_squares(flat(count)));
+}
+
+TEST_P(Kernels, ConvBiasGradientMatchesWhenSeveralBlocksShareASum) {
+  for (const Images& z : {Images{3, 9, 11, 70}, Images{4, 27, 27, 3}}) {
+    for (const Window& pool : {Window{}, Window{3, 2}}) {
+      const Conv conv{{z.n, z.h, z.w, 1}, z.c, {1}, Act::relu, pool};
+      check(conv_backward(conv, {.dx = Write::skip, .dw = Write::skip, .dbias = any_mode()}));
+    }
+  }
 }
 
 TEST_P(Kernels, CrossEntropyMatchesWithMaskedRowsAndLargeLogits) {
