@@ -57,10 +57,10 @@ def machine_flags(args: argparse.Namespace) -> list[str]:
 def run_contender(name: str, flags: list[str], args: argparse.Namespace) -> Summary:
     if name in {"Ringlet", "vendor"}:
         kernels = "vendor" if name == "vendor" else args.kernels
-        summary = run_ringlet(args.build, [*flags, f"--kernels={kernels}", "--optimizer=adam", "--no-eval"])
-        return summary | {"title": f"Ringlet, {kernels} kernels"}
+        run = run_ringlet(args.build, [*flags, f"--kernels={kernels}", "--optimizer=adam", "--no-eval"])
+        return run | {"title": f"Ringlet, {kernels} kernels"}
     script = [sys.executable, str(ROOT / "bench" / "torch_train.py")]
-    summary = json.loads(output_of([*script, *flags, *(["--compile"] if name == "compiled" else [])]))
+    summary: Summary = json.loads(output_of([*script, *flags, *(["--compile"] if name == "compiled" else [])]))
     return summary | {"title": f"PyTorch {summary['version']}, {name}"}
 
 

@@ -29,7 +29,7 @@ __device__ void store_fragment(Grid<Bits> c, int top, int left, const Quad& sums
 constexpr int kPlainSide = 32;
 
 __global__ void tensor_cores_kernel(Grid<Bits> a, Grid<Bits> b, Grid<Bits> c) {
-  if (!kHasInstructions) __trap();
+  if (!kHasInstructions) return __trap();
   const int top = blockIdx.x * kPlainSide + threadIdx.z * 16;
   const int left = blockIdx.y * kPlainSide + threadIdx.y * 8;
   const int group = threadIdx.x / 4;
@@ -72,7 +72,7 @@ struct alignas(uint4) Tile {
 };
 
 __global__ void __launch_bounds__(kThreads) ldmatrix_kernel(Grid<Bits> a, Grid<Bits> b, Grid<Bits> c) {
-  if (!kHasInstructions) __trap();
+  if (!kHasInstructions) return __trap();
   __shared__ Tile<kSide, kDepth> a_tile;
   __shared__ Tile<kDepth, kSide> b_tile;
   const int top = blockIdx.x * kSide;
