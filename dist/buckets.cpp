@@ -3,6 +3,13 @@
 #include "engine/errors.h"
 
 namespace ringlet {
+namespace {
+
+// The last bucket holds the first layers, so neither of its trips can hide behind the network. It is kept to this part
+// of the weights, which in most networks has room for the convolutions and lets the dense layers go ahead.
+constexpr int64_t kLastShare = 16;
+
+}  // namespace
 
 Buckets::Buckets(const Parameters& parameters, int ranks, int64_t target_bytes) {
   const int64_t total = parameters.weights().stored();
@@ -10,7 +17,9 @@ Buckets::Buckets(const Parameters& parameters, int ranks, int64_t target_bytes) 
   if (total % grain != 0) throw bad_input("Parameters needs .shards = {} to be divided among {} ranks", ranks, ranks);
 
   const int64_t size = round_up(ceil_div(target_bytes, size_of(parameters.gradients().type)), grain);
-  for (int64_t first = 0; first < total; first += size) ranges_.push_back(clip(first, size, total));
+  const int64_t rest = total - std::min(size, total / kLastShare / grain * grain);
+  for (int64_t first = 0; first < rest; first += size) ranges_.push_back(clip(first, size, rest));
+  if (rest < total) ranges_.push_back({rest, total});
   for (const Parameters::Placed& parameter : parameters.placed()) parameter_starts_.push_back(parameter.range.begin);
   reset();
 }

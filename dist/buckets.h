@@ -6,7 +6,7 @@
 
 namespace ringlet {
 
-// Cuts the flat buffers into ranges of one size, whatever parameters lie there, and tracks which have all their
+// Cuts the flat buffers into ranges, whatever parameters lie there, and tracks which have all their
 // gradients. Buckets are handed out front to back, so that all ranks reduce them in the same order.
 class Buckets {
  public:

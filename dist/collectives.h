@@ -1,17 +1,22 @@
 #pragma once
 
-#include "kernels/view.h"
+#include <memory>
+
+#include "engine/pool.h"
 
 namespace ringlet {
 
 // Operations that all ranks call together, in the same order, in place. A buffer divides evenly into a slice per rank.
 class Collectives {
  public:
-  Collectives(int rank, int size) : rank_(rank), size_(size) {}
+  // They take effect in order with the work of this pool's back end, and get their scratch memory from it.
+  Collectives(int rank, int size, Pool& pool) : rank_(rank), size_(size), pool_(pool.shared_from_this()) {}
   virtual ~Collectives() = default;
 
   int rank() const { return rank_; }
   int size() const { return size_; }
+  Pool& pool() const { return *pool_; }
+  Backend& backend() const { return pool_->backend(); }
 
   // The slice that a rank owns. Ranks wrap round, so -1 is the last.
   View slice(View buffer, int owner) const {
@@ -20,7 +25,7 @@ class Collectives {
   }
   View own_slice(View buffer) const { return slice(buffer, rank_); }
 
-  // Leaves the sum over all ranks in the own slice, and nothing of use in the others.
+  // Leaves the sum over all ranks in the own slice, and partial sums in the others. So padding stays zero.
   virtual void reduce_scatter(View buffer) = 0;
 
   // Fills the other slices from their owners.
@@ -35,6 +40,7 @@ class Collectives {
  private:
   int rank_;
   int size_;
+  std::shared_ptr<Pool> pool_;
 };
 
 }  // namespace ringlet

@@ -19,7 +19,7 @@ class Group : public Transport {
   virtual std::vector<std::string> gather_messages(const std::string& mine) = 0;
 
   // The collectives of the library underneath, on host memory.
-  virtual std::unique_ptr<Collectives> native_collectives() = 0;
+  virtual std::unique_ptr<Collectives> native_collectives(Pool& pool) = 0;
 
   bool is_root() const { return rank() == 0; }
 

@@ -40,9 +40,11 @@ class MpiCollectives final : public Collectives {
 
   void reduce_scatter(View buffer) override {
     const View own = own_slice(buffer);
-    check(MPI_Reduce_scatter_block(MPI_IN_PLACE, buffer.data, floats_in(own), MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD),
+    View sum = own;  // Not in place: MPI would leave the result in rank 0's slice.
+    sum.data = pool().workspace(own.bytes());
+    check(MPI_Reduce_scatter_block(buffer.data, sum.data, floats_in(own), MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD),
           "MPI_Reduce_scatter_block");
-    std::memmove(own.data, buffer.data, own.bytes());  // In place, MPI leaves the result at the front.
+    backend().copy(sum, own);
   }
 
   void all_gather(View buffer) override {
@@ -100,6 +102,8 @@ std::vector<std::string> MpiGroup::gather_messages(const std::string& mine) {
   return messages;
 }
 
-std::unique_ptr<Collectives> MpiGroup::native_collectives() { return std::make_unique<MpiCollectives>(rank_, size_); }
+std::unique_ptr<Collectives> MpiGroup::native_collectives(Pool& pool) {
+  return std::make_unique<MpiCollectives>(rank_, size_, pool);
+}
 
 }  // namespace ringlet

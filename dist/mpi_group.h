@@ -13,7 +13,7 @@ class MpiGroup final : public Group {
   int size() const override { return size_; }
   void exchange(View send, int to, View receive, int from) override;
   std::vector<std::string> gather_messages(const std::string& mine) override;
-  std::unique_ptr<Collectives> native_collectives() override;
+  std::unique_ptr<Collectives> native_collectives(Pool& pool) override;
 
  private:
   int rank_ = 0;

@@ -70,7 +70,7 @@ class NcclTransport final : public Transport {
 
 class NcclCollectives final : public Collectives {
  public:
-  NcclCollectives(Group& group, Pool& pool) : Collectives(group.rank(), group.size()), comm_(group, pool) {}
+  NcclCollectives(Group& group, Pool& pool) : Collectives(group.rank(), group.size(), pool), comm_(group, pool) {}
 
   void reduce_scatter(View buffer) override {
     const View own = own_slice(buffer);

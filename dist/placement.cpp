@@ -18,7 +18,7 @@
 
 namespace ringlet {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Resources, host, cpus, gpus, why_no_gpu, nccl_host_id)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Resources, host, cpus, gpus, capability, why_no_gpu, nccl_host_id)
 
 namespace {
 
@@ -36,6 +36,7 @@ Resources own_resources(DeviceChoice choice) {
   if (choice == DeviceChoice::cpu) return own;
   const GpuSearch search = find_gpus();
   for (const Gpu& gpu : search.gpus) own.gpus.push_back(gpu.uuid);
+  if (!search.gpus.empty()) own.capability = std::ranges::min(search.gpus, {}, &Gpu::capability).capability;
   own.why_no_gpu = search.why_none;
   if (const char* id = std::getenv("NCCL_HOSTID")) own.nccl_host_id = id;
   return own;
@@ -67,12 +68,13 @@ void deal_gpus(const std::vector<Resources>& ranks, int rank, Placement& placeme
     distinct_to_nccl.emplace(ranks[other].nccl_host_id, *taken);
     if (other == rank) placement.gpu = static_cast<int>(taken - gpus.begin());
   }
+  placement.capability = std::ranges::min(ranks, {}, &Resources::capability).capability;
   placement.gpu_count = static_cast<int>(in_use.size());
   placement.link = distinct_to_nccl.size() == ranks.size() ? Link::nccl : Link::staged;
 }
 
 std::unique_ptr<Collectives> on_host(const std::shared_ptr<Group>& group, Algorithm algorithm, Pool& pool) {
-  return algorithm == Algorithm::ring ? std::make_unique<Ring>(group, pool) : group->native_collectives();
+  return algorithm == Algorithm::ring ? std::make_unique<Ring>(group, pool) : group->native_collectives(pool);
 }
 
 }  // namespace
@@ -106,8 +108,8 @@ Placement place(Group& group, DeviceChoice choice, int threads) {
   return placement;
 }
 
-std::shared_ptr<Backend> make_backend(const Placement& placement) {
-  return placement.on_gpu() ? make_cuda_backend(placement.gpu) : make_cpu_backend(placement.threads);
+std::shared_ptr<Backend> make_backend(const Placement& placement, const CudaOptions& options) {
+  return placement.on_gpu() ? make_cuda_backend(placement.gpu, options) : make_cpu_backend(placement.threads);
 }
 
 std::unique_ptr<Collectives> make_collectives(const std::shared_ptr<Group>& group, const Placement& placement,

@@ -4,7 +4,6 @@
 
 #include "dist/collectives.h"
 #include "dist/transport.h"
-#include "engine/pool.h"
 
 namespace ringlet {
 
@@ -12,11 +11,11 @@ namespace ringlet {
 // link carries one slice, so a rank sends (n - 1) / n of the buffer however many ranks there are.
 class Ring final : public Collectives {
  public:
-  // The buffers are in the memory of this pool's back end, which also does the adding.
+  // The transport works in order with the pool's back end.
   Ring(std::shared_ptr<Transport> transport, Pool& pool)
-      : Collectives(transport->rank(), transport->size()),
+      : Collectives(transport->rank(), transport->size(), pool),
         transport_(std::move(transport)),
-        pool_(pool.shared_from_this()) {}
+        adder_(backend().fork()) {}
 
   void reduce_scatter(View buffer) override;
   void all_gather(View buffer) override;
@@ -25,7 +24,7 @@ class Ring final : public Collectives {
   void pass_right(View send, View receive);
 
   std::shared_ptr<Transport> transport_;
-  std::shared_ptr<Pool> pool_;
+  std::shared_ptr<Backend> adder_;
 };
 
 }  // namespace ringlet

@@ -1,6 +1,9 @@
 #include "dist/sharded_optimizer.h"
 
+#include <algorithm>
+
 #include "engine/errors.h"
+#include "kernels/profiler_range.h"
 
 namespace ringlet {
 namespace {
@@ -14,53 +17,122 @@ ShardedOptimizer::ShardedOptimizer(Context& cx, const Parameters& parameters, Co
     : cx_(cx),
       parameters_(parameters),
       collectives_(collectives),
+      side_(collectives.backend()),
       buckets_(parameters, collectives.size(), bucket_bytes),
       optimizer_(cx, settings, parameters.weights().stored() / collectives.size()),
-      norm_(cx.empty({collectives.size() * Parameters::kSliceAlignment})) {
+      norm_(cx.empty({collectives.size() * Parameters::kSliceAlignment}, DType::f32)),
+      gathered_(parameters.placed().size()) {
+  if (parameters.weights().type != DType::f32) {
+    master_ = cx.empty({parameters.weights().stored() / collectives.size()}, DType::f32);
+    for (const Span bucket : buckets_.ranges())
+      cx.backend().copy(own_slice(parameters.exact(), bucket), own_master(bucket));
+  }
+  parameters.offer_exact(false);
   for (size_t i = 0; i < parameters.placed().size(); ++i) {
     parameters.placed()[i].gradient->on_ready = [this, i] { gradient_ready(i); };
+    parameters.placed()[i].gradient->on_weights_needed = [this, i] { cx_.backend().wait_for(gathered_[i]); };
   }
 }
 
 ShardedOptimizer::~ShardedOptimizer() {
-  for (const Parameters::Placed& parameter : parameters_.placed()) parameter.gradient->on_ready = nullptr;
+  for (const Parameters::Placed& parameter : parameters_.placed()) {
+    parameter.gradient->on_ready = nullptr;
+    parameter.gradient->on_weights_needed = nullptr;
+  }
+}
+
+View ShardedOptimizer::own_slice(View flat, Span bucket) const {
+  return collectives_.own_slice(bucket_of(flat, bucket));
+}
+
+View ShardedOptimizer::own_master(Span bucket) const {
+  if (!master_) return own_slice(parameters_.weights(), bucket);
+  return master_.view().range(bucket.begin / collectives_.size(), bucket.size() / collectives_.size());
+}
+
+void ShardedOptimizer::follow_network() { side_.wait_for(cx_.backend().mark()); }
+
+void ShardedOptimizer::rejoin_network() {
+  cx_.backend().wait_for(side_.mark());
+  std::ranges::fill(gathered_, nullptr);
 }
 
 void ShardedOptimizer::gradient_ready(size_t index) {
   if (buckets_.is_ready(index)) throw bad_input("backward ran twice without the optimizer's step between");
   const Gradient& gradient = *parameters_.placed()[index].gradient;
   if (!gradient.written) cx_.backend().zero(gradient.value.view());  // It did not lead to the loss.
-  for (const Span bucket : buckets_.mark_ready(index))
+
+  for (const Span bucket : buckets_.mark_ready(index)) {
+    const ProfilerRange range("reduce-scatter");
+    follow_network();
     collectives_.reduce_scatter(bucket_of(parameters_.gradients(), bucket));
+    if (!optimizer_.clips()) update_bucket(bucket, nullptr);  // The rest of backward no longer reads these weights.
+  }
+}
+
+void ShardedOptimizer::update_bucket(Span bucket, const float* squared_norm) {
+  optimizer_.update(side_,
+                    {.weights = own_master(bucket),
+                     .gradients = own_slice(parameters_.gradients(), bucket),
+                     .state = cx_.step(),
+                     .squared_norm = squared_norm,
+                     .working = master_ ? own_slice(parameters_.weights(), bucket) : View{}},
+                    bucket.begin / collectives_.size());
 }
 
 const float* ShardedOptimizer::global_squared_norm() {
-  Backend& backend = cx_.backend();
   const View sum = norm_.view().range(0, 1);
-  backend.zero(norm_.view());
+  side_.zero(norm_.view());
   for (const Span bucket : buckets_.ranges()) {
-    const View own = collectives_.own_slice(bucket_of(parameters_.gradients(), bucket));
-    backend.sum_squares(own, accumulate(sum), cx_.pool().workspace(backend.reduction_bytes(own)));
+    const View own = own_slice(parameters_.gradients(), bucket);
+    side_.sum_squares(own, accumulate(sum), collectives_.pool().workspace(side_.reduction_bytes(own)));
   }
   collectives_.all_reduce(norm_.view());
   return sum.row();
 }
 
-void ShardedOptimizer::step() {
+void ShardedOptimizer::update() {
+  const ProfilerRange range("update");
   for (size_t i = 0; i < parameters_.placed().size(); ++i) {
     if (!buckets_.is_ready(i)) gradient_ready(i);  // Forward did not use it.
     parameters_.placed()[i].gradient->written = false;
   }
   buckets_.reset();
+  parameters_.offer_exact(false);
 
-  const float* squared_norm = optimizer_.clips() ? global_squared_norm() : nullptr;
-  for (const Span bucket : buckets_.ranges()) {
-    const View weights = bucket_of(parameters_.weights(), bucket);
-    const View gradients = bucket_of(parameters_.gradients(), bucket);
-    optimizer_.update(collectives_.own_slice(weights), collectives_.own_slice(gradients),
-                      bucket.begin / collectives_.size(), squared_norm);
-    collectives_.all_gather(weights);
+  if (optimizer_.clips()) {
+    const float* squared_norm = global_squared_norm();
+    for (const Span bucket : buckets_.ranges()) update_bucket(bucket, squared_norm);
   }
+  rejoin_network();
+}
+
+// Back to front, which is the order that forward needs them in.
+void ShardedOptimizer::start_gather() {
+  const ProfilerRange range("all-gather");
+  follow_network();
+  for (auto bucket = buckets_.ranges().rbegin(); bucket != buckets_.ranges().rend(); ++bucket) {
+    collectives_.all_gather(bucket_of(parameters_.weights(), *bucket));
+    const Mark arrived = side_.mark();
+    for (size_t i = 0; i < gathered_.size(); ++i) {
+      if (bucket->contains(parameters_.placed()[i].range.begin)) gathered_[i] = arrived;
+    }
+  }
+}
+
+void ShardedOptimizer::gather() {
+  start_gather();
+  rejoin_network();
+}
+
+void ShardedOptimizer::gather_exact() {
+  follow_network();
+  for (const Span bucket : buckets_.ranges()) {
+    side_.copy(own_master(bucket), own_slice(parameters_.exact(), bucket));
+    collectives_.all_gather(bucket_of(parameters_.exact(), bucket));
+  }
+  rejoin_network();
+  parameters_.offer_exact(true);
 }
 
 }  // namespace ringlet

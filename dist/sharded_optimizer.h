@@ -1,21 +1,27 @@
 #pragma once
 
+#include <vector>
+
 #include "dist/buckets.h"
 #include "dist/collectives.h"
 #include "engine/optimizer.h"
 
 namespace ringlet {
 
-// Data-parallel training in which rank r owns slice r of every bucket, and holds the moments for those slices alone.
+// Data-parallel training in which rank r owns slice r of every bucket, and holds the optimizer's state for those slices
+// alone: the moments, and under bf16 the f32 master weights.
 //
 // An all-reduce is a reduce-scatter and then an all-gather. Between the two, each rank has the summed gradient of
 // exactly its own slices, so it updates those, and the all-gather spreads new weights instead of gradients. The traffic
 // is the same, and the optimizer's memory and work are divided by the number of ranks.
+//
+// All of this runs on the collectives' back end. If that is a fork of the context's, it runs beside the network.
 class ShardedOptimizer {
  public:
-  static constexpr int64_t kBucketBytes = 16 << 20;
+  static constexpr int64_t kBucketBytes = 32 << 20;
 
-  // From here on, backward reduce-scatters each bucket as soon as its gradients are complete.
+  // Make it after loading any weights. From here on, backward reduce-scatters each bucket as soon as its gradients are
+  // complete, and updates it too, unless clipping has to see the whole gradient first.
   ShardedOptimizer(Context& cx, const Parameters& parameters, Collectives& collectives,
                    const OptimizerSettings& settings, int64_t bucket_bytes = kBucketBytes);
   ShardedOptimizer(const ShardedOptimizer&) = delete;
@@ -23,20 +29,39 @@ class ShardedOptimizer {
   ~ShardedOptimizer();
 
   // Call once after each backward. Leaves every rank with the same new weights, and clears the gradients.
-  void step();
+  void step() {
+    update();
+    gather();
+  }
 
-  int64_t state_bytes() const { return optimizer_.state_bytes(); }  // On this rank.
+  // The parts of step(), for a loop that overlaps the all-gather with the next forward pass.
+  void update();        // Only the own slices are new.
+  void start_gather();  // Forward may begin: each op waits for just the weights that it reads.
+  void gather();        // All weights are new.
+
+  // Brings every Parameter::exact up to date, for saving. They hold until the next backward.
+  void gather_exact();
+
+  int64_t state_bytes() const { return optimizer_.state_bytes() + master_.view().bytes(); }  // On this rank.
 
  private:
+  View own_slice(View flat, Span bucket) const;
+  View own_master(Span bucket) const;
+  void follow_network();
+  void rejoin_network();
   void gradient_ready(size_t index);
+  void update_bucket(Span bucket, const float* squared_norm);
   const float* global_squared_norm();
 
   Context& cx_;
   const Parameters& parameters_;
   Collectives& collectives_;
+  Backend& side_;
   Buckets buckets_;
   Optimizer optimizer_;
-  Tensor norm_;  // The first element; the rest lets it divide into slices.
+  Tensor master_;               // Empty under f32, where the weights themselves serve.
+  Tensor norm_;                 // The first element; the rest lets it divide into slices.
+  std::vector<Mark> gathered_;  // For each parameter, while an all-gather is under way.
 };
 
 }  // namespace ringlet

@@ -13,7 +13,7 @@ namespace ringlet {
 class Staged final : public Collectives {
  public:
   Staged(std::unique_ptr<Collectives> on_host, Pool& gpu)
-      : Collectives(on_host->rank(), on_host->size()), on_host_(std::move(on_host)), gpu_(gpu.shared_from_this()) {}
+      : Collectives(on_host->rank(), on_host->size(), gpu), on_host_(std::move(on_host)) {}
 
   void reduce_scatter(View buffer) override {
     const View copy = stand_in_for(buffer);
@@ -36,11 +36,10 @@ class Staged final : public Collectives {
     return buffer;
   }
 
-  void download(View device, View host) { gpu_->backend().download(device.data, host.data, host.bytes()); }
-  void upload(View host, View device) { gpu_->backend().upload(host.data, device.data, host.bytes()); }
+  void download(View device, View host) { backend().download(device.data, host.data, host.bytes()); }
+  void upload(View host, View device) { backend().upload(host.data, device.data, host.bytes()); }
 
   std::unique_ptr<Collectives> on_host_;
-  std::shared_ptr<Pool> gpu_;
   std::vector<std::byte> memory_;
 };
 

@@ -70,7 +70,9 @@ class ThreadGroup final : public Group {
     return messages;
   }
 
-  std::unique_ptr<Collectives> native_collectives() override { throw bad_input("threads have no native collectives"); }
+  std::unique_ptr<Collectives> native_collectives(Pool& /*pool*/) override {
+    throw bad_input("threads have no native collectives");
+  }
 
  private:
   Mail& mail_;

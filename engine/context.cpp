@@ -1,6 +1,7 @@
 #include "engine/context.h"
 
 #include "engine/errors.h"
+#include "kernels/profiler_range.h"
 
 namespace ringlet {
 namespace {
@@ -13,7 +14,10 @@ Context::Context(std::shared_ptr<Backend> backend)
     : Context(std::make_shared<Pool>(std::move(backend)), std::make_unique<Tape>()) {}
 
 Context::Context(std::shared_ptr<Pool> pool, std::unique_ptr<Tape> tape)
-    : pool_(std::move(pool)), tape_(std::move(tape)), metrics_(pool_->take(sizeof(Metrics))), one_(empty({1})) {
+    : pool_(std::move(pool)),
+      tape_(std::move(tape)),
+      metrics_(pool_->take(sizeof(Metrics))),
+      one_(empty({1}, DType::f32)) {
   backend().upload(&kNoMetrics, metrics(), sizeof(Metrics));
   one_.upload<float>({1});
 }
@@ -24,8 +28,8 @@ Context Context::for_inference() const {
   return inference;
 }
 
-Tensor Context::zeros(Shape shape) const {
-  Tensor tensor = empty(std::move(shape));
+Tensor Context::zeros(Shape shape, std::optional<DType> type) const {
+  Tensor tensor = empty(std::move(shape), type);
   backend().zero(tensor.view());
   return tensor;
 }
@@ -46,8 +50,9 @@ const StepState* Context::step() const {
 
 void Context::backward(const Tensor& loss) {
   if (!training() || !loss.gradient) throw bad_input("backward: the loss is not on this context's tape");
-  if (loss.shape() != Shape{1})
-    throw bad_input("backward: the loss must be one number, not {}", to_string(loss.shape()));
+  if (loss.shape() != Shape{1} || loss.type() != DType::f32)
+    throw bad_input("backward: the loss must be one f32 number, not {}", to_string(loss.shape()));
+  const ProfilerRange range("backward");
   loss.gradient->value = one_;
   loss.gradient->written = true;
   tape_->replay(*pool_);

@@ -21,8 +21,11 @@ class Context {
   Backend& backend() const { return pool_->backend(); }
   Pool& pool() const { return *pool_; }
 
-  Tensor empty(Shape shape, DType type = DType::f32) const { return {*pool_, std::move(shape), type}; }
-  Tensor zeros(Shape shape) const;
+  // With no type given, of the back end's storage type.
+  Tensor empty(Shape shape, std::optional<DType> type = std::nullopt) const {
+    return {*pool_, std::move(shape), type.value_or(backend().storage())};
+  }
+  Tensor zeros(Shape shape, std::optional<DType> type = std::nullopt) const;
 
   // Tells the kernels about the step to come. Losses, dropout and optimizers need it.
   void begin_step(const StepState& state);

@@ -53,7 +53,12 @@ struct Parameter {
 
   std::string name;  // "conv1.weight"
   Spec spec;
-  Tensor value;
+  Tensor value;  // What ops read.
+
+  // What is loaded and saved: `value` itself, except in bf16 training. There it is f32, and borrows the gradient's
+  // memory between steps, so that no rank needs room for all the master weights. Once training has begun it is
+  // empty, until ShardedOptimizer::gather_exact().
+  Tensor exact;
 };
 
 }  // namespace ringlet

@@ -13,11 +13,11 @@ Op::Op(Context& cx, std::string name, std::vector<Tensor> inputs)
   }
 }
 
-void Op::expect(const Tensor& tensor, std::string_view role, std::string_view layout, DType type) const {
+void Op::expect(const Tensor& tensor, std::string_view role, std::string_view layout, std::optional<DType> type) const {
   constexpr std::array kTypeNames{"f32", "bf16", "i32", "u8"};
   if (!tensor) throw error("{} is an empty Tensor; a module's weights get their memory from Parameters", role);
-  if (tensor.type() != type) {
-    throw error("{} must be {}, not {}", role, kTypeNames[static_cast<int>(type)],
+  if (const DType expected = type.value_or(cx_.backend().storage()); tensor.type() != expected) {
+    throw error("{} must be {}, not {}", role, kTypeNames[static_cast<int>(expected)],
                 kTypeNames[static_cast<int>(tensor.type())]);
   }
   if (!layout.empty() && tensor.shape().size() != layout.size()) {

@@ -5,6 +5,7 @@
 
 #include "engine/context.h"
 #include "engine/errors.h"
+#include "kernels/profiler_range.h"
 
 namespace ringlet {
 
@@ -21,8 +22,10 @@ class Op {
     return bad_input("{}: {}", name_, fmt::format(message, std::forward<Values>(values)...));
   }
 
-  // Throws unless the tensor has this type, and as many dimensions as `layout` has letters, if it has any.
-  void expect(const Tensor& tensor, std::string_view role, std::string_view layout = "", DType type = DType::f32) const;
+  // Throws unless the tensor has as many dimensions as `layout` has letters, if it has any, and this type, or else the
+  // back end's storage type.
+  void expect(const Tensor& tensor, std::string_view role, std::string_view layout = "",
+              std::optional<DType> type = std::nullopt) const;
 
   // Adds a setting of the op to the trace.
   void note(const std::string& attribute, std::vector<double> values);
@@ -37,6 +40,7 @@ class Op {
  private:
   Context& cx_;
   std::string name_;
+  ProfilerRange range_{name_.c_str()};
   std::vector<Tensor> inputs_;
   Attributes attributes_;
 };

@@ -2,24 +2,24 @@
 
 namespace ringlet {
 
-Optimizer::Optimizer(Context& cx, const OptimizerSettings& settings, int64_t count) : cx_(cx), settings_(settings) {
+Optimizer::Optimizer(const Context& cx, const OptimizerSettings& settings, int64_t count) : settings_(settings) {
   if (settings.rule != Rule::sgd) {
-    moments_ = {cx.zeros({count}), cx.zeros({count})};
+    moments_ = {cx.zeros({count}, DType::f32), cx.zeros({count}, DType::f32)};
   } else if (settings.momentum != 0) {
-    moments_ = {cx.zeros({count})};
+    moments_ = {cx.zeros({count}, DType::f32)};
   }
 }
 
-void Optimizer::update(View weights, View gradients, int64_t first, const float* squared_norm) const {
-  const Update update{weights, gradients, cx_.step(), squared_norm, settings_.clip_norm};
+void Optimizer::update(Backend& backend, Update update, int64_t first) const {
+  update.max_norm = settings_.clip_norm;
   const auto moment = [&](size_t i) {
-    return i < moments_.size() ? moments_[i].view().range(first, weights.stored()) : View{};
+    return i < moments_.size() ? moments_[i].view().range(first, update.weights.stored()) : View{};
   };
   if (settings_.rule == Rule::sgd) {
-    cx_.backend().sgd({.momentum = settings_.momentum, .weight_decay = settings_.weight_decay}, update, moment(0));
+    backend.sgd({.momentum = settings_.momentum, .weight_decay = settings_.weight_decay}, update, moment(0));
   } else {
     const Adam adam{.weight_decay = settings_.weight_decay, .decoupled = settings_.rule == Rule::adamw};
-    cx_.backend().adam(adam, update, moment(0), moment(1));
+    backend.adam(adam, update, moment(0), moment(1));
   }
 }
 

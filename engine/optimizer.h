@@ -19,16 +19,15 @@ struct OptimizerSettings {
 // An update rule, and its moments for `count` weights. It neither knows nor cares which weights those are.
 class Optimizer {
  public:
-  Optimizer(Context& cx, const OptimizerSettings& settings, int64_t count);
+  Optimizer(const Context& cx, const OptimizerSettings& settings, int64_t count);
 
-  // Updates a range of weights whose moments start at `first`. `squared_norm` is for clipping, in device memory.
-  void update(View weights, View gradients, int64_t first, const float* squared_norm) const;
+  // Updates a range of weights whose moments start at `first`. The norm to clip to is filled in here.
+  void update(Backend& backend, Update update, int64_t first) const;
 
   bool clips() const { return settings_.clip_norm > 0; }
   int64_t state_bytes() const;
 
  private:
-  Context& cx_;
   OptimizerSettings settings_;
   std::vector<Tensor> moments_;  // Adam's two, SGD's velocity, or none.
 };

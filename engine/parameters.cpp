@@ -9,12 +9,12 @@ namespace ringlet {
 namespace {
 
 int64_t room_for(const Parameter& parameter) {
-  return round_up(stored_count(parameter.spec.shape), kAlignment / size_of(DType::f32));
+  return round_up(stored_count(parameter.spec.shape), kAlignment / size_of(DType::bf16));
 }
 
 void initialize(const Parameter& parameter, uint32_t index, uint64_t seed) {
-  for_each_piece(parameter.value, [&](const Tensor& piece, int64_t first) {
-    std::vector<float> values(element_count(piece.shape()));
+  assign(parameter, [&](int64_t first, const Shape& shape) {
+    std::vector<float> values(element_count(shape));
     RandomWords words{};
     for (int64_t i = 0; i < std::ssize(values); ++i) {
       const int64_t element = first + i;
@@ -22,7 +22,7 @@ void initialize(const Parameter& parameter, uint32_t index, uint64_t seed) {
         words = random_words(seed, {{static_cast<uint32_t>(element / 4), index, kWeightStream, 0}});
       values[i] = parameter.spec.centre + parameter.spec.spread * (2 * unit_interval(words[element % 4]) - 1);
     }
-    piece.upload(values);
+    return values;
   });
 }
 
@@ -35,7 +35,8 @@ Parameters::Parameters(Context& cx, Module& module, Options options) {
 
   const Shape flat{round_up(end, options.shards * kSliceAlignment)};
   weights_ = cx.zeros(flat);
-  if (cx.training()) gradients_ = cx.zeros(flat);
+  if (cx.training()) gradients_ = cx.zeros(flat, DType::f32);
+  exact_ = cx.training() && weights_.type() != DType::f32 ? gradients_ : weights_;
 
   uint32_t index = 0;
   for (Parameter* parameter : module.parameters()) {
@@ -45,18 +46,39 @@ Parameters::Parameters(Context& cx, Module& module, Options options) {
       const Span range{end - room_for(*parameter), end};
       end = range.begin;
       value = weights_.part(range.begin, shape);
+      parameter->exact = exact_.part(range.begin, shape);
       if (cx.training()) {
-        require_gradient(value);
-        value.gradient->value = gradients_.part(range.begin, shape);
-        placed_.push_back({value.gradient, range});
+        value.gradient =
+            std::make_shared<Gradient>(Gradient{.shape = shape, .value = gradients_.part(range.begin, shape)});
+        placed_.push_back({parameter, value.gradient, range});
       }
     } else {
-      value = cx.empty(shape);
+      value = parameter->exact = cx.empty(shape);
     }
     value.name = parameter->name;
     initialize(*parameter, index++, options.seed);
   }
   std::ranges::reverse(placed_);
+}
+
+void Parameters::offer_exact(bool current) const {
+  if (weights_.type() == DType::f32) return;
+  for (const Placed& placed : placed_) placed.parameter->exact = current ? placed.gradient->value : Tensor();
+}
+
+const Tensor& exact_values(const Parameter& parameter) {
+  if (!parameter.exact) {
+    throw bad_input(
+        "\"{}\" has no f32 values here: load before making the optimizer, and save after its gather_exact()",
+        parameter.name);
+  }
+  return parameter.exact;
+}
+
+void assign(const Parameter& parameter, const std::function<std::vector<float>(int64_t, const Shape&)>& values) {
+  const Tensor& exact = exact_values(parameter);
+  for_each_piece(exact, [&](const Tensor& piece, int64_t first) { piece.upload(values(first, piece.shape())); });
+  if (exact.type() != parameter.value.type()) exact.backend().convert(exact.view(), parameter.value.view());
 }
 
 void for_each_piece(const Tensor& tensor, const std::function<void(const Tensor&, int64_t)>& visit) {

@@ -18,6 +18,7 @@ class Parameters {
   };
 
   struct Placed {
+    Parameter* parameter;
     std::shared_ptr<Gradient> gradient;
     Span range;  // In the flat buffers.
   };
@@ -31,11 +32,22 @@ class Parameters {
   View gradients() const { return gradients_.view(); }
   const std::vector<Placed>& placed() const { return placed_; }  // Front to back.
 
+  // The buffer behind every Parameter::exact, and whether they may be used. Under f32 they always may.
+  View exact() const { return exact_.view(); }
+  void offer_exact(bool current) const;
+
  private:
   Tensor weights_;
   Tensor gradients_;
+  Tensor exact_;
   std::vector<Placed> placed_;
 };
+
+// Parameter::exact, or an error if that is not current.
+const Tensor& exact_values(const Parameter& parameter);
+
+// Sets a parameter's values, a piece at a time. `values(first, shape)` gives the piece that starts at element `first`.
+void assign(const Parameter& parameter, const std::function<std::vector<float>(int64_t, const Shape&)>& values);
 
 // Visits a tensor a few megabytes at a time, cut along its first dimension, so that no host copy of the whole is
 // needed. `first` counts the elements before the piece.

@@ -2,16 +2,22 @@
 
 #include <utility>
 
+#include "engine/errors.h"
+
 namespace ringlet {
 
 void require_gradient(Tensor& tensor) {
-  tensor.gradient = std::make_shared<Gradient>(Gradient{.shape = tensor.shape()});
+  tensor.gradient = std::make_shared<Gradient>(Gradient{.shape = tensor.shape(), .type = tensor.type()});
 }
 
-Slot Backward::input(size_t index) const {
+Slot Backward::slot(size_t index, DType type) const {
   Gradient* gradient = inputs_.at(index).get();
   if (gradient == nullptr) return {};
-  if (!gradient->value) gradient->value = Tensor(pool_, gradient->shape);
+  if (gradient->type != type) {
+    throw bad_input("under bf16, weights and biases must be parameters and other inputs must not: see the tensor {}",
+                    to_string(gradient->shape));
+  }
+  if (!gradient->value) gradient->value = Tensor(pool_, gradient->shape, type);
   return {gradient->value.view(), std::exchange(gradient->written, true) ? Write::accumulate : Write::overwrite};
 }
 

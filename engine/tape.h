@@ -12,9 +12,10 @@ namespace ringlet {
 // The gradient of one tensor, shared by the tensor's copies and by the tape.
 struct Gradient {
   Shape shape;
-  Tensor value;          // Allocated when first asked for. A parameter's lies in the flat buffer from the start.
-  bool written = false;  // Until then `value` holds nothing, and stands for zero.
-  int uses = 0;          // Closures on the tape that have yet to add to it.
+  DType type = DType::f32;  // The tensor's own, but for a parameter always f32.
+  Tensor value;             // Allocated when first asked for. A parameter's lies in the flat buffer from the start.
+  bool written = false;     // Until then `value` holds nothing, and stands for zero.
+  int uses = 0;             // Closures on the tape that have yet to add to it.
 
   // All that dist/ knows of autograd.
   std::function<void()> on_weights_needed;  // Before an op reads the tensor.
@@ -39,9 +40,14 @@ class Backward {
 
   // Where the gradient of the op's input number `index` goes. The first to ask overwrites and later ones accumulate,
   // so fill slots in the order of asking.
-  Slot input(size_t index) const;
+  Slot input(size_t index) const { return slot(index, backend().storage()); }
+
+  // The same for an input that is a weight, a bias or a loss, whose gradient is f32 under any precision.
+  Slot f32_input(size_t index) const { return slot(index, DType::f32); }
 
  private:
+  Slot slot(size_t index, DType type) const;
+
   Pool& pool_;
   const Gradients& inputs_;
   const Tensor& dy_;

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "engine/errors.h"
+#include "kernels/bf16.h"
 
 namespace ringlet {
 
@@ -22,6 +23,18 @@ int64_t stored_count(const Shape& shape) {
 }
 
 std::string to_string(const Shape& shape) { return fmt::format("[{}]", fmt::join(shape, ", ")); }
+
+std::vector<uint16_t> to_bf16(const std::vector<float>& values) {
+  std::vector<uint16_t> rounded(values.size());
+  std::ranges::transform(values, rounded.begin(), [](float value) { return to_bf16(value); });
+  return rounded;
+}
+
+std::vector<float> from_bf16(const std::vector<uint16_t>& values) {
+  std::vector<float> widened(values.size());
+  std::ranges::transform(values, widened.begin(), [](uint16_t bits) { return from_bf16(bits); });
+  return widened;
+}
 
 Tensor::Tensor(Pool& pool, Shape shape, DType type)
     : shape_(std::move(shape)),

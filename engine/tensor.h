@@ -4,6 +4,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <type_traits>
 #include <vector>
 
 #include "engine/pool.h"
@@ -17,6 +18,9 @@ int64_t stored_count(const Shape& shape);   // With the last dimension padded to
 std::string to_string(const Shape& shape);  // "[32, 28, 28, 1]"
 inline Shape shape_of(const Images& images) { return {images.n, images.h, images.w, images.c}; }
 
+std::vector<uint16_t> to_bf16(const std::vector<float>& values);
+std::vector<float> from_bf16(const std::vector<uint16_t>& values);
+
 struct Gradient;
 
 // A shape and a share in device memory; copies refer to the same elements. Images are [N, H, W, C].
@@ -24,12 +28,13 @@ struct Gradient;
 class Tensor {
  public:
   Tensor() = default;
-  Tensor(Pool& pool, Shape shape, DType type = DType::f32);  // Uninitialised.
+  Tensor(Pool& pool, Shape shape, DType type);  // Uninitialised.
 
   explicit operator bool() const { return memory_ != nullptr; }
   const Shape& shape() const { return shape_; }
   DType type() const { return type_; }
   int64_t size(size_t dimension) const { return shape_.at(dimension); }
+  Backend& backend() const { return *backend_; }
   Images images() const { return {size(0), size(1), size(2), size(3)}; }
 
   // A column for each index of the last dimension. Null for an empty Tensor, which is how kernels see "none".
@@ -38,13 +43,19 @@ class Tensor {
   // A tensor over some of this one's memory, from a stored element on.
   Tensor part(int64_t first, Shape shape) const;
 
-  // Copy all elements, in row-major order and without padding. T is float, int32_t or uint8_t, to match type().
+  // Copy all elements, in row-major order and without padding. T is float (also for bf16), int32_t or uint8_t.
   template <class T>
   void upload(const std::vector<T>& elements) const {
+    if constexpr (std::is_same_v<T, float>) {
+      if (type_ == DType::bf16) return upload(to_bf16(elements));
+    }
     upload_bytes(std::as_bytes(std::span(elements)));
   }
   template <class T = float>
   std::vector<T> download() const {
+    if constexpr (std::is_same_v<T, float>) {
+      if (type_ == DType::bf16) return from_bf16(download<uint16_t>());
+    }
     std::vector<T> elements(element_count(shape_));
     download_bytes(std::as_writable_bytes(std::span(elements)));
     return elements;

@@ -1,5 +1,7 @@
 #include "io/dataset.h"
 
+#include <zlib.h>
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -20,6 +22,18 @@ Data load_data(const std::string& path, std::optional<int64_t> classes) {
   Data data = load_idx_set(path);
   data.classes = count_classes(data, classes);
   return data;
+}
+
+std::string fingerprint(const Data& data) {
+  uLong checksum = 0;
+  for (const Split* split : {&data.train, &data.validation, &data.test}) {
+    for (const int64_t row : split->rows) {
+      const int32_t label = split->dataset->label(row);
+      checksum = crc32(checksum, reinterpret_cast<const Bytef*>(&label), sizeof(label));
+    }
+  }
+  return fmt::format("{}/{}/{} images of {}x{}x{} with label checksum {:08x}", data.train.size(),
+                     data.validation.size(), data.test.size(), data.height, data.width, data.channels, checksum);
 }
 
 void hold_out(Data& data, double amount, uint64_t seed) {

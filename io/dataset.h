@@ -49,6 +49,9 @@ struct Data {
 // Finds the format and the splits from a folder, a file or a glob. Without `classes`, the labels tell their number.
 Data load_data(const std::string& path, std::optional<int64_t> classes = std::nullopt);
 
+// The counts, the shape and a checksum of the labels, in words.
+std::string fingerprint(const Data& data);
+
 // Moves rows from training to validation: a fraction if `amount` is below 1, else a count. The seed picks them.
 void hold_out(Data& data, double amount, uint64_t seed);
 

@@ -90,7 +90,7 @@ void save_model(const std::filesystem::path& path, const Module& module, const M
 
   SafetensorsWriter file(path, tensors, to_metadata(description));
   for (const Parameter* parameter : module.parameters()) {
-    for_each_piece(parameter->value, [&](const Tensor& piece, int64_t /*first*/) {
+    for_each_piece(exact_values(*parameter), [&](const Tensor& piece, int64_t /*first*/) {
       const std::vector<float> values = piece.download();
       if (!all_finite(values))
         throw failure("\"{}\" is not finite, so no model was saved; try a lower --lr", parameter->name);
@@ -104,11 +104,11 @@ void load_weights(const std::filesystem::path& path, const Module& module) {
   SafetensorsReader file(path);
   check_fit(file, path.string(), module);
   for (const Parameter* parameter : module.parameters()) {
-    for_each_piece(parameter->value, [&](const Tensor& piece, int64_t first) {
-      const std::vector<float> values = file.read(parameter->name, first, element_count(piece.shape()));
+    assign(*parameter, [&](int64_t first, const Shape& shape) {
+      const std::vector<float> values = file.read(parameter->name, first, element_count(shape));
       if (!all_finite(values))
         throw bad_input("{}: tensor \"{}\" has values that are not finite", path.string(), parameter->name);
-      piece.upload(to_channels_last(values, piece.shape()));
+      return to_channels_last(values, shape);
     });
   }
 }

@@ -1,5 +1,6 @@
 // Takes the place of cuda/ in a build without CUDA.
 #include "kernels/backend.h"
+#include "kernels/profiler_range.h"
 
 namespace ringlet {
 
@@ -10,5 +11,8 @@ GpuSearch find_gpus() {
 std::shared_ptr<Backend> make_cuda_backend(int /*index*/, const CudaOptions& /*options*/) {
   throw Error(find_gpus().why_none);
 }
+
+ProfilerRange::ProfilerRange(const char* /*name*/) {}
+ProfilerRange::~ProfilerRange() {}  // NOLINT(performance-trivially-destructible)
 
 }  // namespace ringlet

@@ -5,7 +5,7 @@ namespace {
 
 // A sum hands its gradient to each term unchanged. Each gets a copy, since another branch may add to it.
 void pass_on(const Backward& grad, size_t input) {
-  const Slot slot = grad.input(input);
+  const Slot slot = grad.output().type == DType::f32 ? grad.f32_input(input) : grad.input(input);
   if (slot.mode == Write::overwrite) grad.backend().copy(grad.output(), slot.view);
   if (slot.mode == Write::accumulate) grad.backend().add(slot.view, grad.output(), slot.view);
 }
@@ -14,11 +14,12 @@ void pass_on(const Backward& grad, size_t input) {
 
 Tensor add(Context& cx, const Tensor& a, const Tensor& b) {
   Op op(cx, "add", {a, b});
-  op.expect(a, "the first term");
-  op.expect(b, "the second term");
+  const DType type = a.type() == DType::f32 ? DType::f32 : cx.backend().storage();  // Losses are f32 in any precision.
+  op.expect(a, "the first term", "", type);
+  op.expect(b, "the second term", "", type);
   if (a.shape() != b.shape()) throw op.error("the shapes {} and {} differ", to_string(a.shape()), to_string(b.shape()));
 
-  const Tensor y = cx.empty(a.shape());
+  const Tensor y = cx.empty(a.shape(), type);
   cx.backend().add(a.view(), b.view(), y.view());
 
   return op.finish(y, [](const Backward& grad) {
@@ -38,7 +39,7 @@ Tensor add_bias(Context& cx, const Tensor& x, const Tensor& bias) {
 
   return op.finish(y, [](const Backward& grad) {
     pass_on(grad, 0);
-    if (const Slot dbias = grad.input(1); dbias.wanted()) {
+    if (const Slot dbias = grad.f32_input(1); dbias.wanted()) {
       grad.backend().column_sums(grad.output(), dbias,
                                  grad.pool().workspace(grad.backend().reduction_bytes(grad.output())));
     }

@@ -26,7 +26,7 @@ Tensor conv2d(Context& cx, const Tensor& x, const Tensor& weight, const Tensor& 
   return op.finish(y, [=](const Backward& grad) {
     grad.backend().conv_backward(
         conv, {x.view(), weight.view(), bias.view(), y.view(), saved.get()},
-        {.dy = grad.output(), .dx = grad.input(0), .dw = grad.input(1), .dbias = grad.input(2)},
+        {.dy = grad.output(), .dx = grad.input(0), .dw = grad.f32_input(1), .dbias = grad.f32_input(2)},
         grad.pool().workspace(bytes.workspace));
   });
 }

@@ -13,7 +13,7 @@ Tensor cross_entropy(Context& cx, const Tensor& logits, const Tensor& labels) {
   }
 
   const StepState* step = cx.step();
-  const Tensor loss = cx.empty({1});
+  const Tensor loss = cx.empty({1}, DType::f32);
   cx.backend().cross_entropy_forward({logits.view(), labels.view(), step}, loss.view(), cx.metrics(),
                                      cx.pool().workspace(cx.backend().reduction_bytes(logits.view())));
 

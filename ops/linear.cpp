@@ -42,15 +42,15 @@ Tensor linear(Context& cx, const Tensor& x, const Tensor& weight, const Tensor& 
   // With dz the gradient before the activation: dx = dz w, dw = dz' x, and dbias sums the rows of dz.
   return op.finish(y, [=](const Backward& grad) {
     Pool& pool = grad.pool();
-    const Tensor gated = act == Act::relu ? Tensor(pool, y.shape()) : Tensor();
+    const Tensor gated = act == Act::relu ? Tensor(pool, y.shape(), y.type()) : Tensor();
     if (gated) grad.backend().relu_backward(y.view(), grad.output(), overwrite(gated.view()));
     const View dz = gated ? gated.view() : grad.output();
 
     multiply(pool, {.m = batch, .n = inputs, .k = outputs}, dz, flattened(weight.view(), outputs), {},
              flattened(grad.input(0), batch));
     multiply(pool, {.m = outputs, .n = inputs, .k = batch, .transpose_a = true}, dz, flattened(x.view(), batch), {},
-             flattened(grad.input(1), outputs));
-    if (const Slot dbias = grad.input(2); dbias.wanted()) {
+             flattened(grad.f32_input(1), outputs));
+    if (const Slot dbias = grad.f32_input(2); dbias.wanted()) {
       grad.backend().column_sums(dz, dbias, pool.workspace(grad.backend().reduction_bytes(dz)));
     }
   });

@@ -3,12 +3,15 @@
 
 namespace ringlet {
 
-Tensor prepare_batch(Context& cx, const Tensor& bytes, Extent size) {
-  Op op(cx, "prepare_batch", {bytes});
+Tensor prepare_batch(Context& cx, const Tensor& bytes, Extent size, const Tensor& picks) {
+  Op op(cx, "prepare_batch", {bytes, picks});
   op.expect(bytes, "the input", "NHWC", DType::u8);
   if (size.h < 1 || size.w < 1) throw op.error("images cannot be resized to {}x{}", size.h, size.w);
 
-  const PrepareBatch batch{bytes.images(), size};
+  if (picks) op.expect(picks, "the picks", "N1", DType::i32);
+
+  PrepareBatch batch{bytes.images(), size, picks.view().row<int32_t>()};
+  if (picks) batch.in.n = picks.size(0);
   const Tensor images = cx.empty(shape_of(batch.out()));
   cx.backend().prepare_batch(batch, bytes.view(), images.view());
   return op.finish(images);

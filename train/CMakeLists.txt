@@ -1,7 +1,7 @@
 find_package(CLI11 REQUIRED)
 
 add_library(ringlet_train STATIC
-  console.cpp feeder.cpp flags.cpp overview.cpp plan.cpp program.cpp run_folder.cpp score.cpp trainer.cpp)
+  console.cpp evaluator.cpp feeder.cpp flags.cpp overview.cpp plan.cpp program.cpp run_folder.cpp score.cpp trainer.cpp)
 target_link_libraries(ringlet_train PUBLIC ringlet_dist ringlet_io ringlet_ops
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 

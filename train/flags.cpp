@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cfloat>
+#include <charconv>
 #include <cmath>
 #include <cstdlib>
 #include <filesystem>
@@ -14,9 +15,9 @@
 namespace ringlet {
 namespace {
 
-constexpr double kMaxCount = 2e9;  // Steps and places in a batch are 32-bit words of a random counter.
-constexpr double kMaxBatch = 1e6;
-constexpr double kMaxThreads = 1024;
+constexpr int64_t kMaxCount = INT32_MAX;  // Steps and places in a batch are 32-bit words of a random counter.
+constexpr int64_t kMaxBatch = 1'000'000;
+constexpr int64_t kMaxThreads = 1024;
 
 // Numbers from `least` to `most`. Unlike CLI::Range it refuses NaN, and it speaks in words.
 CLI::Validator within(double least, double most, const std::string& words) {
@@ -28,10 +29,22 @@ CLI::Validator within(double least, double most, const std::string& words) {
           ""};
 }
 
-CLI::Validator whole(double least, double most) {
-  return within(least, most, fmt::format("a whole number from {} to {}", least, most));
+// Rewrites what it accepts, because CLI11 would read a job array's "010" as octal.
+CLI::Validator whole(int64_t least, int64_t most) {
+  return {[=](std::string& text) {
+            int64_t value = 0;
+            const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), value);
+            if (problem != std::errc() || *end != '\0' || value < least || value > most) {
+              return fmt::format("must be a whole number from {} to {}, not \"{}\"", least, most, text);
+            }
+            text = std::to_string(value);
+            return std::string();
+          },
+          ""};
 }
 
+// An empty path is usually a variable that was never set.
+const CLI::Validator kPath([](const std::string& text) { return text.empty() ? "the path is empty" : ""; }, "");
 const CLI::Validator kNotNegative = within(0, FLT_MAX, "a number, 0 or more");
 const CLI::Validator kBelowOne = within(0, std::nextafter(1.0F, 0.0F), "at least 0 and below 1");
 
@@ -42,24 +55,25 @@ void add_data_flags(CLI::App& app, const TrainProgram& program, Flags& flags) {
   std::ranges::transform(program.models, models.begin(), &Model::name);
   app.option_defaults()->group("Model and data");
   app.add_option("--model", flags.model, "The network")->transform(one_of(models));
-  app.add_option("--data,--data-folder", flags.data, "A folder, file or glob; default $DATA_DIR");
+  app.add_option("--data,--data-folder", flags.data, "A folder, file or glob; default $DATA_DIR")->check(kPath);
   app.add_option("--classes", flags.classes, "Their number, if the labels do not show it")
-      ->check(whole(1, kMaxClasses));
+      ->transform(whole(1, kMaxClasses));
   app.add_option("--val-split", flags.val_split, "Rows held out of training: a fraction below 1, or a count")
       ->check(kNotNegative);
   app.add_option("--image-size", flags.image_size, "The side that images are resized to")
-      ->check(whole(1, kMaxImageSide));
-  app.add_option("--init", flags.init, "Starting weights: a PyTorch state_dict saved as safetensors");
+      ->transform(whole(1, kMaxImageSide));
+  app.add_option("--init", flags.init, "Starting weights: a PyTorch state_dict saved as safetensors")->check(kPath);
 }
 
 void add_recipe_flags(CLI::App& app, Flags& flags) {
   app.option_defaults()->group("Recipe (each model has its own defaults)");
   app.add_option("--batch-size", flags.batch_size, "The global batch, whatever the number of ranks")
-      ->check(whole(1, kMaxBatch));
+      ->transform(whole(1, kMaxBatch));
   app.add_option("--batch-per-rank", flags.batch_per_rank, "The batch of each rank, instead")
-      ->check(whole(1, kMaxBatch));
-  app.add_option("--epochs", flags.epochs, "Stop after this many passes over the data")->check(whole(1, kMaxCount));
-  app.add_option("--max-steps,--MAX_STEPS", flags.max_steps, "Stop after this many steps")->check(whole(1, kMaxCount));
+      ->transform(whole(1, kMaxBatch));
+  app.add_option("--epochs", flags.epochs, "Stop after this many passes over the data")->transform(whole(1, kMaxCount));
+  app.add_option("--max-steps,--MAX_STEPS", flags.max_steps, "Stop after this many steps")
+      ->transform(whole(1, kMaxCount));
   app.add_option("--optimizer", flags.optimizer, "Sets the recipe aside for PyTorch's defaults")
       ->transform(one_of({"sgd", "adam", "adamw"}));
   app.add_option("--lr", flags.lr, "The peak learning rate")->check(kNotNegative);
@@ -68,9 +82,9 @@ void add_recipe_flags(CLI::App& app, Flags& flags) {
   app.add_option("--clip-norm", flags.clip_norm, "Scale the gradient down to this norm at most")->check(kNotNegative);
   app.add_option("--schedule", flags.schedule, "Of the learning rate")->transform(one_of({"constant", "cosine"}));
   app.add_option("--warmup-steps", flags.warmup_steps, "Default: a tenth of a cosine schedule, else none")
-      ->check(whole(0, kMaxCount));
+      ->transform(whole(0, kMaxCount));
   app.add_option("--dropout", flags.dropout, "Replaces every dropout rate in the model")->check(kBelowOne);
-  app.add_option("--seed", flags.seed, "Of the weights, the sample order and dropout")->check(whole(0, 1e15));
+  app.add_option("--seed", flags.seed, "Of the weights, the sample order and dropout")->transform(whole(0, INT64_MAX));
   app.add_flag("--no-shuffle", flags.no_shuffle, "Take the rows in file order");
 }
 
@@ -79,20 +93,23 @@ void add_machine_flags(CLI::App& app, Flags& flags) {
   app.add_option("--device", flags.device, "auto takes GPUs if every rank sees one")
       ->transform(one_of({"auto", "cpu", "cuda"}));
   app.add_option("--threads", flags.threads, "For each rank; default its share of the cores")
-      ->check(whole(1, kMaxThreads));
-  app.add_option("--precision", flags.precision, "On the GPU")->transform(one_of({"fp32"}));
-  app.add_option("--kernels", flags.kernels, "The tier of CUDA kernels")->transform(one_of({"auto", "simt"}));
+      ->transform(whole(1, kMaxThreads));
+  app.add_option("--precision", flags.precision, "On the GPU; auto is bf16 where it can be")
+      ->transform(one_of({"auto", "fp32", "tf32", "bf16"}));
+  app.add_option("--kernels", flags.kernels, "A tier of ours, or cuBLAS and cuDNN")
+      ->transform(one_of({"auto", "simt", "mma", "wgmma", "vendor"}));
+  app.add_flag("--no-graph", flags.no_graph, "Launch each kernel by itself, not a step as one CUDA graph");
   app.add_option("--collective", flags.collective, "Our ring, or NCCL's or MPI's own")
       ->transform(one_of({"ring", "native"}));
 }
 
 void add_output_flags(CLI::App& app, Flags& flags) {
   app.option_defaults()->group("Output");
-  app.add_option("--out", flags.out, "The run folder; default $RESULT_DIR, or a new one under runs/");
-  app.add_option("--log-every", flags.log_every, "Steps between lines of metrics; default 10")
-      ->check(whole(1, kMaxCount));
+  app.add_option("--out", flags.out, "The run folder; default $RESULT_DIR, or a new one under runs/")->check(kPath);
+  app.add_option("--log-every", flags.log_every, "Steps between lines of metrics; default 10, on a GPU 100")
+      ->transform(whole(1, kMaxCount));
   app.add_option("--eval-every", flags.eval_every, "Steps between evaluations; default an epoch")
-      ->check(whole(1, kMaxCount));
+      ->transform(whole(1, kMaxCount));
   app.add_flag("--no-eval", flags.no_eval, "Never evaluate");
 }
 
@@ -132,6 +149,9 @@ std::optional<Flags> parse_flags(const TrainProgram& program, std::vector<std::s
   add_machine_flags(app, flags);
   add_output_flags(app, flags);
 
+  const auto typed = [all = arguments](const std::string& flag) {
+    return std::ranges::any_of(all, [&](const std::string& argument) { return argument.starts_with(flag); });
+  };
   try {
     std::ranges::reverse(arguments);  // CLI11 takes them from the back.
     app.parse(arguments);
@@ -144,6 +164,9 @@ std::optional<Flags> parse_flags(const TrainProgram& program, std::vector<std::s
   } catch (const CLI::ParseError& problem) {
     throw bad_input("{} (see --help)", problem.what());
   }
+  // Flags win over the config file, also where it gives the batch the other way.
+  if (typed("--batch-size") && !typed("--batch-per-rank")) flags.batch_per_rank.reset();
+  if (typed("--batch-per-rank") && !typed("--batch-size")) flags.batch_size.reset();
   fill_defaults(program, flags);
   return flags;
 }

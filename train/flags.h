@@ -33,8 +33,9 @@ struct Flags {
   std::string init;
   std::string device = "auto";
   int threads = 0;
-  std::string precision = "fp32";
+  std::string precision = "auto";
   std::string kernels = "auto";
+  bool no_graph = false;
   std::string collective = "ring";
   std::string out;
   std::optional<int64_t> log_every;

@@ -98,6 +98,7 @@ std::string describe_machine(const Backend& backend, const Placement& placement,
   if (ranks > 1)
     who += fmt::format("; {} over {}", flags.collective == "ring" ? "ring" : "native collectives",
                        placement.link == Link::nccl ? "NCCL" : "MPI");
+  if (uses_graph(flags, placement)) who += "; a step is one CUDA graph";
   std::string text =
       line("Device", fmt::format("{}; {}", backend.description(), placement.reason)) + line("Ranks", who);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "engine/errors.h"
 
@@ -9,7 +10,8 @@ namespace ringlet {
 namespace {
 
 constexpr double kDefaultValidation = 0.2;
-constexpr int64_t kDefaultLogEvery = 10;
+constexpr int64_t kCpuLogEvery = 10;
+constexpr int64_t kGpuLogEvery = 100;  // Reading the metrics lets the GPU run dry.
 constexpr double kTorchLearningRate = 1e-3;
 constexpr float kTorchAdamwDecay = 0.01F;
 
@@ -61,7 +63,34 @@ double validation_amount(const Flags& flags, const Data& data) {
   return amount;
 }
 
-Plan make_plan(const Flags& flags, const Model& model, const Data& data, int ranks) {
+std::string precision_for(const Flags& flags, const Placement& placement) {
+  constexpr int kFirstWithBf16 = 80;
+  if (placement.on_gpu()) {
+    if (flags.precision != "auto") return flags.precision;
+    return placement.capability >= kFirstWithBf16 && flags.kernels != "simt" ? "bf16" : "fp32";
+  }
+  const auto needs_gpu = [&](std::string_view flag, std::string_view value) {
+    return bad_input("{} {} needs a GPU, and this run is on the CPU ({})", flag, value, placement.reason);
+  };
+  if (flags.precision != "auto" && flags.precision != "fp32") throw needs_gpu("--precision", flags.precision);
+  if (flags.kernels != "auto") throw needs_gpu("--kernels", flags.kernels);
+  return "fp32";
+}
+
+CudaOptions cuda_options(const Flags& flags) {
+  const std::map<std::string, Precision> precisions{
+      {"fp32", Precision::fp32}, {"tf32", Precision::tf32}, {"bf16", Precision::bf16}};
+  const std::map<std::string, Tier> tiers{{"auto", Tier::automatic},
+                                          {"simt", Tier::simt},
+                                          {"mma", Tier::mma},
+                                          {"wgmma", Tier::wgmma},
+                                          {"vendor", Tier::vendor}};
+  return {precisions.at(flags.precision), tiers.at(flags.kernels)};
+}
+
+bool uses_graph(const Flags& flags, const Placement& placement) { return placement.has_own_gpu() && !flags.no_graph; }
+
+Plan make_plan(const Flags& flags, const Model& model, const Data& data, const Placement& placement, int ranks) {
   if (flags.batch_size && flags.batch_per_rank) throw bad_input("give --batch-size or --batch-per-rank, not both");
   const Recipe recipe = starting_recipe(flags, model.recipe);
 
@@ -71,7 +100,7 @@ Plan make_plan(const Flags& flags, const Model& model, const Data& data, int ran
   plan.steps = flags.epochs.value_or(recipe.epochs) * plan.steps_per_epoch;
   if (flags.max_steps) plan.steps = flags.epochs ? std::min(plan.steps, *flags.max_steps) : *flags.max_steps;
   plan.schedule = schedule_for(flags, recipe, plan.steps);
-  plan.log_every = flags.log_every.value_or(kDefaultLogEvery);
+  plan.log_every = flags.log_every.value_or(placement.on_gpu() ? kGpuLogEvery : kCpuLogEvery);
   plan.eval_every = flags.eval_every.value_or(plan.steps_per_epoch);
   return plan;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "dist/placement.h"
 #include "io/dataset.h"
 #include "train/flags.h"
 
@@ -22,7 +23,14 @@ struct Plan {
 // --val-split, or its default for this data.
 double validation_amount(const Flags& flags, const Data& data);
 
-Plan make_plan(const Flags& flags, const Model& model, const Data& data, int ranks);
+// --precision, with `auto` settled for these ranks' devices.
+std::string precision_for(const Flags& flags, const Placement& placement);
+CudaOptions cuda_options(const Flags& flags);
+
+// Ranks that are staged through the host wait for their GPU within a step, which a graph cannot do.
+bool uses_graph(const Flags& flags, const Placement& placement);
+
+Plan make_plan(const Flags& flags, const Model& model, const Data& data, const Placement& placement, int ranks);
 
 std::string name_of(Rule rule);
 std::string name_of(Decay decay);

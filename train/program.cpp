@@ -19,7 +19,7 @@ namespace ringlet {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Flags, model, data, classes, val_split, image_size, batch_size, batch_per_rank,
                                    epochs, max_steps, optimizer, lr, momentum, weight_decay, clip_norm, schedule,
                                    warmup_steps, dropout, seed, no_shuffle, init, device, threads, precision, kernels,
-                                   collective, out, log_every, eval_every, no_eval)
+                                   no_graph, collective, out, log_every, eval_every, no_eval)
 
 namespace {
 

@@ -71,6 +71,7 @@ RunFolder::RunFolder(const Flags& flags, const Plan& plan, const Placement& plac
       setup_(std::make_unique<Json>(Json{{"ranks", ranks},
                                          {"device", placement.on_gpu() ? "cuda" : "cpu"},
                                          {"link", name_of(placement.link)},
+                                         {"graph", uses_graph(flags, placement)},
                                          {"threads", placement.threads},
                                          {"settings", settings_of(flags, plan)}})) {
   std::error_code problem;

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "train/feeder.h"
+#include "dist/group.h"
+#include "engine/context.h"
 
 namespace ringlet {
 
@@ -13,9 +14,5 @@ struct Score {
 
 // What all ranks' contexts have summed since the last call. The same on every rank.
 Score collect_score(Context& cx, Group& group);
-
-// Scores every row of a split once, without dropout. The ranks share the work.
-Score evaluate(const Context& training, Module& network, const Data& data, const Split& split, const Problem& problem,
-               int64_t batch_size, Group& group);
 
 }  // namespace ringlet

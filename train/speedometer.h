@@ -18,8 +18,7 @@ class Speedometer {
       seconds_ = 0;
       samples_ = 0;
     }
-    if (!running_) started_ = Clock::now();
-    running_ = true;
+    if (!running_) resume();
   }
 
   void end_step(int64_t samples) {
@@ -36,13 +35,20 @@ class Speedometer {
   }
 
   double samples_per_second() {
+    const bool was_running = running_;
     pause();
+    if (was_running) resume();
     return static_cast<double>(samples_) / seconds_;
   }
 
  private:
   using Clock = std::chrono::steady_clock;
   static constexpr int64_t kWarmUpSteps = 3;
+
+  void resume() {
+    started_ = Clock::now();
+    running_ = true;
+  }
 
   Backend& backend_;
   Clock::time_point started_;

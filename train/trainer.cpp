@@ -5,11 +5,14 @@
 
 #include "dist/placement.h"
 #include "dist/sharded_optimizer.h"
+#include "engine/captured_step.h"
 #include "engine/errors.h"
 #include "io/model_file.h"
 #include "io/sampler.h"
+#include "kernels/profiler_range.h"
 #include "ops/ops.h"
 #include "train/console.h"
+#include "train/evaluator.h"
 #include "train/overview.h"
 #include "train/run_folder.h"
 #include "train/speedometer.h"
@@ -36,10 +39,12 @@ struct Replica {
   std::unique_ptr<Parameters> parameters;
 
   Replica(Flags given, const Model& model, const Placement& placement, int ranks)
-      : flags(std::move(given)), data(load_data(flags.data, flags.classes)), cx(make_backend(placement)) {
+      : flags(std::move(given)),
+        data(load_data(flags.data, flags.classes)),
+        cx(make_backend(placement, cuda_options(flags))) {
     flags.val_split = validation_amount(flags, data);
     hold_out(data, *flags.val_split, flags.seed);
-    plan = make_plan(flags, model, data, ranks);
+    plan = make_plan(flags, model, data, placement, ranks);
 
     cx.dropout_rate = flags.dropout;
     network = model.build(plan.problem);
@@ -47,6 +52,15 @@ struct Replica {
     if (!flags.init.empty()) load_weights(flags.init, *network);
   }
 };
+
+// Ranks with different copies of the data would take different numbers of steps, and wait for each other for ever.
+void require_same_data(Group& group, const Data& data) {
+  const std::vector<std::string> seen = group.gather_messages(fingerprint(data));
+  const auto odd = std::ranges::find_if(seen, [&](const std::string& other) { return other != seen.front(); });
+  if (odd == seen.end()) return;
+  throw bad_input("the ranks see different data: rank 0 has {}, but rank {} has {}", seen.front(), odd - seen.begin(),
+                  *odd);
+}
 
 class Trainer {
  public:
@@ -58,11 +72,15 @@ class Trainer {
         plan_(replica.plan),
         cx_(replica.cx),
         network_(*replica.network),
+        side_(std::make_shared<Pool>(cx_.backend().fork())),
         collectives_(make_collectives(group, placement,
-                                      flags_.collective == "ring" ? Algorithm::ring : Algorithm::native, cx_.pool())),
+                                      flags_.collective == "ring" ? Algorithm::ring : Algorithm::native, *side_)),
         optimizer_(cx_, *replica.parameters, *collectives_, plan_.optimizer),
         sampler_(data_.train.rows, plan_.batch_size, flags_.no_shuffle ? std::nullopt : std::optional(flags_.seed)),
-        feeder_(data_, data_.train, plan_.problem, plan_.batch_size, group_),
+        feeder_(cx_, data_, data_.train, plan_.problem, plan_.batch_size, group_, placement),
+        validation_(evaluator_for(data_.validation)),
+        test_(evaluator_for(data_.test)),
+        captured_(cx_.backend(), [this] { enqueue_step(); }),
         speedometer_(cx_.backend()),
         console_(plan_, flags_.log_every.has_value()),
         outcome_{.parameters = parameter_count(network_), .optimizer_state_bytes = optimizer_.state_bytes()} {}
@@ -85,7 +103,16 @@ class Trainer {
   }
 
  private:
+  // The all-gather of the last step's update opens this one, so that it can run beside forward within one graph.
+  void enqueue_step() {
+    optimizer_.start_gather();
+    const Tensor loss = cross_entropy(cx_, network_(cx_, feeder_.images()), feeder_.labels());
+    cx_.backward(loss);
+    optimizer_.update();
+  }
+
   void train_step(int64_t step) {
+    const ProfilerRange range("step");
     speedometer_.begin_step();
     const std::span<const int64_t> rows = sampler_.batch(step);
     cx_.begin_step({.seed = flags_.seed,
@@ -93,25 +120,27 @@ class Trainer {
                     .first_sample = feeder_.first_place(),
                     .samples = std::ssize(rows),
                     .learning_rate = static_cast<float>(plan_.schedule.rate(step))});
-
-    const Batch batch = feeder_.load(cx_, rows);
-    const Tensor loss = cross_entropy(cx_, network_(cx_, batch.images), batch.labels);
-    cx_.backward(loss);
-    optimizer_.step();
+    feeder_.load(rows);
+    if (uses_graph(flags_, placement_)) {
+      captured_.run();
+    } else {
+      enqueue_step();
+    }
 
     speedometer_.end_step(std::ssize(rows));
     outcome_.steps = step;
   }
 
   // All ranks see the same score, so all of them stop.
-  void require_finite(const Score& score, int64_t step) const {
+  static void require_finite(const Score& score, std::string_view loss, int64_t step) {
     if (score.diverged_at == 0) return;
-    throw failure("the loss is not finite at step {}, so no model was saved; try a lower --lr, or --clip-norm", step);
+    throw failure("the {} loss is not finite at step {}, so no model was saved; try a lower --lr, or --clip-norm", loss,
+                  step);
   }
 
   void report_progress() {
     const Score score = collect_score(cx_, group_);
-    require_finite(score, score.diverged_at);
+    require_finite(score, "training", score.diverged_at);
     outcome_.samples_per_second = speedometer_.samples_per_second();
     const Progress progress{outcome_.steps, score, plan_.schedule.rate(outcome_.steps), outcome_.samples_per_second};
     group_.on_root([&] {
@@ -123,13 +152,20 @@ class Trainer {
   // Where there is a validation split, the test split is kept for the end.
   void score_held_out(bool last) {
     speedometer_.pause();
-    if (!data_.validation.empty()) outcome_.validation = score_split("validation", data_.validation);
-    if (!data_.test.empty() && (last || data_.validation.empty())) outcome_.test = score_split("test", data_.test);
+    optimizer_.gather();
+    captured_.invalidate();
+    if (validation_) outcome_.validation = score_split("validation", *validation_);
+    if (test_ && (last || !validation_)) outcome_.test = score_split("test", *test_);
   }
 
-  Score score_split(const std::string& name, const Split& split) {
-    const Score score = evaluate(cx_, network_, data_, split, plan_.problem, plan_.batch_size, group_);
-    require_finite(score, outcome_.steps);
+  std::unique_ptr<Evaluator> evaluator_for(const Split& split) const {
+    if (split.empty() || flags_.no_eval) return nullptr;
+    return std::make_unique<Evaluator>(cx_, data_, split, plan_.problem, plan_.batch_size, group_, placement_);
+  }
+
+  Score score_split(const std::string& name, Evaluator& evaluator) {
+    const Score score = evaluator.score(network_);
+    require_finite(score, name, outcome_.steps);
     group_.on_root([&] {
       folder_->log_score(outcome_.steps, name, score);
       console_.print_score(outcome_.steps, name, score);
@@ -147,6 +183,7 @@ class Trainer {
   }
 
   void finish() {
+    optimizer_.gather_exact();
     group_.on_root([&] {
       save_model(folder_->model_path(), network_, {flags_.model, plan_.problem, {data_.height, data_.width}});
     });
@@ -176,10 +213,14 @@ class Trainer {
   const Plan& plan_;
   Context& cx_;
   Module& network_;
+  std::shared_ptr<Pool> side_;  // The collectives and the optimizer have a stream of their own.
   std::unique_ptr<Collectives> collectives_;
   ShardedOptimizer optimizer_;
   Sampler sampler_;
   Feeder feeder_;
+  std::unique_ptr<Evaluator> validation_;
+  std::unique_ptr<Evaluator> test_;
+  CapturedStep captured_;  // After the collectives: NCCL wants its graphs destroyed first.
   Speedometer speedometer_;
   Console console_;
   std::unique_ptr<RunFolder> folder_;  // On rank 0.
@@ -188,14 +229,16 @@ class Trainer {
 
 }  // namespace
 
-Outcome train(const std::shared_ptr<Group>& group, const Model& model, const Flags& flags) {
+Outcome train(const std::shared_ptr<Group>& group, const Model& model, Flags flags) {
   const DeviceChoice device = flags.device == "cpu"    ? DeviceChoice::cpu
                               : flags.device == "cuda" ? DeviceChoice::cuda
                                                        : DeviceChoice::automatic;
   const Placement placement = place(*group, device, flags.threads);
+  flags.precision = precision_for(flags, placement);
 
   std::unique_ptr<Replica> replica;
   group->together([&] { replica = std::make_unique<Replica>(flags, model, placement, group->size()); });
+  require_same_data(*group, replica->data);
   return Trainer(group, placement, *replica).run();
 }
 

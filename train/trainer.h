@@ -10,6 +10,6 @@ namespace ringlet {
 
 // One whole run, from reading the data to saving the model. Every rank calls it with the same flags; rank 0 alone
 // prints and writes files.
-Outcome train(const std::shared_ptr<Group>& group, const Model& model, const Flags& flags);
+Outcome train(const std::shared_ptr<Group>& group, const Model& model, Flags flags);
 
 }  // namespace ringlet

@@ -3,7 +3,7 @@
 import gzip
 
 import pytest
-from jobs import BUILD, TEST_IMAGES, TEST_LABELS, TRAIN_IMAGES, TRAIN_LABELS, idx, mpirun, run
+from jobs import BUILD, TEST_IMAGES, TEST_LABELS, TRAIN_IMAGES, TRAIN_LABELS, idx, mpirun, run, write_digits
 
 WEB_PAGE = b"\n<!DOCTYPE html>\n<html><title>403 Forbidden</title></html>"
 
@@ -50,7 +50,8 @@ def test_a_missing_file_is_named(train, data, name):
         (["--learning-rate", 1], ["--learning-rate"]),
         (["--model", "resnet"], ["--model", "resnet", "alexnet"]),
         (["--batch-size", 0], ["--batch-size", '"0"']),
-        (["--epochs", 1.5], ["--epochs", "1.5"]),
+        (["--epochs", 1.5], ["--epochs", "whole", "1.5"]),
+        (["--init", ""], ["--init", "empty"]),
         (["--lr", "nan"], ["--lr", "nan"]),
         (["--dropout", 1], ["--dropout", "below 1"]),
         (["--momentum", 0.9], ["--momentum", "sgd"]),
@@ -62,6 +63,8 @@ def test_a_missing_file_is_named(train, data, name):
         (["--init", "/nowhere.safetensors"], ["/nowhere.safetensors", "No such file"]),
         (["--out", "/proc/run"], ["--out", "/proc/run"]),
         (["--out", "/proc"], ["--out", "/proc"]),
+        (["--precision", "bf16"], ["--precision bf16", "needs a GPU"]),
+        (["--kernels", "mma"], ["--kernels mma", "needs a GPU"]),
         (["--device", "cuda"], ["--device cuda", "no GPU"]),
     ],
 )
@@ -105,11 +108,14 @@ def test_a_trained_model_is_never_overwritten(train):
     assert (first.model, first.summary, first.metrics()) == before
 
 
-def test_data_that_only_one_rank_lacks_ends_all(data, tmp_path):
+@pytest.mark.parametrize(("rows", "words"), [(None, "no such"), (60, "different data")])
+def test_data_that_one_rank_lacks_or_sees_differently_ends_all(data, tmp_path, rows, words):
     (tmp_path / "elsewhere").mkdir()
+    if rows:
+        write_digits(tmp_path / "elsewhere" / data.name, train=rows)
     program = [BUILD / "train_mnist", "--data", data.name, "--out", tmp_path / "run"]
     command = [*mpirun(2), "--wdir", data.parent, *program, ":", "-np", 1, "--wdir", tmp_path / "elsewhere", *program]
-    run(command, None).assert_refused("rank 2", "no such")
+    run(command, None).assert_refused("rank 2", words)
 
 
 @pytest.mark.parametrize("log_every", [1, 1000])

@@ -1,7 +1,9 @@
 """Training on CUDA follows training on the CPU, with dropout on."""
 
+import json
+
 import pytest
-from jobs import ADAM, BUILD, SGD, assert_same_losses
+from jobs import ADAM, BUILD, SGD, assert_same_losses, write_digits
 
 THREE_STEPS = (*ADAM, "--batch-size", 7, "--max-steps", 3, "--no-eval")
 SMALL = (*THREE_STEPS, "--image-size", 12)
@@ -30,6 +32,59 @@ def test_auto_takes_a_gpu_and_evaluates_on_it(train):
     assert job.summary["device"] == "cuda"
     assert_same_losses(job, on_cpu)
     assert job.summary["test"] == pytest.approx(on_cpu.summary["test"], abs=1e-4)
+
+
+@pytest.mark.parametrize(("precision", "arch", "ranks"), [("auto", "sm_80", 2), ("tf32", "sm_90a", 1)])
+def test_tensor_cores_follow_the_fp32_losses(train, precision, arch, ranks):
+    flags = (*SGD, "--lr", 0.05, "--batch-size", 8, "--image-size", 8, "--max-steps", 6, "--no-eval")
+    job = train(*flags, "--device", "cuda", "--precision", precision, ranks=ranks, under=gpusim(ranks, arch))
+    on_cpu = train(*flags)
+    assert job.summary["settings"]["precision"] == precision.replace("auto", "bf16")
+    assert job.losses == pytest.approx(on_cpu.losses, rel=0.002)
+    assert job.losses != on_cpu.losses
+
+
+def test_bf16_saves_the_fp32_master_weights(train):
+    start = train("--model", "softmax", "--max-steps", 2)
+    flags = ("--model", "softmax", "--max-steps", 3, "--lr", 0, "--init", start.out / "model.safetensors")
+    assert train(*flags, "--device", "cuda", "--precision", "bf16", ranks=2, under=gpusim(2)).model == start.model
+
+
+@pytest.mark.parametrize(("ranks", "precision"), [(1, "fp32"), (3, "bf16")])
+def test_replayed_and_eager_steps_give_the_same_bits(train, tmp_path, ranks, precision):
+    """With dropout, a changing rate, a short batch, and an evaluation between replays."""
+    flags = ("--data", write_digits(tmp_path / "few", train=11, test=3), "--image-size", 4, "--batch-size", 4)
+    flags += ("--max-steps", 5, "--warmup-steps", 2, "--device", "cuda", "--precision", precision)
+    replayed, eager = (train(*flags, *more, ranks=ranks, under=gpusim(ranks)) for more in ((), ("--no-graph",)))
+    assert (replayed.summary["graph"], eager.summary["graph"]) == (True, False)
+    assert len({line["lr"] for line in replayed.metrics()}) > 3
+    assert (replayed.metrics(), replayed.metrics("test")) == (eager.metrics(), eager.metrics("test"))
+    assert replayed.model == eager.model
+
+
+def count_step_kernels(train, report, *flags):
+    """A step that allocated or synchronised could not be captured, so that it ran as a graph shows that it does not."""
+    launches = []
+    for steps in (1, 2):
+        simulator = (*gpusim(1)[:-1], "--report-json", report, "--")
+        assert train(*flags, "--device", "cuda", "--max-steps", steps, "--no-eval", under=simulator).summary["graph"]
+        launches.append(sum(kernel["launches"] for kernel in json.loads(report.read_text())["kernels"]))
+    return launches[1] - launches[0]
+
+
+def test_a_cnn_step_is_at_most_25_kernels(train, tmp_path):
+    assert 0 < count_step_kernels(train, tmp_path / "report.json", "--batch-size", 2, "--image-size", 8) <= 25
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_a_full_size_cnn_step_is_at_most_25_kernels(train, tmp_path, precision):
+    flags = ("--data", write_digits(tmp_path / "more", train=256), "--precision", precision)
+    assert 0 < count_step_kernels(train, tmp_path / "report.json", *flags) <= 25
+
+
+def test_a_precision_that_the_gpu_lacks_is_refused(train):
+    train("--device", "cuda", "--precision", "bf16", ranks=2, under=gpusim(2, "sm_75")).assert_refused("bf16", "sm_75")
 
 
 def test_two_ranks_on_this_machines_own_gpus(train):

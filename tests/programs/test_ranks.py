@@ -24,8 +24,9 @@ def test_more_ranks_than_samples(train, tmp_path):
     assert job.summary["test"]["count"] == 3
 
 
-def test_native_collectives_and_clipping_agree_with_one_rank(train):
-    flags = (*SGD, "--max-steps", 5, "--batch-size", 20, "--clip-norm", 0.2)
+@pytest.mark.parametrize("model", [("cnn",), ("softmax", "--image-size", 8, "--lr", 0.1)])
+def test_native_collectives_and_clipping_agree_with_one_rank(train, model):
+    flags = (*SGD, "--max-steps", 10, "--batch-size", 20, "--clip-norm", 0.2, "--model", *model)
     alone = train(*flags)
     assert alone.losses != pytest.approx(train(*flags, "--clip-norm", 0).losses, abs=1e-3)
     for collective in ("ring", "native"):

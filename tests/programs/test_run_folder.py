@@ -68,8 +68,13 @@ def test_flags_override_the_recipe(train, flags, expected):
 
 
 def test_flags_win_over_the_config_file(train, tmp_path):
-    (tmp_path / "job.toml").write_text('model = "softmax"\nmax-steps = 2\nlr = 0.5\nno-shuffle = true\n')
-    settings = train("--config", tmp_path / "job.toml", "--lr", 0.25, ranks=2).summary["settings"]
+    (tmp_path / "job.toml").write_text(
+        'model = "softmax"\nmax-steps = 2\nlr = 0.5\nno-shuffle = true\nbatch-size = 9\n'
+    )
+    settings = train("--config", tmp_path / "job.toml", "--lr", 0.25, "--batch-per-rank", "010", ranks=2).summary[
+        "settings"
+    ]
+    assert settings["batch_size"] == 20
     assert [settings[name] for name in ("model", "max_steps", "lr", "shuffle")] == ["softmax", 2, 0.25, False]
 
 

@@ -13,7 +13,7 @@ using Ranks = const std::shared_ptr<Group>&;
 // Element i on rank r is i + 1000 r, so that sums are exact and a misplaced slice shows.
 void check_collectives(Collectives& collectives, const Context& cx) {
   const int ranks = collectives.size();
-  const int64_t slice = 24;
+  const int64_t slice = 88;  // Two uneven chunks.
   std::vector<float> mine(ranks * slice);
   std::vector<float> sums(ranks * slice);
   for (int i = 0; i < ranks * slice; ++i) {
@@ -71,12 +71,12 @@ struct Trained {
 };
 
 // Four steps on a global batch of 6, which leaves some ranks without a sample. Many small buckets cut through weights.
-Trained train_on(int ranks, const OptimizerSettings& settings) {
+Trained train_on(int ranks, const OptimizerSettings& settings, DType storage = DType::f32) {
   constexpr int64_t kBatch = 6;
   constexpr int64_t kPixels = 6 * 6 * 2;
   std::vector<Trained> results(ranks);
   run_thread_group(ranks, [&](Ranks group) {
-    Context cx(make_cpu_backend(1));
+    Context cx(storage == DType::f32 ? make_cpu_backend(1) : make_reference_backend(storage));
     OddNet net;
     const Parameters parameters(cx, net, {.seed = 3, .shards = ranks});
     Ring ring(group, cx.pool());
@@ -96,8 +96,14 @@ Trained train_on(int ranks, const OptimizerSettings& settings) {
 
     Trained& result = results[group->rank()];
     result.state_bytes = optimizer.state_bytes();
+    if (storage == DType::bf16) {
+      EXPECT_THAT([&] { exact_values(net.conv.weight); }, fails_with("gather_exact"));
+    }
+    optimizer.gather_exact();
     for (const Parameter* parameter : net.parameters()) {
-      std::ranges::copy(parameter->value.download(), std::back_inserter(result.weights));
+      const std::vector<float> exact = parameter->exact.download();
+      EXPECT_EQ(parameter->value.download(), storage == DType::f32 ? exact : from_bf16(to_bf16(exact)));
+      std::ranges::copy(exact, std::back_inserter(result.weights));
     }
   });
   for (const Trained& result : results) EXPECT_EQ(result.weights, results[0].weights) << "the ranks have drifted apart";
@@ -116,6 +122,18 @@ TEST(ShardedOptimizer, ReachesTheSameWeightsOnAnyNumberOfRanks) {
           << ranks << " ranks";
     }
   }
+}
+
+// These updates are far smaller than a bf16 step, so only f32 master weights can keep them.
+TEST(ShardedOptimizer, KeepsShardedF32MasterWeightsUnderBf16) {
+  const OptimizerSettings settings{.rule = Rule::sgd, .clip_norm = 0.01F};
+  const Trained in_f32 = train_on(1, settings);
+  const Trained alone = train_on(1, settings, DType::bf16);
+  const Trained shared = train_on(4, settings, DType::bf16);
+  EXPECT_THAT(alone.weights, testing::Pointwise(testing::FloatNear(5e-6), in_f32.weights));
+  EXPECT_THAT(shared.weights, testing::Pointwise(testing::FloatNear(1e-6), alone.weights));
+  EXPECT_GE(alone.state_bytes, 4 * std::ssize(alone.weights));
+  EXPECT_EQ(shared.state_bytes * 4, alone.state_bytes);
 }
 
 TEST(ShardedOptimizer, DividesItsStateAmongTheRanks) {

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+#include <utility>
+
+#include "kernels/backend.h"
+
+namespace ringlet {
+
+// Work that is the same every time, such as a training step, launched as one graph on a GPU. The first run is an
+// ordinary one, which fills the pool; the second is captured; from then on the host's side of the work no longer runs.
+// So whatever differs from run to run must be in device memory, put there beforehand: see StepState.
+class CapturedStep {
+ public:
+  CapturedStep(Backend& backend, std::function<void()> work) : backend_(backend), work_(std::move(work)) {}
+
+  void run() {
+    if (!std::exchange(warm_, true)) return work_();
+    if (!replay_) replay_ = backend_.capture(work_);
+    replay_();
+  }
+
+  // The graph works in the pool's workspace, and in blocks that the pool takes for idle. Call this after other work
+  // that may have outgrown the one or kept hold of the others, and the next run captures again.
+  void invalidate() { replay_ = nullptr; }
+
+ private:
+  Backend& backend_;
+  std::function<void()> work_;
+  std::function<void()> replay_;
+  bool warm_ = false;
+};
+
+}  // namespace ringlet
