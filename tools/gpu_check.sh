@@ -2,9 +2,8 @@
 # Tests, trains and benchmarks on this machine's GPU, and writes one report. See docs/gpu-check.md.
 set -euo pipefail
 
-root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 # shellcheck source=tools/gpu_programs.sh
-source "$root/tools/gpu_programs.sh"
+source "$(dirname "${BASH_SOURCE[0]}")/gpu_programs.sh"
 
 usage() {
   cat <<'END'
@@ -21,7 +20,7 @@ Example: tools/gpu_check.sh --only 'tests|bench-cnn'
 END
 }
 
-report=gpu-report.txt only=. minutes=8 quick=false build=$root/build rebuild=true
+report=gpu-report.txt only=. minutes=8 quick=false rebuild=true
 while (($#)); do
   case $1 in
     --report | --only | --minutes | --build)
@@ -59,7 +58,7 @@ steps=(
 )
 
 readonly skipped=77 timed_out=124 killed=137
-export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 PYTHONUNBUFFERED=1
+export PYTHONUNBUFFERED=1
 
 skip() {
   echo "Skipped: $1"
@@ -97,6 +96,7 @@ kernel_tests() {
 
 # sanitize TOOL [FLAG...]. The test that exhausts the GPU's memory would count as an error.
 sanitize() {
+  has_nvcc || true  # Puts the toolkit on the PATH.
   command -v compute-sanitizer >/dev/null || skip "compute-sanitizer is not on the PATH"
   local filter='CudaBackend.*:KnownAnswers.*Cuda' status=0
   if [[ $1 != racecheck ]] && ! $quick; then filter+=':Kernels.*Cuda'; fi
@@ -212,7 +212,7 @@ done
 ((total_shares > 0)) || usage_error "--only $only matches no step"
 echo "Ringlet GPU check, $(date -u '+%F %T UTC')" >"$report"
 
-if $rebuild; then build_gpu_programs "$root" "$build"; fi
+if $rebuild; then build_gpu_programs -DRINGLET_CUDA_SHARED=OFF; fi
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 trap 'exit 130' INT TERM

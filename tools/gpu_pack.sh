@@ -2,9 +2,8 @@
 # Packs gpu_check.sh, its programs, their libraries and mpirun for a GPU host that is offline. See docs/gpu-check.md.
 set -euo pipefail
 
-root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 # shellcheck source=tools/gpu_programs.sh
-source "$root/tools/gpu_programs.sh"
+source "$(dirname "${BASH_SOURCE[0]}")/gpu_programs.sh"
 
 readonly limit_mib=45
 # The host brings its own C and C++ runtime, and everything of NVIDIA's.
@@ -38,18 +37,13 @@ while (($#)); do
   shift
 done
 
-fail() {
-  echo "gpu_pack.sh: $1" >&2
-  exit 1
-}
-
 cmake_value() { sed -n "s/^$1:[A-Z]*=//p" "$build/CMakeCache.txt"; }
 mpi_path() { ompi_info --parsable --path "$1" | cut -d: -f3-; }
 
 pack_programs() {
   local program
   for program in "${gpu_programs[@]}"; do
-    [[ -x $build/$program ]] || fail "$program was not built; CMake's messages above say what it lacks"
+    [[ -x $build/$program ]] || fail "$program was not built; it needs cuBLAS and cuDNN 9"
     install -D --strip "$build/$program" "$pack/build/$program"
   done
 }
@@ -82,15 +76,15 @@ pack_sources() {
   cp -r "$root"/{LICENSE,cmake} "$root"/tools/gpu_pack/{run.sh,CMakeLists.txt} "$pack/"
   cp "$root/docs/gpu-check.md" "$pack/README.md"
   cp -r "$root"/kernels/*.h "$root/kernels/cuda" "$pack/kernels/"
-  cp "$root"/tools/gpu_{check,programs}.sh "$pack/tools/"
+  cp "$root"/tools/{gpu_check,gpu_programs,setup}.sh "$pack/tools/"
   cp "$root"/bench/*.py "$pack/bench/"
   cp -r "$root/data/mnist" "$pack/data/"
   cp -r "$(cmake_value RANDOM123_INCLUDE_DIR)/Random123" "$(pkg-config --variable=includedir fmt)/fmt" "$pack/include/"
 }
 
+build_gpu_programs -DRINGLET_CUDA_SHARED=ON
 mpi_version=$(ompi_info --version | sed -n 1p)
 [[ $mpi_version == 'Open MPI v4.'* ]] || fail "packing needs Open MPI 4, as in Debian 12 or Ubuntu 24.04, not $mpi_version"
-build_gpu_programs "$root" "$build" -DRINGLET_CUDA_SHARED=ON
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT

@@ -1,20 +1,30 @@
 # shellcheck shell=bash
 # The programs that gpu_check.sh runs and gpu_pack.sh packs. Both source this file.
 
+# shellcheck source=tools/setup.sh
+source "$(dirname "${BASH_SOURCE[0]}")/setup.sh"
+
 gpu_programs=(kernel_tests train_mnist ringlet bench_allreduce bench_gpu)
 
-# build_gpu_programs SOURCE BUILD [CMAKE_FLAG...]
+usage_error() {
+  say "$1; see ${0##*/} --help"
+  exit 2
+}
+
+fail() {
+  say "$1"
+  exit 1
+}
+
+# Installs what is missing, and builds the programs into $build with these CMake options.
 build_gpu_programs() {
-  cmake -S "$1" -B "$2" -DRINGLET_CUDA=ON -DRINGLET_TESTS=ON -DRINGLET_BENCH=ON "${@:3}"
+  has_nvcc || fail "found no nvcc; install the CUDA Toolkit and NCCL"
+  install_with_basics libgtest-dev libgmock-dev libbenchmark-dev libopenblas-openmp-dev libdnnl-dev
+  configure -DRINGLET_CUDA=ON -DRINGLET_TESTS=ON -DRINGLET_BENCH=ON "$@"
   local targets=() program
   for program in "${gpu_programs[@]}"; do
     # CMake leaves bench_gpu out where it finds no cuDNN.
-    if [[ $program != bench_gpu || -d $2/bench/CMakeFiles/bench_gpu.dir ]]; then targets+=("$program"); fi
+    if [[ $program != bench_gpu || -d $build/bench/CMakeFiles/bench_gpu.dir ]]; then targets+=("$program"); fi
   done
-  cmake --build "$2" --parallel "$(nproc)" --target "${targets[@]}"
-}
-
-usage_error() {
-  echo "${0##*/}: $1; see --help" >&2
-  exit 2
+  cmake --build "$build" --parallel "$(nproc)" --target "${targets[@]}"
 }

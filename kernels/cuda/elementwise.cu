@@ -29,25 +29,32 @@ __global__ void relu_backward_kernel(QuadGrid grid, Matrix y, Matrix dy, Matrix 
 }
 
 // words[i], without the run-time subscript that would move the words from registers to memory.
-__device__ uint32_t word_at(const RandomWords& words, int i) {
+constexpr uint32_t word_at(const RandomWords& words, unsigned i) {
   if (i < 2) return i == 0 ? words.v[0] : words.v[1];
   return i == 2 ? words.v[2] : words.v[3];
 }
 
-// Random words come in groups of four too, but are counted without padding, so a quad may straddle two groups.
+// For four elements of a sample. Random words come in groups of four too, but are counted without padding, so a quad
+// may straddle two groups. Marked for both sides because Random123 is host code in the compiler's host pass.
+__host__ __device__ Quad dropout_factors(const Dropout& dropout, const StepState& state, int sample, unsigned first) {
+  Quad factors;
+  RandomWords words{};
+  for (int i = 0; i < kQuad; ++i) {
+    const unsigned element = first + i;
+    if (i == 0 || element % kQuad == 0) words = dropout_bits(dropout, state, sample, element / kQuad);
+    factors[i] = dropout_factor(dropout, word_at(words, element % kQuad));
+  }
+  return factors;
+}
+
 __global__ void dropout_kernel(QuadGrid grid, Dropout dropout, Divisor rows_per_sample, const StepState* state,
                                Matrix x, Matrix y) {
   const auto [row, col, outside] = grid.place();
   if (outside) return;
   const auto [sample, row_in_sample] = rows_per_sample.divide(row);
   Quad quad = x.load(row, col);
-  RandomWords words{};
-#pragma unroll
-  for (int i = 0; i < kQuad; ++i) {
-    const unsigned element = row_in_sample * x.cols + col + i;
-    if (i == 0 || element % kQuad == 0) words = dropout_bits(dropout, *state, sample, element / kQuad);
-    quad[i] *= dropout_factor(dropout, word_at(words, element % kQuad));
-  }
+  const Quad factors = dropout_factors(dropout, *state, sample, row_in_sample * x.cols + col);
+  for (int i = 0; i < kQuad; ++i) quad[i] *= factors[i];
   y.store(row, col, quad);
 }
 
