@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <cstdint>
 #include <functional>
 #include <vector>
@@ -16,6 +17,7 @@ constexpr int kRounds = 9;
 inline int64_t repeats_to_fill_a_sample(double seconds_each) {
   constexpr double kSampleSeconds = 0.02;
   constexpr double kMaxRepeats = 1000;
+  if (std::isnan(seconds_each)) return 1;  // gpusim tells no times.
   return static_cast<int64_t>(std::clamp(kSampleSeconds / seconds_each, 1.0, kMaxRepeats));
 }
 

@@ -57,9 +57,14 @@ def main() -> None:
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = False  # Ringlet runs in fp32.
     speed = train(args.model, args.batch_size, args.max_steps, args.lr, torch.device(args.device))
-    resident = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-    peak = torch.cuda.max_memory_allocated() if args.device == "cuda" else resident
-    print(json.dumps({"samples_per_second": speed, "peak_memory_bytes": peak, "version": torch.__version__}))
+    summary = {
+        "samples_per_second": speed,
+        "peak_memory_bytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024,
+        "version": torch.__version__,
+    }
+    if args.device == "cuda":
+        summary["tensor_memory_bytes"] = torch.cuda.max_memory_reserved()
+    print(json.dumps(summary))
 
 
 if __name__ == "__main__":

@@ -56,9 +56,10 @@ def compare(model: str, args: argparse.Namespace) -> None:
     rounds = [(run_ringlet(args.build / "ringlet", flags), run_pytorch(flags)) for _ in range(args.rounds)]
 
     print(f"{model}, batch {batch_size}, {args.device}, {args.threads} threads, {args.rounds} rounds of {steps} steps")
+    memory = "tensor_memory_bytes" if args.device == "cuda" else "peak_memory_bytes"
     for side, name in enumerate(["Ringlet", f"PyTorch {rounds[0][1]['version']}"]):
         speed = statistics.median(pair[side]["samples_per_second"] for pair in rounds)
-        peak = max(pair[side]["peak_memory_bytes"] for pair in rounds) / MIB
+        peak = max(pair[side][memory] for pair in rounds) / MIB
         print(f"  {name:<22}{speed:10.1f} samples/s {1000 * batch_size / speed:9.2f} ms a step {peak:7.0f} MiB at peak")
     ratios = [ours["samples_per_second"] / theirs["samples_per_second"] for ours, theirs in rounds]
     print(f"  Speed ratio {statistics.median(ratios):.2f} (from {min(ratios):.2f} to {max(ratios):.2f})", flush=True)

@@ -104,7 +104,8 @@ class Experiment:
                 test_score=json.loads((out / "summary.json").read_text()).get("test"),
             )
 
-    def in_pytorch(self, recipe):
+    def in_pytorch(self, recipe, memory_format=torch.contiguous_format):
+        self.network.to(memory_format=memory_format)
         self.network.load_state_dict(self.start)
         optimizer = recipe.torch_optimizer(self.network.parameters())
         losses = []
@@ -126,9 +127,11 @@ class Experiment:
         with torch.no_grad():
             return self.network(twins.prepare(pixels, self.side))
 
-    def errors(self, program, recipe):
+    def compare(self, program, recipe):
+        return self.errors(self.in_ringlet(program, recipe), self.in_pytorch(recipe))
+
+    def errors(self, ours, theirs):
         """The largest difference in a loss, and for each tensor the relative L2 difference in how it changed."""
-        ours, theirs = self.in_ringlet(program, recipe), self.in_pytorch(recipe)
         assert len(ours.losses) == self.steps
         assert ours.weights.keys() == theirs.weights.keys()
         loss_error = (torch.tensor(ours.losses).double() - torch.tensor(theirs.losses)).abs().max().item()

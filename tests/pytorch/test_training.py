@@ -12,18 +12,21 @@ LOSS_TOLERANCE = 1e-4
 CHANGE_TOLERANCE = 0.01
 SGD = Recipe("sgd", lr=0.01, momentum=0.9)
 ADAM = Recipe("adam", lr=1e-4)
+SEEDS = range(5)
 
-networks = pytest.mark.parametrize(
-    ("model", "side", "batch_size"),
-    [
-        ("softmax", 28, 64),
-        ("cnn", 28, 64),
-        ("alexnet", 95, 8),  # Leaves 2 x 2 pixels, so the order of flattening matters.
-        ("flowers", 50, 8),
-        pytest.param("alexnet", 224, 32, marks=pytest.mark.slow),
-        pytest.param("flowers", 224, 32, marks=pytest.mark.slow),
-    ],
-)
+
+def networks(*marks_of_full_alexnet):
+    return pytest.mark.parametrize(
+        ("model", "side", "batch_size"),
+        [
+            ("softmax", 28, 64),
+            ("cnn", 28, 64),
+            ("alexnet", 95, 8),  # Leaves 2 x 2 pixels, so the order of flattening matters.
+            ("flowers", 50, 8),
+            pytest.param("alexnet", 224, 32, marks=[pytest.mark.slow, *marks_of_full_alexnet]),
+            pytest.param("flowers", 224, 32, marks=pytest.mark.slow),
+        ],
+    )
 
 
 def assert_within(tolerance, errors):
@@ -33,23 +36,44 @@ def assert_within(tolerance, errors):
 
 
 def assert_matches(program, experiment, recipe, change_tolerance=CHANGE_TOLERANCE):
-    loss_error, change_errors = experiment.errors(program, recipe)
+    loss_error, change_errors = experiment.compare(program, recipe)
     assert_within(LOSS_TOLERANCE, {"loss": loss_error})
     assert_within(change_tolerance, change_errors)
 
 
-@networks
+def assert_losses_match(runs):
+    assert_within(LOSS_TOLERANCE, {f"the loss of seed {seed}": error for seed, (error, _) in enumerate(runs)})
+
+
+def median_change_errors(runs):
+    return {name: torch.tensor([errors[name] for _, errors in runs]).median().item() for name in runs[0][1]}
+
+
+@networks()
 def test_three_steps_of_sgd_match(program, model, side, batch_size):
     assert_matches(program, Experiment(model, side=side, batch_size=batch_size), SGD)
 
 
-@networks
+@networks(pytest.mark.xfail(reason="PyTorch differs from itself by several percent here; see the next test"))
 def test_three_steps_of_adam_match_in_the_median_of_five_seeds(program, model, side, batch_size):
     # Adam takes a full step for the smallest gradient, so one ReLU that rounds the other way can spoil a seed's change.
-    runs = [Experiment(model, side=side, batch_size=batch_size, seed=seed).errors(program, ADAM) for seed in range(5)]
-    assert_within(LOSS_TOLERANCE, {f"loss of seed {seed}": loss_error for seed, (loss_error, _) in enumerate(runs)})
-    medians = {name: torch.tensor([errors[name] for _, errors in runs]).median().item() for name in runs[0][1]}
-    assert_within(CHANGE_TOLERANCE, medians)
+    runs = [Experiment(model, side=side, batch_size=batch_size, seed=seed).compare(program, ADAM) for seed in SEEDS]
+    assert_losses_match(runs)
+    assert_within(CHANGE_TOLERANCE, median_change_errors(runs))
+
+
+@pytest.mark.slow
+def test_full_alexnet_under_adam_is_about_as_close_to_pytorch_as_pytorch_is_to_itself(program):
+    runs, controls = [], []
+    for seed in SEEDS:
+        experiment = Experiment("alexnet", side=224, batch_size=32, seed=seed)
+        theirs = experiment.in_pytorch(ADAM)
+        runs.append(experiment.errors(experiment.in_ringlet(program, ADAM), theirs))
+        controls.append(experiment.errors(experiment.in_pytorch(ADAM, torch.channels_last), theirs))
+    assert_losses_match(runs)
+    drift = max(median_change_errors(controls).values())
+    print(f"PyTorch in another layout: {drift:.2g}")
+    assert_within(max(CHANGE_TOLERANCE, 2 * drift), median_change_errors(runs))
 
 
 # `softmax` has no ReLU to flip, so it can take many large steps, in which every setting shows.
@@ -82,5 +106,5 @@ def test_clipping_uses_the_norm_of_all_layers_together(program):
 @pytest.mark.parametrize("side", [5, 14, 19, 27, 29, 56, 75])
 def test_resizing_follows_interpolate(program, side):
     # A dense layer's gradient is a weighted sum of the resized images, so it shows every pixel.
-    loss_error, change_errors = Experiment("softmax", side=side, steps=1).errors(program, Recipe("sgd", lr=1))
+    loss_error, change_errors = Experiment("softmax", side=side, steps=1).compare(program, Recipe("sgd", lr=1))
     assert_within(1e-5, {"loss": loss_error, **change_errors})
