@@ -53,13 +53,14 @@ class IdxFile {
     if (bytes > kMaxIdxBytes)
       throw error(fmt::format("its shape {} is over the limit of {} GiB", to_string(shape), kMaxIdxBytes >> 30));
 
-    auto elements = std::make_unique_for_overwrite<uint8_t[]>(bytes);
-    if (const int64_t got = read(elements.get(), bytes); got < bytes) {
+    // Asking for one byte too many finds a file that is too long, and makes zlib go on to verify its checksum.
+    auto elements = std::make_unique_for_overwrite<uint8_t[]>(bytes + 1);
+    const int64_t got = read(elements.get(), bytes + 1);
+    if (got < bytes) {
       throw error(fmt::format("cut short: its shape {} needs {} bytes, but it holds {}; copy or download it again",
                               to_string(shape), bytes, got));
     }
-    uint8_t extra = 0;  // Reading on also makes zlib verify its checksum.
-    if (read(&extra, 1) > 0)
+    if (got > bytes)
       throw error(fmt::format("longer than the {} bytes that its shape {} needs", bytes, to_string(shape)));
     if (status_ == Z_BUF_ERROR) throw error("cut short: its gzip checksum is missing; copy or download it again");
     return elements;
