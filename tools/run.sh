@@ -38,7 +38,7 @@ configure_for_this_machine() {
   configure -DRINGLET_CUDA=OFF
 }
 
-install_with_basics
+install_basics
 configure_for_this_machine
 say "building in $build"
 cmake --build "$build" --parallel "$(nproc)" --target train_mnist ringlet >&2

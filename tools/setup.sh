@@ -24,12 +24,12 @@ install_packages() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-# What training needs, and any further packages given. A cluster's own MPI is left in charge.
-install_with_basics() {
+# What training needs. A cluster's own MPI is left in charge.
+install_basics() {
   local mpi=(libopenmpi-dev openmpi-bin)
   if command -v mpirun >/dev/null && command -v mpicc >/dev/null && [[ $(command -v mpicc) != /usr/bin/* ]]; then mpi=(); fi
   install_packages g++ cmake ninja-build pkg-config "${mpi[@]}" libhwy-dev librandom123-dev libfmt-dev libcli11-dev \
-    nlohmann-json3-dev zlib1g-dev "$@"
+    nlohmann-json3-dev zlib1g-dev
 }
 
 # Configures build/ with these options, showing CMake's output only if it fails.
