@@ -19,7 +19,8 @@ fail() {
 # Installs what is missing, and builds the programs into $build with these CMake options.
 build_gpu_programs() {
   has_nvcc || fail "found no nvcc; install the CUDA Toolkit and NCCL"
-  install_with_basics libgtest-dev libgmock-dev libbenchmark-dev libopenblas-openmp-dev libdnnl-dev
+  install_basics
+  install_packages libgtest-dev libgmock-dev libbenchmark-dev libopenblas-openmp-dev libdnnl-dev
   configure -DRINGLET_CUDA=ON -DRINGLET_TESTS=ON -DRINGLET_BENCH=ON "$@"
   local targets=() program
   for program in "${gpu_programs[@]}"; do
