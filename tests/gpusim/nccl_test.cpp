@@ -77,7 +77,7 @@ std::string failure_of_processes(const std::function<void(Rank&)>& body) {
     failure = "a rank failed\n";
     for (const pid_t child : children) kill(child, SIGKILL);
   }
-  std::rewind(log);
+  std::fseek(log, 0, SEEK_SET);
   for (int c = 0; !failure.empty() && (c = std::fgetc(log)) != EOF;) failure += static_cast<char>(c);
   std::fclose(log);
   return failure;

@@ -29,7 +29,7 @@ set(interpreter
   instructions/control.cpp instructions/convert.cpp instructions/decoder.cpp instructions/driver_call.cpp
   instructions/floating.cpp instructions/half.cpp instructions/integer.cpp instructions/load_store.cpp
   instructions/logic.cpp instructions/mbarrier.cpp instructions/mma.cpp instructions/move.cpp
-  instructions/tma.cpp instructions/warp_wide.cpp instructions/wgmma.cpp)
+  instructions/operands.cpp instructions/tma.cpp instructions/warp_wide.cpp instructions/wgmma.cpp)
 set(plumbing
   ptx/fatbin.cpp ptx/lifetimes.cpp ptx/module.cpp ptx/program.cpp
   runtime/allocation.cpp runtime/copies.cpp runtime/counts.cpp runtime/devices.cpp runtime/errors.cpp

@@ -11,7 +11,6 @@ using namespace gpusim;
 
 namespace {
 
-constexpr uint32_t kChunkBytes = 16;
 constexpr uint32_t kMaxBox = 256;
 constexpr uint32_t kMaxPixels = 1024;
 constexpr uint32_t kMaxStep = 8;

@@ -7,6 +7,7 @@
 namespace gpusim {
 
 constexpr uint32_t kMaxTensorRank = 5;
+constexpr uint32_t kChunkBytes = 16;  // The unit in which TMA and wgmma move bytes.
 
 struct TensorMap {
   static constexpr uint32_t kMagic = 0x70'4D'61'70;

@@ -23,13 +23,13 @@ namespace epilogue = cutlass::epilogue;
 TEST(CutlassSm90, ConvolvesThroughTmaIm2col) {
   using Tile = cute::Shape<Int<64>, Int<64>, cute::Shape<Int<64>>>;
   using Cluster = cute::Shape<Int<1>, Int<1>, Int<1>>;
-  using Epilogue = epilogue::collective::CollectiveBuilder<
-      Sm90, OpClassTensorOp, Tile, Cluster, epilogue::collective::EpilogueTileAuto, float, float, float, TensorNHWC, 4, float,
-      TensorNHWC, 4, epilogue::TmaWarpSpecialized>::CollectiveOp;
-  using Mainloop = conv::collective::CollectiveBuilder<Sm90, OpClassTensorOp, conv::Operator::kFprop, bfloat16_t, TensorNHWC,
-                                                       8, bfloat16_t, TensorNHWC, 8, float, Tile, Cluster,
-                                                       conv::collective::StageCount<4>,
-                                                       conv::collective::KernelScheduleAuto>::CollectiveOp;
+  using Epilogue =
+      epilogue::collective::CollectiveBuilder<Sm90, OpClassTensorOp, Tile, Cluster,
+                                              epilogue::collective::EpilogueTileAuto, float, float, float, TensorNHWC,
+                                              4, float, TensorNHWC, 4, epilogue::TmaWarpSpecialized>::CollectiveOp;
+  using Mainloop = conv::collective::CollectiveBuilder<
+      Sm90, OpClassTensorOp, conv::Operator::kFprop, bfloat16_t, TensorNHWC, 8, bfloat16_t, TensorNHWC, 8, float, Tile,
+      Cluster, conv::collective::StageCount<4>, conv::collective::KernelScheduleAuto>::CollectiveOp;
   using Problem = conv::ConvProblemShape<conv::Operator::kFprop, 2>;
   using Kernel = conv::kernel::ConvUniversal<Problem, Mainloop, Epilogue>;
   using Conv = conv::device::ConvUniversalAdapter<Kernel>;
@@ -42,8 +42,10 @@ TEST(CutlassSm90, ConvolvesThroughTmaIm2col) {
   const Problem::ShapeDilation dilation{1, 1};
   const Problem problem(conv::Mode::kCrossCorrelation, x, w, padding, padding, stride, dilation, 1);
   Kernel::StrideC stride_y{};
-  cute::get<0>(stride_y) = cute::make_stride(p.kFilters, p.kOutWidth * p.kFilters, p.kOutHeight * p.kOutWidth * p.kFilters);
-  const Conv::Arguments arguments{problem, {p.x.data(), p.w.data()}, {{1, 0}, p.y.data(), stride_y, p.y.data(), stride_y}};
+  const int64_t pixel = p.kFilters;
+  cute::get<0>(stride_y) = cute::make_stride(pixel, p.kOutWidth * pixel, p.kOutHeight * p.kOutWidth * pixel);
+  const Conv::Arguments arguments{
+      problem, {p.x.data(), p.w.data()}, {{1, 0}, p.y.data(), stride_y, p.y.data(), stride_y}};
   ASSERT_EQ(Conv::can_implement(arguments), cutlass::Status::kSuccess);
   ASSERT_EQ(Conv().run(arguments), cutlass::Status::kSuccess);
   EXPECT_EQ(p.y.to_host(), p.expected());

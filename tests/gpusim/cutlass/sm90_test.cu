@@ -1,60 +1,10 @@
-// CUTLASS's Hopper kernels: TMA, wgmma, mbarriers and clusters as code that we did not write uses them.
+// CUTLASS's Hopper GEMMs: TMA, wgmma, mbarriers and clusters as code that we did not write uses them.
 //
-// The same mistake in TMA's and in wgmma's swizzle would cancel out. So each is also paired with ordinary accesses:
-// TMA in the epilogue and where A passes through registers, wgmma where cp.async fills shared memory.
-#include <cutlass/gemm/device/gemm_universal_adapter.h>
+// The same mistake in TMA's and in wgmma's swizzle would cancel out. So TMA is also paired with ordinary accesses, in
+// the epilogues and where A passes through registers; sm90_copy_test.cu does the same for wgmma.
+#include "tests/gpusim/cutlass/sm90_gemm.h"
 
-#include <cutlass/epilogue/collective/collective_builder.hpp>
-#include <cutlass/gemm/collective/collective_builder.hpp>
-
-#include "tests/gpusim/cutlass/problem.h"
-
-namespace {
-
-using cute::Int;
-using cutlass::bfloat16_t;
-using cutlass::arch::OpClassTensorOp;
-using cutlass::arch::Sm90;
-using cutlass::layout::ColumnMajor;
-using cutlass::layout::RowMajor;
-namespace epilogue = cutlass::epilogue;
-namespace gemm = cutlass::gemm;
-
-template <int kM, int kN, int kK>
-using Shape = cute::Shape<Int<kM>, Int<kN>, Int<kK>>;
-
-// CUTLASS's stride of a matrix: the dimension that is not contiguous has the pitch.
-template <class Stride>
-Stride with_pitch(int64_t pitch) {
-  Stride stride{};
-  cute::get<cute::is_static_v<decltype(cute::get<0>(stride))> ? 1 : 0>(stride) = pitch;
-  return stride;
-}
-
-template <class T, class LayoutA, class LayoutB, class Tile, class Cluster, class Schedule, class EpilogueSchedule>
-void check_gemm() {
-  constexpr int kAlignment = 16 / sizeof(T);
-  using Epilogue = typename epilogue::collective::CollectiveBuilder<
-      Sm90, OpClassTensorOp, Tile, Cluster, epilogue::collective::EpilogueTileAuto, float, float, float, RowMajor, 4, float,
-      RowMajor, 4, EpilogueSchedule>::CollectiveOp;
-  using Mainloop = typename gemm::collective::CollectiveBuilder<Sm90, OpClassTensorOp, T, LayoutA, kAlignment, T, LayoutB,
-                                                                kAlignment, float, Tile, Cluster,
-                                                                gemm::collective::StageCount<4>, Schedule>::CollectiveOp;
-  using Kernel = gemm::kernel::GemmUniversal<cute::Shape<int, int, int, int>, Mainloop, Epilogue>;
-  using Gemm = gemm::device::GemmUniversalAdapter<Kernel>;
-
-  const GemmProblem<T, LayoutA, LayoutB> p{328, 200, 424};
-  const auto stride_c = with_pitch<typename Kernel::StrideC>(p.n);
-  typename Gemm::Arguments arguments{gemm::GemmUniversalMode::kGemm,
-                                     {p.m, p.n, p.k, 1},
-                                     {p.a.data(), with_pitch<typename Kernel::StrideA>(p.layout_a.stride(0)), p.b.data(),
-                                      with_pitch<typename Kernel::StrideB>(p.layout_b.stride(0))},
-                                     {{p.kAlpha, p.kBeta}, p.c.data(), stride_c, p.d.data(), stride_c}};
-  arguments.hw_info.sm_count = 4;  // So that a persistent block takes several tiles.
-  ASSERT_EQ(Gemm::can_implement(arguments), cutlass::Status::kSuccess);
-  ASSERT_EQ(Gemm().run(arguments), cutlass::Status::kSuccess);
-  EXPECT_EQ(p.d.to_host(), p.expected());
-}
+namespace sm90 {
 
 TEST(CutlassSm90, MultipliesWithMulticastAndTmaStores) {
   check_gemm<bfloat16_t, RowMajor, ColumnMajor, Shape<128, 128, 64>, Shape<2, 1, 1>,
@@ -71,9 +21,4 @@ TEST(CutlassSm90, MultipliesTf32WithOneOperandInRegisters) {
              gemm::KernelTmaWarpSpecialized, epilogue::NoSmemWarpSpecialized>();
 }
 
-TEST(CutlassSm90, MultipliesWithoutTma) {
-  check_gemm<bfloat16_t, RowMajor, ColumnMajor, Shape<64, 64, 32>, Shape<1, 1, 1>, gemm::KernelCpAsyncWarpSpecialized,
-             epilogue::NoSmemWarpSpecialized>();
-}
-
-}  // namespace
+}  // namespace sm90

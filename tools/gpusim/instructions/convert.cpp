@@ -63,14 +63,11 @@ bool pack_halves(Decoder& d, Type to, bool rectifies) {
 }
 
 bool to_tf32(Decoder& d) {
-  static constexpr uint32_t kHalfStep = 0x1000;
-  static constexpr auto rounded = [](float a, uint32_t bias) {
-    return std::isnan(a) ? 0x7FFF'FFFF : (std::bit_cast<uint32_t>(a) + bias) & kTf32Bits;
-  };
-  if (d.take("rna")) return lanewise(d, [](float a) { return rounded(a, kHalfStep); });
-  if (d.take("rz")) return lanewise(d, [](float a) { return rounded(a, 0); });
-  return d.take("rn") &&
-         lanewise(d, [](float a) { return rounded(a, kHalfStep - 1 + (std::bit_cast<uint32_t>(a) >> 13 & 1)); });
+  constexpr uint32_t kHalfStep = 0x1000;
+  if (d.take("rna")) return lanewise(d, [](float a) { return to_tf32_bits(a, kHalfStep); });
+  if (d.take("rz")) return lanewise(d, [](float a) { return to_tf32_bits(a, 0); });
+  if (d.take("rn")) return lanewise(d, [](float a) { return nearest_tf32_bits(a); });
+  throw Unsupported("the rounding mode");
 }
 
 }  // namespace
@@ -80,7 +77,7 @@ bool decode_convert(Decoder& d) {
   const Type to = d.take_type();
   const Type from = d.take_type();
   d.take_flush();
-  if (to.kind == Type::tf32) return to_tf32(d) ? true : throw Unsupported("the rounding mode");
+  if (to.kind == Type::tf32) return to_tf32(d);
 
   const std::string_view rounding = d.take_one_of({"rn", "rz", "rm", "rp", "rni", "rzi", "rmi", "rpi"});
   const bool to_whole = rounding.size() == 3;

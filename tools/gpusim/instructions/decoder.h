@@ -54,7 +54,7 @@ class Decoder {
 
   void run(std::function<void(Warp&, const Instruction&, Mask)> closure);
   void round_as(std::string_view mode);  // Wraps the handler; `mode` is "rn", "rz", "rm" or "rp", with or without "i".
-  void afterwards(Handler helper, Slot to, Slot from);
+  void afterwards(Handler run, Slot to, Slot from);
 
   Instruction instruction;  // The one being decoded.
 
@@ -76,7 +76,7 @@ class Decoder {
   std::map<std::string_view, Slot> special_registers_;
   std::map<const Variable*, uint32_t> shared_addresses_;
   std::vector<Slot> scratch_;
-  Slot carry_flag_;
+  Slot carry_flag_ = 0;
 
   const Statement* statement_ = nullptr;
   std::vector<std::string_view> modifiers_;

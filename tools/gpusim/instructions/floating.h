@@ -38,6 +38,15 @@ struct Bf16 {
 // Tensor cores ignore the low 13 bits of a tf32 operand.
 constexpr uint32_t kTf32Bits = 0xFFFF'E000;
 
+// `bias` is added before the low bits are cut off.
+inline uint32_t to_tf32_bits(float value, uint32_t bias) {
+  return std::isnan(value) ? 0x7FFF'FFFF : (std::bit_cast<uint32_t>(value) + bias) & kTf32Bits;
+}
+
+inline uint32_t nearest_tf32_bits(float value) {  // Ties to even.
+  return to_tf32_bits(value, 0xFFF + (std::bit_cast<uint32_t>(value) >> 13 & 1));
+}
+
 // min and max prefer a number to NaN, unless they have the modifier .NaN, and put -0 below +0.
 template <bool kKeepsNan, class T>
 T minimum(T a, T b) {

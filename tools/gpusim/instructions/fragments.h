@@ -18,6 +18,7 @@ constexpr int kMaxDepth = 16;
 using TileA = std::array<std::array<float, kMaxDepth>, kTileRows>;     // [row][k]
 using TileB = std::array<std::array<float, kTileColumns>, kMaxDepth>;  // [k][column]
 
+inline bool is_tensor_core_input(Type type) { return type.is_half() || type.kind == Type::tf32; }
 inline int elements_per_word(Type type) { return type.kind == Type::tf32 ? 1 : 2; }
 
 // Calls put(element's index, value) for the elements in some 32-bit words.

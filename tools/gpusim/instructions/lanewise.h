@@ -2,6 +2,7 @@
 // signature come the operands' types and a loop that the host compiler vectorises.
 #pragma once
 
+#include <tuple>
 #include <utility>
 
 #include "tools/gpusim/instructions/decoder.h"
@@ -15,6 +16,11 @@ constexpr Type type_of() {
   return {std::is_signed_v<T> ? Type::signed_int : Type::unsigned_int, sizeof(T)};
 }
 
+template <size_t kSize>
+[[gnu::noinline]] void keep_lanes(Warp& warp, Slot slot, Mask lanes) {
+  warp.set(slot, warp.values<std::conditional_t<kSize == 8, uint64_t, uint32_t>>(kSpareSlot), lanes);
+}
+
 template <class Function, class Signature = decltype(&Function::operator())>
 struct Lanewise;
 
@@ -22,13 +28,18 @@ template <class Function, class Result, class... Arguments>
 struct Lanewise<Function, Result (Function::*)(Arguments...) const> {
   using Indices = std::index_sequence_for<Arguments...>;
 
-  // Inactive lanes are computed too, on whatever their registers hold, and then dropped.
+  // Inactive lanes are computed too, on whatever their registers hold, into a spare register.
   template <size_t... kIndex>
   static void run(Warp& warp, const Instruction& in, Mask lanes) {
-    Lanes<Stored<Result>> result;
-    for (int lane = 0; lane < kWarpSize; ++lane)
-      result[lane] = Function{}(warp.get<Arguments>(in.slots[kIndex + 1], lane)...);
-    warp.set(in.slots[0], result, lanes);
+    const std::tuple inputs{&warp.storage_of<Arguments>(in.slots[kIndex + 1])...};
+    auto& result = warp.values<Result>(lanes == kAllLanes ? in.slots[0] : kSpareSlot);
+#ifndef __clang__
+#pragma GCC ivdep  // Two registers are the same or apart, so no lane depends on another.
+#endif
+    for (int lane = 0; lane < kWarpSize; ++lane) {
+      result[lane] = +Function{}(value_in<Arguments>(*std::get<kIndex>(inputs), lane)...);
+    }
+    if (lanes != kAllLanes) keep_lanes<sizeof result[0]>(warp, in.slots[0], lanes);
   }
 
   template <size_t... kIndex>

@@ -103,7 +103,7 @@ bool decode_unsigned(Decoder& d, std::string_view op) {
 }
 
 template <class T>
-bool decode_by_sign(Decoder& d, std::string_view op) {
+bool decode_extending(Decoder& d, std::string_view op) {
   if (op == "shr") return lanewise(d, [](T a, uint32_t count) { return shift_right(a, count); });
   if (op == "bfe") return lanewise(d, [](T a, uint32_t at, uint32_t length) { return extract_field(a, at, length); });
   if (!d.take("shiftamt")) return lanewise(d, [](T a) { return highest_bit(a); });  // bfind
@@ -122,7 +122,7 @@ bool decode_logic(Decoder& d) {
     return type.size == 8 ? decode_unsigned<uint64_t>(d, op) : decode_unsigned<U>(d, op);
   }
   if (is_one_of({"shr", "bfe", "bfind"}))
-    return with_integer(d.take_type(), [&]<class T>(T) { return decode_by_sign<T>(d, op); });
+    return with_integer(d.take_type(), [&]<class T>(T) { return decode_extending<T>(d, op); });
   if (!is_one_of({"prmt", "lop3", "shf"}) || !d.take("b32")) return false;
   if (op == "prmt") return lanewise(d, [](U a, U b, U selector) { return permute_bytes(a, b, selector); });
   if (op == "lop3") return lanewise(d, [](U a, U b, U c, U table) { return look_up_bits(a, b, c, table); });

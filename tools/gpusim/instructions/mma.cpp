@@ -7,12 +7,12 @@ namespace {
 
 constexpr uint32_t kRowBytes = 16;
 
-bool decode_product(Decoder& d) {
+bool decode_warp_product(Decoder& d) {
   d.ignore({"sync", "aligned", "row", "col"});
   const std::string_view shape = d.take_one_of({"m16n8k4", "m16n8k8", "m16n8k16"});
   const std::array types{d.take_type(), d.take_type(), d.take_type(), d.take_type()};  // Of d, a, b and c.
   const Type type = types[1];
-  if (shape.empty() || types[0] != kF32 || types[3] != kF32 || !(type.is_half() || type.kind == Type::tf32)) {
+  if (shape.empty() || types[0] != kF32 || types[3] != kF32 || !is_tensor_core_input(type)) {
     throw Unsupported("an mma other than m16n8 with f32 sums of f16, bf16 or tf32");
   }
   d.run([type, result = d.targets(d.operand(0), kF32), a = d.sources(d.operand(1), kB32),
@@ -70,7 +70,7 @@ bool decode_matrix_move(Decoder& d, bool loads) {
 
 bool decode_mma(Decoder& d) {
   if (d.opcode() == "ldmatrix" || d.opcode() == "stmatrix") return decode_matrix_move(d, d.opcode() == "ldmatrix");
-  return d.opcode() == "mma" && decode_product(d);
+  return d.opcode() == "mma" && decode_warp_product(d);
 }
 
 }  // namespace gpusim

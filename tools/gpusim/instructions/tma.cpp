@@ -11,7 +11,6 @@
 namespace gpusim {
 namespace {
 
-constexpr uint32_t kChunkBytes = 16;
 constexpr uint32_t kBoxAlignment = 128;
 constexpr uint32_t kMapAlignment = 64;
 
@@ -134,7 +133,7 @@ void for_chunks(const Box& box, uint32_t base, int lane, const Move& move) {
 
 void round_to_tf32(std::vector<uint8_t>& bytes) {
   for (uint32_t& word : std::span(reinterpret_cast<uint32_t*>(bytes.data()), bytes.size() / 4)) {
-    if (!std::isnan(std::bit_cast<float>(word))) word = (word + 0xFFF + (word >> 13 & 1)) & kTf32Bits;
+    word = nearest_tf32_bits(std::bit_cast<float>(word));
   }
 }
 
@@ -184,7 +183,7 @@ void store_box(Warp& warp, const Instruction& in, int lane, const Box& box, uint
 
 // To shared memory: [shared], [global or map, {coordinates}] {, size}, [mbarrier] {, {offsets}} {, blocks} {, hint}
 // To global memory: [global or map, {coordinates}], [shared] {, size} {, hint}
-bool decode_copy(Decoder& d) {
+bool decode_bulk_copy(Decoder& d) {
   const bool is_tensor = d.take("tensor");
   d.ignore({"1d", "2d", "3d", "4d", "5d", "tile", "L2::cache_hint", "mbarrier::complete_tx::bytes", "bulk_group"});
   const Space to = d.take_space();
@@ -231,7 +230,7 @@ bool decode_tma(Decoder& d) {
     d.ignore({"tensor", "1d", "2d", "3d", "4d", "5d", "L2", "global", "tile", "im2col", "L2::cache_hint"});
     in.run = do_nothing;
   }
-  return in.run != nullptr || decode_copy(d);
+  return in.run != nullptr || decode_bulk_copy(d);
 }
 
 }  // namespace gpusim

@@ -6,7 +6,6 @@ namespace gpusim {
 namespace {
 
 constexpr int kWarpsPerGroup = 4;
-constexpr uint32_t kChunkBytes = 16;
 constexpr int kMaxColumns = 256;
 
 // Where a matrix lies in shared memory. Its "lines" are the rows of A or the columns of B.
@@ -136,8 +135,7 @@ bool decode_product(Decoder& d) {
   d.take_starting("m64n");
   const Type sum_type = d.take_type();
   Product product{.type = d.take_type()};
-  if (sum_type != kF32 || d.take_type() != product.type ||
-      !(product.type.is_half() || product.type.kind == Type::tf32)) {
+  if (sum_type != kF32 || d.take_type() != product.type || !is_tensor_core_input(product.type)) {
     throw Unsupported("a wgmma other than f32 sums of f16, bf16 or tf32");
   }
   const bool a_in_registers = d.operand(1).kind == Operand::list;

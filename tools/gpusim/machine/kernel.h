@@ -18,6 +18,7 @@ struct Instruction;
 // A byte offset into a warp's register file. A register is 32 adjacent values, 64-bit or else 32-bit; a predicate is
 // one Mask. Constants and special registers have slots too, so an instruction treats all operands alike.
 using Slot = uint32_t;
+constexpr Slot kSpareSlot = 0;  // A 64-bit register that any instruction may use.
 
 using Handler = void (*)(Warp&, const Instruction&, Mask lanes);
 

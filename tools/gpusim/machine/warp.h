@@ -3,7 +3,6 @@
 
 #include <cstring>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "tools/gpusim/machine/kernel.h"
@@ -17,6 +16,16 @@ struct Cluster;
 // Registers narrower than 32 bits take 32 all the same.
 template <class T>
 using Stored = std::conditional_t<sizeof(T) >= 4, T, std::conditional_t<std::is_signed_v<T>, int32_t, uint32_t>>;
+
+template <class T>
+T value_in(const Lanes<Stored<T>>& values, int lane) {
+  return static_cast<T>(values[lane]);
+}
+
+template <class T>
+T value_in(Mask predicate, int lane) {
+  return has(predicate, lane);
+}
 
 // Why a group of lanes is not running.
 enum class Wait : uint8_t {
@@ -44,21 +53,26 @@ class Warp {
   Mask& predicate(Slot slot) { return *reinterpret_cast<Mask*>(registers_ + slot); }
 
   template <class T>
-  T get(Slot slot, int lane) {
+  const auto& storage_of(Slot slot) {
     if constexpr (std::is_same_v<T, bool>) {
-      return has(predicate(slot), lane);
+      return predicate(slot);
     } else {
-      return static_cast<T>(values<T>(slot)[lane]);
+      return values<T>(slot);
     }
   }
 
   template <class T>
-  [[gnu::always_inline]] void set(Slot slot, const Lanes<T>& result, Mask lanes) {
-    Lanes<T>& target = values<T>(slot);
-    if (lanes == kAllLanes) [[likely]] {
-      for (int lane = 0; lane < kWarpSize; ++lane) target[lane] = result[lane];
-    } else {
-      for (int lane = 0; lane < kWarpSize; ++lane) target[lane] = has(lanes, lane) ? result[lane] : target[lane];
+  T get(Slot slot, int lane) {
+    return value_in<T>(storage_of<T>(slot), lane);
+  }
+
+  template <class T>
+  void set(Slot slot, const Lanes<T>& result, Mask lanes) {
+    using Bits = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
+    Lanes<Bits>& target = values<Bits>(slot);
+    for (int lane = 0; lane < kWarpSize; ++lane) {  // Without a branch, so that it vectorises.
+      const Bits keep = Bits{lanes >> lane & 1} - 1;
+      target[lane] = (target[lane] & keep) | (std::bit_cast<Bits>(result[lane]) & ~keep);
     }
   }
 

@@ -21,7 +21,7 @@ void reduce_as(void* arrays, int parts, size_t count, ncclRedOp_t op) {
       const auto a = Format::widen(total[index]);
       const auto b = Format::widen(total[part * count + index]);
       auto result = op == ncclProd ? a * b : a + b;
-      if (op == ncclMin || op == ncclMax) result = op == ncclMin ? std::min(a, b) : std::max(a, b);
+      if (op == ncclMin || op == ncclMax) result = (op == ncclMin) == (a < b) ? +a : +b;
       if (op == ncclAvg && part == parts - 1) result /= parts;
       total[index] = Format::narrow(result);
     }

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <span>
 #include <vector>
 
 #include "tools/gpusim/failure.h"
@@ -53,11 +54,12 @@ std::vector<Entry> entries_of(const void* wrapper) {
 }
 
 // The section ".nv.info" is a list of attributes: format, name, 16-bit size, and in one format that many bytes.
-int register_count_in(const char* elf, std::string_view kernel) {
+int register_count_in(std::span<const char> image, std::string_view kernel) {
   constexpr uint32_t kInfoSection = SHT_LOPROC;
   constexpr char kSizedFormat = 4;
   constexpr char kRegisterCount = 0x2f;  // Its bytes are a symbol's index and the count.
 
+  const char* elf = image.data();
   const auto header = field<Elf64_Ehdr>(elf, 0);
   const auto section = [&](size_t index) {
     return field<Elf64_Shdr>(elf, header.e_shoff + index * header.e_shentsize);
@@ -99,7 +101,7 @@ std::string_view find_ptx(const void* wrapper, int version) {
 int find_register_count(const void* wrapper, int version, std::string_view kernel) {
   for (const Entry& entry : entries_of(wrapper)) {
     if (entry.kind == kElf && entry.version == version && !entry.compressed) {
-      return register_count_in(entry.payload.data(), kernel);
+      return register_count_in(entry.payload, kernel);
     }
   }
   return 0;
