@@ -19,7 +19,7 @@ if(RINGLET_CUDA)
   endif()
   set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
   enable_language(CUDA)
-  find_package(CUDAToolkit REQUIRED)
+  find_package(CUDAToolkit 13 REQUIRED)
   find_package(NCCL REQUIRED)
 
   # gpusim stands in for the shared runtime, and reads uncompressed PTX with line numbers.

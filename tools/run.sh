@@ -25,18 +25,20 @@ while (($# > 0)); do
   shift
 done
 
-# Whatever tools/test.sh has set up in build/ stays. Otherwise CUDA is built only for the GPUs that are here.
+# CUDA is built only for the GPUs that are here. A build that tools/test.sh made stays, unless it lacks CUDA for them.
 configure_for_this_machine() {
-  if grep -qsx 'RINGLET_TESTS:BOOL=ON' "$build/CMakeCache.txt"; then return; fi
   local gpus
   gpus=$(gpu_architectures)
+  if [[ -f $build/build.ninja ]] && is_on RINGLET_TESTS && { [[ -z $gpus ]] || is_on RINGLET_CUDA; }; then return; fi
   if [[ -n $gpus ]]; then
     if has_nvcc && configure -DRINGLET_CUDA=ON -DCMAKE_CUDA_ARCHITECTURES="$gpus"; then return; fi
-    say "this machine has a GPU, but nvcc or NCCL is missing, so training will use the CPU."
+    say "this machine has a GPU, but no usable nvcc or NCCL, so training will use the CPU."
     say "to use the GPU, install the CUDA Toolkit 13 and libnccl-dev from developer.nvidia.com, and run this again."
   fi
   configure -DRINGLET_CUDA=OFF
 }
+
+is_on() { grep -qsx "$1:BOOL=ON" "$build/CMakeCache.txt"; }
 
 install_basics
 configure_for_this_machine

@@ -18,8 +18,11 @@ install_packages() {
   done
   ((${#missing[@]} > 0)) || return 0
 
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || { say "have an administrator run: apt-get install ${missing[*]}" && exit 1; }
+    as_root=(sudo)
+  fi
   say "installing ${missing[*]}"
-  ((EUID == 0)) || as_root=(sudo)
   "${as_root[@]}" apt-get update -qq
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
@@ -48,10 +51,10 @@ has_nvcc() {
   command -v nvcc >/dev/null
 }
 
-# Prints each kind of GPU in this machine as a CUDA architecture, such as 80 or 90a.
+# Prints each kind of GPU in this machine as a CUDA architecture, such as 80 or 90a. CUDA 13 has none below 75.
 gpu_architectures() {
   nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null |
-    sed -nE 's/^([0-9]+)\.([0-9])$/\1\2/p' | sed 's/^90$/90a/' | sort -u | paste -sd ';' || true
+    sed -nE 's/^([0-9]+)\.([0-9])$/\1\2/p' | awk '$1 >= 75' | sed 's/^90$/90a/' | sort -u | paste -sd ';' || true
 }
 
 # Open MPI refuses root unless told twice, and in a container there is often no other user.

@@ -20,15 +20,15 @@ install_packages libgtest-dev libgmock-dev libbenchmark-dev libopenblas-openmp-d
 
 options=(-DRINGLET_TESTS=ON -DRINGLET_BENCH=ON -DRINGLET_SLOW_TESTS="$slow" -DRINGLET_WERROR="${RINGLET_WERROR:-OFF}"
   -DRINGLET_PYTHON="${RINGLET_PYTHON:-/usr/bin/python3}" -UCMAKE_CUDA_ARCHITECTURES)
-if ! has_nvcc; then
-  say "no nvcc: the CUDA code is not built, and its tests are skipped"
-  options+=(-DRINGLET_CUDA=OFF)
-elif [[ -z $(gpu_architectures) ]]; then
-  say "no GPU: the CUDA tests run under gpusim"
-  options+=(-DRINGLET_CUDA=ON -DRINGLET_SIMULATE_GPU=ON)
+simulate=ON
+[[ -z $(gpu_architectures) ]] || simulate=OFF
+if has_nvcc && configure "${options[@]}" -DRINGLET_CUDA=ON -DRINGLET_SIMULATE_GPU=$simulate; then
+  [[ $simulate == OFF ]] || say "no GPU: the CUDA tests run under gpusim"
+elif has_nvcc && [[ ${CI-} == true ]]; then
+  exit 1
 else
-  options+=(-DRINGLET_CUDA=ON -DRINGLET_SIMULATE_GPU=OFF)
+  say "no usable nvcc or NCCL: the CUDA code is not built, and its tests are skipped"
+  configure "${options[@]}" -DRINGLET_CUDA=OFF
 fi
-configure "${options[@]}"
 cmake --build "$build" --parallel "$(nproc)"
 ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure "$@"
