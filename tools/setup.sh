@@ -18,18 +18,21 @@ install_packages() {
   done
   ((${#missing[@]} > 0)) || return 0
 
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || { say "have an administrator run: apt-get install ${missing[*]}" && exit 1; }
+    as_root=(sudo)
+  fi
   say "installing ${missing[*]}"
-  ((EUID == 0)) || as_root=(sudo)
   "${as_root[@]}" apt-get update -qq
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-# What training needs, and any further packages given. A cluster's own MPI is left in charge.
-install_with_basics() {
+# What training needs. A cluster's own MPI is left in charge.
+install_basics() {
   local mpi=(libopenmpi-dev openmpi-bin)
   if command -v mpirun >/dev/null && command -v mpicc >/dev/null && [[ $(command -v mpicc) != /usr/bin/* ]]; then mpi=(); fi
   install_packages g++ cmake ninja-build pkg-config "${mpi[@]}" libhwy-dev librandom123-dev libfmt-dev libcli11-dev \
-    nlohmann-json3-dev zlib1g-dev "$@"
+    nlohmann-json3-dev zlib1g-dev
 }
 
 # Configures build/ with these options, showing CMake's output only if it fails.
@@ -48,10 +51,10 @@ has_nvcc() {
   command -v nvcc >/dev/null
 }
 
-# Prints each kind of GPU in this machine as a CUDA architecture, such as 80 or 90a.
+# Prints each kind of GPU in this machine as a CUDA architecture, such as 80 or 90a. CUDA 13 has none below 75.
 gpu_architectures() {
   nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null |
-    sed -nE 's/^([0-9]+)\.([0-9])$/\1\2/p' | sed 's/^90$/90a/' | sort -u | paste -sd ';' || true
+    sed -nE 's/^([0-9]+)\.([0-9])$/\1\2/p' | awk '$1 >= 75' | sed 's/^90$/90a/' | sort -u | paste -sd ';' || true
 }
 
 # Open MPI refuses root unless told twice, and in a container there is often no other user.
