@@ -44,12 +44,27 @@ constexpr int kWordsPerGroup = 4;
 constexpr int kDropoutRounds = 2;  // Packets for each thread, which share its loads of the step's state.
 
 // words[i], without the run-time subscript that would move the words from registers to memory.
-__device__ uint32_t word_at(const RandomWords& words, int i) {
+constexpr uint32_t word_at(const RandomWords& words, unsigned i) {
   if (i < 2) return i == 0 ? words.v[0] : words.v[1];
   return i == 2 ? words.v[2] : words.v[3];
 }
 
-// Random words come in groups that are counted without padding, so a packet may start in the middle of one.
+// For a packet from element `first` of a sample on. Random words come in groups that are counted without padding, so it
+// may start in the middle of one. Marked for both sides because Random123 is host code in the compiler's host pass.
+template <class P>
+__host__ __device__ Floats<P> dropout_factors(const Dropout& dropout, const StepState& state, int sample,
+                                              unsigned first) {
+  Floats<P> factors;
+  RandomWords words{};
+  for (int i = 0; i < P::kSize; ++i) {
+    const unsigned element = first + i;
+    const unsigned word = element % kWordsPerGroup;
+    if (i == 0 || word == 0) words = dropout_bits(dropout, state, sample, element / kWordsPerGroup);
+    factors[i] = dropout_factor(dropout, word_at(words, word));
+  }
+  return factors;
+}
+
 template <class P>
 __global__ void dropout_kernel(Grid<P> grid, Dropout dropout, Divisor rows_per_sample, const StepState* step,
                                Matrix<P> x, Matrix<P> y) {
@@ -60,14 +75,8 @@ __global__ void dropout_kernel(Grid<P> grid, Dropout dropout, Divisor rows_per_s
     if (outside) return;
     const auto [sample, row_in_sample] = rows_per_sample.divide(row);
     Floats<P> values = x.load(row, col);
-    RandomWords words{};
-#pragma unroll
-    for (int i = 0; i < P::kSize; ++i) {
-      const unsigned element = row_in_sample * x.cols + col + i;
-      const unsigned word = element % kWordsPerGroup;
-      if (i == 0 || word == 0) words = dropout_bits(dropout, state, sample, element / kWordsPerGroup);
-      values[i] *= dropout_factor(dropout, word_at(words, word));
-    }
+    const Floats<P> factors = dropout_factors<P>(dropout, state, sample, row_in_sample * x.cols + col);
+    for (int i = 0; i < P::kSize; ++i) values[i] *= factors[i];
     y.store(row, col, values);
   }
 }
