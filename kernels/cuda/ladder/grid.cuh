@@ -26,7 +26,7 @@ struct Grid {
   }
 
   template <class V>
-  __device__ void store(int row, int col, V value) const {
+  __device__ void store(int row, int col, const V& value) const {
     if (row < rows && col < cols) *reinterpret_cast<V*>(data + (row * cols + col)) = value;
   }
 };
