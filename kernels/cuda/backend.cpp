@@ -2,11 +2,10 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "kernels/cuda/check.h"
-#include "kernels/cuda/gpu_backend.h"
+#include "kernels/cuda/cuda_backend.h"
 #include "kernels/cuda/tier.h"
+#include "kernels/cuda/vendor/backend.h"
 
 namespace ringlet {
 namespace cuda {
@@ -25,88 +24,37 @@ cudaDeviceProp properties_of(int index) {
   return properties;
 }
 
-class CudaBackend final : public GpuBackend {
- public:
-  CudaBackend(int index, const Device& device) : GpuBackend(index, device) {}
-
-  std::string description() const override {
-    const cudaDeviceProp gpu = properties_of(index_);
-    return fmt::format("{} (sm_{}{}, {} multiprocessors, {} MiB; {})", gpu.name, gpu.major, gpu.minor,
-                       gpu.multiProcessorCount, gpu.totalGlobalMem / kMiB, to_string(device_.options));
-  }
-
-  DType storage() const override { return device_.options.precision == Precision::bf16 ? DType::bf16 : DType::f32; }
-  std::shared_ptr<Backend> fork() const override { return std::make_shared<CudaBackend>(index_, device_); }
-
-  int64_t matmul_bytes(const Matmul& matmul) const override { return cuda::matmul_bytes(device_, matmul); }
-  void matmul(const Matmul& matmul, View a, View b, View bias, Slot c, void* workspace) override {
-    cuda::matmul(use(), matmul, a, b, bias, c, workspace);
-  }
-
-  ConvBytes conv_bytes(const Conv& conv) const override { return cuda::conv_bytes(device_, conv); }
-  void conv_forward(const Conv& conv, const ConvViews& views, void* workspace) override {
-    cuda::conv_forward(use(), conv, views, workspace);
-  }
-  void conv_backward(const Conv& conv, const ConvViews& views, const ConvGradients& gradients,
-                     void* workspace) override {
-    cuda::conv_backward(use(), conv, views, gradients, workspace);
-  }
-
-  void max_pool_forward(const MaxPool& pool, View x, View y, View winners) override {
-    cuda::max_pool_forward(use(), pool, x, y, winners);
-  }
-  void max_pool_backward(const MaxPool& pool, View dy, View winners, Slot dx) override {
-    cuda::max_pool_backward(use(), pool, dy, winners, {}, dx);
-  }
-  void avg_pool_forward(const AvgPool& pool, View x, View y) override { cuda::avg_pool_forward(use(), pool, x, y); }
-  void avg_pool_backward(const AvgPool& pool, View dy, Slot dx) override {
-    cuda::avg_pool_backward(use(), pool, dy, dx);
-  }
-
-  void convert(View x, View y) override { cuda::convert(use(), x, y); }
-  void add(View a, View b, View sum) override { cuda::add(use(), a, b, sum); }
-  void bias_act(View x, View bias, Act act, View y) override { cuda::bias_act(use(), x, bias, act, y); }
-  void relu_backward(View y, View dy, Slot dx) override { cuda::relu_backward(use(), y, dy, dx); }
-  void dropout(const Dropout& dropout, const StepState* state, View x, Slot y) override {
-    cuda::dropout(use(), dropout, state, x, y);
-  }
-
-  int64_t reduction_bytes(View x) const override {
-    return std::max({column_sums_bytes(device_, x), sum_squares_bytes(device_, x), cross_entropy_bytes(x)});
-  }
-  void column_sums(View x, Slot sums, void* workspace) override { cuda::column_sums(use(), x, sums, workspace); }
-  void sum_squares(View x, Slot sum, void* workspace) override { cuda::sum_squares(use(), x, sum, workspace); }
-  void cross_entropy_forward(const CrossEntropy& batch, View loss, Metrics* metrics, void* workspace) override {
-    cuda::cross_entropy_forward(use(), batch, loss, metrics, workspace);
-  }
-  void cross_entropy_backward(const CrossEntropy& batch, View dloss, Slot dlogits) override {
-    cuda::cross_entropy_backward(use(), batch, dloss, dlogits);
-  }
-
-  void prepare_batch(const PrepareBatch& batch, View bytes, View images) override {
-    cuda::prepare_batch(use(), batch, bytes, images);
-  }
-
-  void sgd(const Sgd& sgd, const Update& update, View velocity) override { cuda::sgd(use(), sgd, update, velocity); }
-  void adam(const Adam& adam, const Update& update, View m, View v) override { cuda::adam(use(), adam, update, m, v); }
-};
+std::shared_ptr<Backend> backend_for(int index, const Device& device) {
+  if (device.options.tier == Tier::vendor) return vendor::make_backend(index, device);
+  return std::make_shared<CudaBackend>(index, device);
+}
 
 }  // namespace
 
-std::shared_ptr<Backend> make_backend(int index, int multiprocessors, const CudaOptions& options) {
+std::string CudaBackend::description() const {
+  const cudaDeviceProp gpu = properties_of(index_);
+  return fmt::format("{} (sm_{}{}, {} multiprocessors, {} MiB; {})", gpu.name, gpu.major, gpu.minor,
+                     gpu.multiProcessorCount, gpu.totalGlobalMem / kMiB, to_string(device_.options));
+}
+
+Device describe_device(int index, const CudaOptions& options) {
   const cudaDeviceProp gpu = properties_of(index);
   const int capability = 10 * gpu.major + gpu.minor;
-  const Device device{
-      .multiprocessors = multiprocessors,
-      .capability = capability,
-      .options = {options.precision, choose_tier(options, {.name = gpu.name, .capability = capability})}};
-  return std::make_shared<CudaBackend>(index, device);
+  return {.multiprocessors = gpu.multiProcessorCount,
+          .capability = capability,
+          .options = {options.precision, choose_tier(options, {.name = gpu.name, .capability = capability})}};
+}
+
+std::shared_ptr<Backend> make_backend(int index, int multiprocessors, const CudaOptions& options) {
+  Device device = describe_device(index, options);
+  device.multiprocessors = multiprocessors;
+  return backend_for(index, device);
 }
 
 }  // namespace cuda
 
 std::shared_ptr<Backend> make_cuda_backend(int index, const CudaOptions& options) {
-  return cuda::make_backend(index, cuda::properties_of(index).multiProcessorCount, options);
+  return cuda::backend_for(index, cuda::describe_device(index, options));
 }
 
 }  // namespace ringlet

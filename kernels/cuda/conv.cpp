@@ -1,4 +1,5 @@
-// A convolution layer from its kernels. Bias and ReLU are in the product's epilogue; the max-pool is its own kernel.
+// A convolution layer from its kernels. Bias, ReLU and a 2 x 2 max-pool are in the product's epilogue; any other
+// pool is a kernel of its own.
 #include <algorithm>
 
 #include "kernels/cuda/launch.h"
@@ -6,7 +7,7 @@
 namespace ringlet::cuda {
 namespace {
 
-View matrix_for(const Images& images, Carver& carver, DType type = DType::f32) {
+View matrix_for(const Images& images, Carver& carver, DType type) {
   return carver.matrix(images.pixels(), images.c, type);
 }
 
@@ -20,7 +21,7 @@ struct Workspace {
   void* partial_sums;
 
   Workspace(const Device& device, const Conv& conv, Carver& carver) {
-    if (conv.pools() || conv.act != Act::none) z = matrix_for(conv.unpooled(), carver);
+    if (conv.pools() || conv.act != Act::none) z = matrix_for(conv.unpooled(), carver, device.storage());
     const View z_sizes{.rows = conv.unpooled().pixels(), .cols = conv.filters, .pitch = pitch_of(conv.filters)};
     partial_sums = carver.take<std::byte>(std::max(conv_pass_bytes(device, conv), column_sums_bytes(device, z_sizes)));
   }
@@ -36,24 +37,26 @@ ConvBytes conv_bytes(const Device& device, const Conv& conv) {
 void conv_forward(const Device& device, const Conv& conv, const ConvViews& views, void* workspace) {
   Carver carver(workspace);
   const Workspace work(device, conv, carver);
-  convolve(device, conv, views.x, views.w, views.bias, conv.pools() ? work.z : views.y, work.partial_sums);
-  if (conv.pools()) max_pool_forward(device, conv.max_pool(), work.z, views.y, saved_winners(conv, views.saved));
+  const View winners = conv.pools() ? saved_winners(conv, views.saved) : View{};
+  if (!conv.pools() || fuses_pool(conv)) {
+    convolve(device, conv, views.x, views.w, views.bias, views.y, winners, work.partial_sums);
+  } else {
+    convolve(device, conv, views.x, views.w, views.bias, work.z, {}, work.partial_sums);
+    max_pool_forward(device, conv.max_pool(), work.z, views.y, winners);
+  }
 }
 
 void conv_backward(const Device& device, const Conv& conv, const ConvViews& views, const ConvGradients& gradients,
                    void* workspace) {
   Carver carver(workspace);
   const Workspace work(device, conv, carver);
-  const View relu_y = conv.act == Act::relu ? views.y : View{};
-  if (conv.pools()) {
-    max_pool_backward(device, conv.max_pool(), gradients.dy, saved_winners(conv, views.saved), relu_y,
-                      overwrite(work.z));
-  } else if (relu_y) {
-    relu_backward(device, relu_y, gradients.dy, overwrite(work.z));
-  }
-
   const View dz = work.z ? work.z : gradients.dy;
-  if (gradients.dbias.wanted()) column_sums(device, dz, gradients.dbias, work.partial_sums);
+  if (work.z) {
+    const View winners = conv.pools() ? saved_winners(conv, views.saved) : View{};
+    conv_output_gradient(device, conv, views.y, winners, gradients.dy, dz, gradients.dbias, work.partial_sums);
+  } else if (gradients.dbias.wanted()) {
+    column_sums(device, dz, gradients.dbias, work.partial_sums);
+  }
   if (gradients.dw.wanted()) conv_weight_gradient(device, conv, dz, views.x, gradients.dw, work.partial_sums);
   if (gradients.dx.wanted()) conv_data_gradient(device, conv, dz, views.w, gradients.dx, work.partial_sums);
 }

@@ -9,34 +9,37 @@
 
 namespace ringlet::cuda {
 
-// Where an element is. One outside the matrix or in an image's border is zero, and must not be read.
-struct Address {
-  const float* pointer;
-  bool valid;
-};
-
-// A row's or a column's part of an Address. Offsets are unsigned so that invalid ones may wrap around.
+// Where an element is in the operand's view, or a row's or a column's part of that. One outside the matrix or in an
+// image's border is not valid: it is zero, and must not be read. Offsets are unsigned so that those may wrap around.
 struct Offset {
   unsigned elements;
   bool valid;
 };
 
-// Whether every quad of the view can be read with one instruction.
-inline bool has_whole_quads(View view) { return view.pitch % kQuad == 0 && is_quad_aligned(view.row()); }
+template <class T>
+using Vector = Packet<T, kWidestAccess / sizeof(T)>;
+
+// Whether every row of the view is made of aligned vectors.
+inline bool has_whole_vectors(View view) {
+  return view.pitch * size_of(view.type) % kWidestAccess == 0 &&
+         reinterpret_cast<uintptr_t>(view.data) % kWidestAccess == 0;
+}
 
 // A matrix that is stored as one.
 class Dense {
  public:
-  explicit Dense(View view) : matrix_(view) {}
+  explicit Dense(View stored) : view(stored), rows_(view.rows), cols_(view.cols), pitch_(view.pitch) {}
 
-  __device__ Offset row(int i) const { return {static_cast<unsigned>(i) * matrix_.pitch, i < matrix_.rows}; }
-  __device__ Offset col(int j) const { return {static_cast<unsigned>(j), j < matrix_.cols}; }
-  __device__ Address at(Offset row, Offset col) const {
-    return {matrix_.data + (row.elements + col.elements), row.valid && col.valid};
-  }
+  __device__ Offset row(int i) const { return {i * pitch_, i < rows_}; }
+  __device__ Offset col(int j) const { return {static_cast<unsigned>(j), j < cols_}; }
+  __device__ static Offset at(Offset row, Offset col) { return {row.elements + col.elements, row.valid && col.valid}; }
+
+  View view;
 
  private:
-  Matrix matrix_;
+  int rows_;
+  int cols_;
+  unsigned pitch_;
 };
 
 // The im2col matrix: a row for each position of a window over the images, and a column for each element under the
@@ -50,8 +53,8 @@ class Patches {
     int x;
   };
 
-  Patches(View view, const Images& in, const Window& window, const Images& positions)
-      : matrix_(view),
+  Patches(View images, const Images& in, const Window& window, const Images& positions)
+      : view(images),
         in_(in),
         positions_(positions),
         down_(vertical(window)),
@@ -61,29 +64,32 @@ class Patches {
         window_line_(std::max<int64_t>(window.size.w, 1) * view.pitch),
         cols_(window.size.area() * view.pitch) {}
 
-  __device__ Point row(int i) const {
-    const Pixel position = positions_.pixel(i);
-    const int top = down_.start(position.y);
-    const int left = across_.start(position.x);
-    const unsigned corner = in_.row(position.image, top, left);
-    return {corner * matrix_.pitch, i < rows_ ? top : kNowhere, left};
-  }
+  __device__ Point row(int i) const { return window_at(positions_.pixel(i), i < rows_); }
 
   __device__ Point col(int j) const {
     const auto [y, in_line] = window_line_.divide(j);
     const unsigned lines_above = y * in_.width();
-    return {lines_above * matrix_.pitch + in_line, j < cols_ ? y : kNowhere, pixel_.divide(in_line).quotient};
+    return {lines_above * pixel_.value() + in_line, j < cols_ ? y : kNowhere, pixel_.divide(in_line).quotient};
   }
 
-  __device__ Address at(Point corner, Point tap) const {
-    return {matrix_.data + (corner.offset + tap.offset),
+  __device__ Offset at(Point corner, Point tap) const {
+    return {corner.offset + tap.offset,
             within(corner.y + tap.y, in_.height()) && within(corner.x + tap.x, in_.width())};
+  }
+
+  View view;
+
+ protected:
+  __device__ Point window_at(Pixel position, bool exists) const {
+    const int top = down_.start(position.y);
+    const int left = across_.start(position.x);
+    const unsigned corner = in_.row(position.image, top, left);
+    return {corner * pixel_.value(), exists ? top : kNowhere, left};
   }
 
  private:
   static constexpr int kNowhere = -(1 << 30);  // So far above the image that the border's test rejects it.
 
-  Matrix matrix_;
   PixelGrid in_;
   PixelGrid positions_;
   WindowAxis down_;
@@ -94,12 +100,37 @@ class Patches {
   int cols_;
 };
 
+// The patches in the order that a max-pool wants: the positions of one side x side square, and then of the next. The
+// epilogue then finds each of the pool's windows in neighbouring rows. A side of 1 gives the usual order.
+class PatchesBySquare : public Patches {
+ public:
+  PatchesBySquare(View images, const Conv& conv, const Images& squares, int side)
+      : Patches(images, conv.in, conv.window, conv.unpooled()),
+        squares_(squares),
+        count_(squares.pixels()),
+        side_(side),
+        area_(side * side) {}
+
+  __device__ Point row(int i) const {
+    const auto [index, place] = area_.divide(i);
+    const auto [y, x] = side_.divide(place);
+    const Pixel square = squares_.pixel(index);
+    return window_at({square.image, square.y * side_.value() + y, square.x * side_.value() + x}, index < count_);
+  }
+
+ private:
+  PixelGrid squares_;
+  int count_;
+  Divisor side_;
+  Divisor area_;
+};
+
 // The weights as the data gradient needs them: a row for each (tap y, tap x, stored filter) and a column for each input
-// channel. The taps are those of one phase (see conv_passes.cu): from `last` backwards, a stride apart.
-class FlippedFilters {
+// channel. The taps are those of one phase (see conv_phases.h): from `last` backwards, a stride apart.
+class FlippedFilters : public Dense {
  public:
   FlippedFilters(View weights, const Conv& conv, Extent taps, Extent last)
-      : weights_(weights),
+      : Dense(weights),
         stored_filters_(pitch_of(conv.filters)),
         taps_across_(std::max<int64_t>(taps.w, 1)),
         rows_(taps.area() * pitch_of(conv.filters)),
@@ -113,13 +144,10 @@ class FlippedFilters {
     const auto [tap, filter] = stored_filters_.divide(i);
     const auto [y, x] = taps_across_.divide(tap);
     const int weight_row = filter * filter_size_ + last_tap_ - y * step_y_ - x * step_x_;
-    return {weights_.row(weight_row).elements, i < rows_ && filter < filters_};
+    return {Dense::row(weight_row).elements, i < rows_ && filter < filters_};
   }
-  __device__ Offset col(int j) const { return weights_.col(j); }
-  __device__ Address at(Offset row, Offset col) const { return weights_.at(row, col); }
 
  private:
-  Dense weights_;
   Divisor stored_filters_;
   Divisor taps_across_;
   int rows_;
@@ -133,28 +161,40 @@ class FlippedFilters {
 // Which way the product's sum runs through an operand. a[m, k] is summed along its rows, b[k, n] down its columns.
 enum class Sum { along_rows, down_columns };
 
-// Whole quads need has_whole_quads(). Single elements are for images of 1 to 3 channels and for odd pitches.
-enum class Read { quads, elements };
+// Vectors need has_whole_vectors(). Single elements are for odd pitches and for first layers: with 1 or 3 channels it
+// is then only the flattened window that is padded to whole tiles, from 25 or 27 to 32, and not every pixel to 8.
+enum class Read { vectors, elements };
 
 // One side of a product: a matrix from above, and how the main loop goes through it.
-template <class Source, Sum kSumWay, Read kRead>
+template <class Source, Sum kSumWay, Read kReadWay>
 struct Operand {
   static constexpr Sum kSum = kSumWay;
+  static constexpr Read kRead = kReadWay;
 
   Source source;
 
-  __device__ Quad load(int row, int col) const {
-    Quad quad{};
-    if constexpr (kRead == Read::quads) {
-      const Address address = source.at(source.row(row), source.col(col));
-      if (address.valid) quad = *reinterpret_cast<const Quad*>(address.pointer);
+  template <class T>
+  __device__ const T* data() const {
+    return static_cast<const T*>(source.view.data);
+  }
+
+  __device__ Offset find(int row, int col) const { return source.at(source.row(row), source.col(col)); }
+
+  // The elements of a row from `col` on.
+  template <class T>
+  __device__ Vector<T> load(int row, int col) const {
+    Vector<T> vector{};
+    if constexpr (kRead == Read::vectors) {
+      const Offset from = find(row, col);
+      if (from.valid) vector = *reinterpret_cast<const Vector<T>*>(data<T>() + from.elements);
     } else {
-      for (int i = 0; i < kQuad; ++i) {
-        const Address address = source.at(source.row(row), source.col(col + i));
-        if (address.valid) quad[i] = *address.pointer;
+#pragma unroll
+      for (int i = 0; i < Vector<T>::kSize; ++i) {
+        const Offset from = find(row, col + i);
+        if (from.valid) vector[i] = data<T>()[from.elements];
       }
     }
-    return quad;
+    return vector;
   }
 };
 

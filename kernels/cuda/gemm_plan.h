@@ -31,9 +31,22 @@ struct GemmPlan {
   int64_t split_depth = 0;  // The part of k in each split; whole tiles.
 };
 
-GemmPlan plan_gemm(const GemmSize& size, std::initializer_list<TileShape> shapes, int multiprocessors);
+// The splits' parts are added up this many at a time, so that no block has to read very many. A power of two.
+constexpr int kFanIn = 8;
 
-// The splits' results, one m x n matrix below the other. Empty if there is only one.
-View partial_results(const GemmSize& size, const GemmPlan& plan, void* workspace);
+// In multiply-adds of the main loop. These are estimates from instruction counts and data rates, not tuned on hardware.
+struct GemmCosts {
+  int64_t load;   // Bringing one element of an operand to the registers that multiply it.
+  int64_t store;  // Finishing one element of the result, or writing or reading one of a part.
+};
+
+constexpr GemmCosts kSimtCosts{.load = 16, .store = 32};
+constexpr GemmCosts kMmaCosts{.load = 64, .store = 64};
+
+GemmPlan plan_gemm(const GemmSize& size, std::initializer_list<TileShape> shapes, const GemmCosts& costs,
+                   int multiprocessors);
+
+// The workspace: a whole tile of f32 for each block, or nothing if the sum is not split.
+int64_t parts_bytes(const GemmSize& size, const GemmPlan& plan);
 
 }  // namespace ringlet::cuda

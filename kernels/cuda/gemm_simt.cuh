@@ -7,8 +7,8 @@
 #pragma once
 
 #include "kernels/cuda/gemm_epilogue.cuh"
+#include "kernels/cuda/gemm_grid.cuh"
 #include "kernels/cuda/gemm_operands.cuh"
-#include "kernels/cuda/gemm_plan.h"
 
 namespace ringlet::cuda {
 
@@ -16,7 +16,7 @@ constexpr int kLanesDown = 4;
 constexpr int kLanesAcross = 8;
 
 // A thread's sums are patches of 4 x 4, with the other lanes' patches in between. The lanes of a warp then read
-// neighbouring quads of shared memory, which lie in different banks, and write whole cache lines of the result.
+// neighbouring quads of shared memory, which lie in different banks.
 template <int kTileRows, int kTileCols, int kTileDepth, int kThreadRows, int kThreadCols, int kResident>
 struct SimtTile {
   static constexpr TileShape kShape{kTileRows, kTileCols, kTileDepth, kResident};
@@ -28,7 +28,10 @@ struct SimtTile {
   static constexpr int kWarpRows = kLanesDown * kThreadRows;
   static constexpr int kWarpCols = kLanesAcross * kThreadCols;
   static constexpr int kWarpsAcross = kCols / kWarpCols;
-  static constexpr int kThreads = kRows / kWarpRows * kWarpsAcross * kWarpSize;
+  static constexpr int kWarps = kRows / kWarpRows * kWarpsAcross;
+  static constexpr int kThreads = kWarps * kWarpSize;
+
+  using WarpStrip = Strip<kWarpCols, kQuad>;  // One row of the warp's patches.
 };
 
 // One operand's tile in shared memory: kDepth steps of k, each with kWidth values side by side.
@@ -58,8 +61,8 @@ class TileLoader {
   __device__ void fetch(const Operand& operand, int first, int k) {
 #pragma unroll
     for (int pass = 0; pass < kPasses; ++pass) {
-      quads_[pass] = kTransposes ? operand.load(first + place(pass), k + step())  //
-                                 : operand.load(k + step(), first + place(pass));
+      quads_[pass] = kTransposes ? operand.template load<float>(first + place(pass), k + step())  //
+                                 : operand.template load<float>(k + step(), first + place(pass));
     }
   }
 
@@ -122,25 +125,29 @@ class ThreadSums {
     for (int i = 0; i < kRows; ++i) {
 #pragma unroll
       for (int j = 0; j < kCols; ++j) {
-        sums_[i][j / kQuad][j % kQuad] += factors.a[i / kQuad][i % kQuad] * factors.b[j / kQuad][j % kQuad];
+        sums_[i * Tile::kPatchesAcross + j / kQuad][j % kQuad] +=
+            factors.a[i / kQuad][i % kQuad] * factors.b[j / kQuad][j % kQuad];
       }
     }
   }
 
-  // The tile's corner is at (top, left) of the output, whose rows from `bottom` on are not this block's.
-  __device__ void store(const Epilogue& epilogue, int top, int bottom, int left) const {
-    Epilogue::Columns columns[Tile::kPatchesAcross];
+  __device__ void finish(const GemmGrid& grid, const BlockWork& work, const Epilogue& epilogue,
+                         typename Tile::WarpStrip* strips) {
+    if (!grid.join_splits<Tile::kThreads>(sums_)) return;
+    auto& strip = strips[threadIdx.x / kWarpSize];
+    const unsigned top = first_row_ % kStripRows;  // Of this thread's first patch, within the strip.
+    const unsigned left = first_col_ % Tile::kWarpCols;
 #pragma unroll
-    for (int across = 0; across < Tile::kPatchesAcross; ++across)
-      columns[across] = epilogue.columns(left + col(across));
+    for (int down = 0; down < Tile::kPatchesDown; ++down) {
 #pragma unroll
-    for (int i = 0; i < kRows; ++i) {
-      const int index = top + row(i / kQuad) + i % kQuad;
-      if (index >= bottom) return;
-      float* const out = epilogue.row(index);
+      for (int i = 0; i < kQuad; ++i) {
 #pragma unroll
-      for (int across = 0; across < Tile::kPatchesAcross; ++across)
-        epilogue.store(out, columns[across], sums_[i][across]);
+        for (int across = 0; across < Tile::kPatchesAcross; ++across) {
+          strip.quad(top + i, left + across * kLanesAcross * kQuad) =
+              sums_[(down * kQuad + i) * Tile::kPatchesAcross + across];
+        }
+      }
+      epilogue.finish(strip, work.top + row(down) - top, work.left + col(0) - left);
     }
   }
 
@@ -153,15 +160,18 @@ class ThreadSums {
 
   int first_row_;
   int first_col_;
-  Quad sums_[kRows][Tile::kPatchesAcross] = {};
+  Quad sums_[kRows * Tile::kPatchesAcross] = {};
 };
 
-// How a product is shared among blocks: blockIdx.x counts tiles row by row, and blockIdx.y counts splits of k.
-struct GemmGrid {
-  Divisor tiles_across;
-  int m;
-  int k;
-  int split_depth;
+template <class Tile>
+union SimtMemory {
+  struct Stage {
+    SharedTile<Tile::kRows, Tile::kDepth> a;
+    SharedTile<Tile::kCols, Tile::kDepth> b;
+  };
+
+  Stage stages[2];
+  typename Tile::WarpStrip strips[Tile::kWarps];
 };
 
 // Two pipelines hide the waiting. While one stage of shared memory is multiplied, the next tile is on its way to the
@@ -170,48 +180,42 @@ template <class Tile, class A, class B>
 __global__ void __launch_bounds__(Tile::kThreads, Tile::kShape.resident)
     simt_gemm_kernel(A a, B b, GemmGrid grid, Epilogue epilogue) {
   constexpr int kDepth = Tile::kDepth;
-  __shared__ SharedTile<Tile::kRows, kDepth> a_tiles[2];
-  __shared__ SharedTile<Tile::kCols, kDepth> b_tiles[2];
+  __shared__ SimtMemory<Tile> memory;
   TileLoader<A, Tile::kRows, kDepth, Tile::kThreads> a_loader;
   TileLoader<B, Tile::kCols, kDepth, Tile::kThreads> b_loader;
   ThreadSums<Tile> sums;
-
-  const Divisor::Result tile = grid.tiles_across.divide(blockIdx.x);
-  const int top = tile.quotient * Tile::kRows;
-  const int left = tile.remainder * Tile::kCols;
-  const int begin = blockIdx.y * grid.split_depth;
-  const int end = begin + min(grid.split_depth, grid.k - begin);
+  const BlockWork work = grid.work();
 
   int stage = 0;
   const auto fetch = [&](int k) {
-    a_loader.fetch(a, top, k);
-    b_loader.fetch(b, left, k);
+    a_loader.fetch(a, work.top, k);
+    b_loader.fetch(b, work.left, k);
   };
   const auto fill_other_stage = [&] {
     stage ^= 1;
-    a_loader.store(a_tiles[stage]);
-    b_loader.store(b_tiles[stage]);
+    a_loader.store(memory.stages[stage].a);
+    b_loader.store(memory.stages[stage].b);
     __syncthreads();
   };
 
-  fetch(begin);
+  fetch(work.begin);
   fill_other_stage();
-  auto factors = sums.read(a_tiles[stage], b_tiles[stage], 0);
+  auto factors = sums.read(memory.stages[stage].a, memory.stages[stage].b, 0);
 #pragma unroll 1
-  for (int k = begin; k < end; k += kDepth) {
-    if (k + kDepth < end) fetch(k + kDepth);  // After the last tile, the old one is stored again and goes unused.
+  for (int k = work.begin; k < work.end; k += kDepth) {
+    if (k + kDepth < work.end) fetch(k + kDepth);  // After the last tile, the old one is stored again, unused.
     __syncwarp();  // Keeps the compiler from moving those loads down to their use, where nothing would hide them.
 #pragma unroll
     for (int step = 0; step < kDepth; ++step) {
       if (step == kDepth - 1) fill_other_stage();
-      const auto next = sums.read(a_tiles[stage], b_tiles[stage], (step + 1) % kDepth);
+      const auto next = sums.read(memory.stages[stage].a, memory.stages[stage].b, (step + 1) % kDepth);
       sums.multiply_add(factors);
       factors = next;
     }
   }
 
-  const int split_top = blockIdx.y * grid.m;
-  sums.store(epilogue, split_top + top, split_top + grid.m, left);
+  __syncthreads();  // The strips take the place of the stages.
+  sums.finish(grid, work, epilogue, memory.strips);
 }
 
 }  // namespace ringlet::cuda

@@ -18,23 +18,32 @@ struct Device {
   int capability = 0;            // 75 for sm_75.
   CudaOptions options;           // The tier is never `automatic` here.
   unsigned* counters = nullptr;  // kCounters of them for this stream, zero between kernels. See arrival.cuh.
+
+  DType storage() const { return options.precision == Precision::bf16 ? DType::bf16 : DType::f32; }
 };
 
 // matmul.cu
 int64_t matmul_bytes(const Device& device, const Matmul& matmul);
 void matmul(const Device& device, const Matmul& matmul, View a, View b, View bias, Slot c, void* workspace);
 
-// conv.cpp puts a layer together from the three passes, which know nothing of pooling.
+// conv.cpp puts a layer together from the three passes and the pooling kernels.
 ConvBytes conv_bytes(const Device& device, const Conv& conv);
 void conv_forward(const Device& device, const Conv& conv, const ConvViews& views, void* workspace);
 void conv_backward(const Device& device, const Conv& conv, const ConvViews& views, const ConvGradients& gradients,
                    void* workspace);
 
 // conv_passes.cu. z is the convolution's output before pooling, and dz the gradient before the activation.
+// If fuses_pool(), convolve() takes `winners` and writes the pooled output; if not, it takes none and writes z.
+bool fuses_pool(const Conv& conv);
 int64_t conv_pass_bytes(const Device& device, const Conv& conv);
-void convolve(const Device& device, const Conv& conv, View x, View w, View bias, View z, void* workspace);
+void convolve(const Device& device, const Conv& conv, View x, View w, View bias, View out, View winners,
+              void* workspace);
 void conv_data_gradient(const Device& device, const Conv& conv, View dz, View w, Slot dx, void* workspace);
 void conv_weight_gradient(const Device& device, const Conv& conv, View dz, View x, Slot dw, void* workspace);
+
+// conv_gradient.cu, for a layer with a ReLU or a pool: dz and, if wanted, dbias. Needs column_sums_bytes() of dz.
+void conv_output_gradient(const Device& device, const Conv& conv, View y, View winners, View dy, View dz, Slot dbias,
+                          void* workspace);
 
 // pool.cu. If a ReLU came before the max-pool, passing the pooled output as `relu_y` also undoes that.
 void max_pool_forward(const Device& device, const MaxPool& pool, View x, View y, View winners);
@@ -48,6 +57,8 @@ void add(const Device& device, View a, View b, View sum);
 void bias_act(const Device& device, View x, View bias, Act act, View y);
 void relu_backward(const Device& device, View y, View dy, Slot dx);
 void dropout(const Device& device, const Dropout& dropout, const StepState* state, View x, Slot y);
+
+// prepare_batch.cu
 void prepare_batch(const Device& device, const PrepareBatch& batch, View bytes, View images);
 
 // reduce.cu

@@ -1,16 +1,17 @@
 #include "kernels/cuda/gemm.cuh"
+#include "kernels/cuda/hopper/launch.h"
 
 namespace ringlet::cuda {
 namespace {
 
-using QuadGemm = Gemm<Tile128x128, Tile64x64, Tile32x128>;  // The last is for dense layers at batch 32.
+using VectorGemm = Gemm<Tile128x128, Tile64x64, Tile32x128>;  // The last is for dense layers at batch 32.
 using ElementGemm = Gemm<Tile32x32>;
 
 template <Sum kSumA, Sum kSumB>
 void multiply(const Device& device, const GemmSize& size, View a, View b, const Epilogue& epilogue, void* workspace) {
-  if (has_whole_quads(a) && has_whole_quads(b)) {
-    QuadGemm::run(device, "matmul", size, Operand<Dense, kSumA, Read::quads>{Dense(a)},
-                  Operand<Dense, kSumB, Read::quads>{Dense(b)}, epilogue, workspace);
+  if (has_whole_vectors(a) && has_whole_vectors(b)) {
+    VectorGemm::run(device, "matmul", size, Operand<Dense, kSumA, Read::vectors>{Dense(a)},
+                    Operand<Dense, kSumB, Read::vectors>{Dense(b)}, epilogue, workspace);
   } else {
     ElementGemm::run(device, "matmul", size, Operand<Dense, kSumA, Read::elements>{Dense(a)},
                      Operand<Dense, kSumB, Read::elements>{Dense(b)}, epilogue, workspace);
@@ -20,11 +21,12 @@ void multiply(const Device& device, const GemmSize& size, View a, View b, const 
 }  // namespace
 
 int64_t matmul_bytes(const Device& device, const Matmul& matmul) {
-  const GemmSize size{matmul.m, matmul.n, matmul.k};
-  return std::max(QuadGemm::bytes(device, size), ElementGemm::bytes(device, size));
+  return std::max(most_bytes<VectorGemm, ElementGemm>(device, {matmul.m, matmul.n, matmul.k}),
+                  hopper::matmul_bytes(device, matmul));
 }
 
 void matmul(const Device& device, const Matmul& matmul, View a, View b, View bias, Slot c, void* workspace) {
+  if (hopper::takes_matmul(device, a, b, c.view)) return hopper::matmul(device, matmul, a, b, bias, c, workspace);
   using enum Sum;
   const auto with_plain_a = matmul.transpose_b ? multiply<along_rows, along_rows> : multiply<along_rows, down_columns>;
   const auto with_transposed_a =

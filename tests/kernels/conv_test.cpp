@@ -23,6 +23,11 @@ std::vector<Case> both_passes(const std::vector<Conv>& convs, Dice& dice) {
   return tests;
 }
 
+// Sums of these products are exact even in bf16.
+Case with_whole_factors(const Case& test) {
+  return refilled(refilled(test, "x", integers(-1, 1)), "w", integers(-1, 1));
+}
+
 // The same work as conv_backward(conv) and its forward pass, by one kernel after another.
 class UnfusedConv {
  public:
@@ -97,17 +102,8 @@ TEST_P(Products, ConvMatchesOnOddGeometry) {
 
 // Small whole numbers tie often, and in bf16 their sums are rounded into further ties.
 TEST_P(Products, ConvPoolsTiesAsASeparatePoolDoes) {
-  const Case test = conv_backward({{2, 7, 10, 8}, 12, kSame3, Act::none, kPool2});
-  const auto whole_numbers = [&](int64_t count, int64_t low, int64_t high) {
-    std::vector<double> values(count);
-    for (double& value : values) value = static_cast<double>(dice.between(low, high));
-    return values;
-  };
-  check(test,
-        {{"x", whole_numbers(2 * 7 * 10 * 8, -1, 1)},
-         {"w", whole_numbers(12 * 9 * 8, -1, 1)},
-         {"bias", whole_numbers(12, 0, 1024)}},
-        {});
+  const Case test = with_whole_factors(conv_backward({{2, 7, 10, 8}, 12, kSame3, Act::none, kPool2}));
+  check(refilled(test, "bias", integers(0, 1024)));
 }
 
 TEST_P(Products, ConvBackwardWritesOnlyTheGradientsAskedFor) {
@@ -153,7 +149,7 @@ TEST_P(Products, ConvMatchesAcrossTilesAndSplitSums) {
 TEST_P(Products, FusedConvEqualsTheUnfusedKernels) {
   for (const Conv& conv :
        {Conv{{2, 10, 10, 1}, 32, kSame5, Act::relu, kPool2}, Conv{{2, 7, 9, 30}, 20, kSame3, Act::relu, kPool3}}) {
-    const Case fused = adapted(conv_backward(conv));
+    const Case fused = adapted(with_whole_factors(conv_backward(conv)));  // Unfused, sums are stored before the bias.
     Case unfused = fused;
     unfused.scratch = [=](const Backend& backend) { return ConvBytes{UnfusedConv(backend, conv, nullptr).bytes()}; };
     unfused.prepare = {};
