@@ -155,7 +155,7 @@ TEST_P(Tiles, SplitSumsClearAllOfAWidePadding) {
   check(matmul({.m = 37, .n = 6, .k = 530, .act = Act::relu}, {.bias = true, .padding = 141}));
 }
 
-// On a whole GPU these have some 10 to 140 splits: trees of two and three levels, with last families of one and more.
+// On a whole GPU these have 9 to 138 splits: trees of two and three levels, with last families of one and more.
 TEST_P(Tiles, SplitSumsAreJoinedOverSeveralLevels) {
   backend = cuda::make_backend(0, kH100Multiprocessors, GetParam().options);
   for (const int64_t k : {9 * 256, 69 * 256}) {
