@@ -40,8 +40,10 @@ done
 # Each step's name, its share of the time, and its command. Time that a step leaves goes to the later ones.
 steps=(
   "machine        3 describe_machine"
-  "tests         12 kernel_tests"
-  "train          6 train_to_the_end"
+  "tests         10 kernel_tests *Cuda* *Wgmma*:*Hopper*:*Vendor*"
+  "tests-wgmma    4 kernel_tests *CudaWgmma*:*CudaHopper*"
+  "tests-vendor   4 kernel_tests *CudaVendor*"
+  "train          5 train_to_the_end"
   "one-rank       3 follows_the_cpu one"
   "shared-gpu     3 share_one_gpu"
   "nccl-ring      5 nccl_ring"
@@ -50,11 +52,12 @@ steps=(
   "racecheck      5 sanitize racecheck"
   "initcheck      3 sanitize initcheck --check-api-memory-access no"
   "synccheck      3 sanitize synccheck"
-  "bench-sgemm    3 bench_kernels sgemm"
-  "bench-cnn      6 bench_kernels softmax|cnn"
-  "bench-steps   12 bench_steps"
-  "bench-alexnet 12 bench_kernels alexnet"
-  "bench-flowers 15 bench_kernels flowers"
+  "bench-fp32     3 bench_kernels sgemm fp32"
+  "bench-wgmma    6 bench_kernels sgemm|alexnet bf16 wgmma"
+  "bench-cnn      6 bench_kernels sgemm|softmax|cnn bf16"
+  "bench-alexnet  8 bench_kernels alexnet bf16"
+  "bench-flowers  8 bench_kernels flowers bf16"
+  "bench-steps   20 bench_steps"
 )
 
 readonly skipped=77 timed_out=124 killed=137
@@ -84,22 +87,22 @@ describe_machine() {
   limited ldd "$build/train_mnist"
 }
 
+# kernel_tests PATTERNS [PATTERNS TO LEAVE OUT]. Tests of what this GPU lacks skip themselves.
 kernel_tests() {
-  local filter='*Cuda*'
-  if $quick; then filter+=':-Large*'; fi
-  limited "$build/kernel_tests" --gtest_filter="$filter" --gtest_brief=1 --gtest_output="json:$work/tests.json"
-  if grep -q '"SKIPPED"' "$work/tests.json"; then
-    echo "Tests were skipped, so the GPU has not been checked."
-    return 1
-  fi
+  local left_out=${2-none}
+  if $quick; then left_out+=':Large*'; fi
+  limited "$build/kernel_tests" --gtest_filter="$1:-$left_out" --gtest_brief=1 --gtest_output="json:$work/tests.json"
+  if grep -q '"COMPLETED"' "$work/tests.json"; then return; fi
+  (($# == 1)) || fail "no test could run, so the GPU has not been checked"
+  skip "this GPU or build lacks the tier"
 }
 
 # sanitize TOOL [FLAG...]. The test that exhausts the GPU's memory would count as an error.
 sanitize() {
   has_nvcc || true  # Puts the toolkit on the PATH.
   command -v compute-sanitizer >/dev/null || skip "compute-sanitizer is not on the PATH"
-  local filter='CudaBackend.*:KnownAnswers.*Cuda' status=0
-  if [[ $1 != racecheck ]] && ! $quick; then filter+=':Kernels.*Cuda'; fi
+  local filter='CudaBackend.*:KnownAnswers.*Cuda*' status=0
+  if [[ $1 != racecheck ]] && ! $quick; then filter+=':Kernels.*Cuda*:Products.*Cuda*'; fi
   limited compute-sanitizer --error-exitcode 1 --log-file "$work/$1.log" --tool "$@" \
     "$build/kernel_tests" --gtest_filter="$filter:-*OutOfMemory*" --gtest_brief=1 || status=$?
   head -n 200 "$work/$1.log"
@@ -169,15 +172,18 @@ nccl_allreduce() {
   limited "${nccl_ranks[@]}" "$build/bench_allreduce" --device cuda --max-bytes $largest_message
 }
 
+# bench_kernels NAMES PRECISION [TIER]
 bench_kernels() {
-  [[ -x $build/bench_gpu ]] || skip "bench_gpu was not built: it needs cuBLAS and cuDNN"
-  if ! $quick; then
-    limited "$build/bench_gpu" --benchmark_filter="^($1)/"
-  elif [[ $1 == sgemm ]]; then
-    limited "$build/bench_gpu" --no-peers --benchmark_filter='^sgemm/256'
-  else
-    skip "too large for --quick"
+  local flags=(--precision "$2" --kernels "${3-auto}") names="^($1)/" gpus
+  gpus=$(gpu_architectures)
+  if $quick; then
+    [[ $2 == fp32 ]] || skip "too large for --quick"
+    flags+=(--no-peers) names='^sgemm/256'
   fi
+  if [[ ${3-} == wgmma && $gpus != *90a* ]]; then skip "wgmma needs a Hopper GPU"; fi
+  if [[ $gpus == 75* ]]; then flags[1]=fp32; fi
+  [[ -f $build/libringlet_vendor.so || -f $root/lib/libringlet_vendor.so ]] || flags+=(--no-peers)
+  limited "$build/bench_gpu" "${flags[@]}" --benchmark_filter="$names"
 }
 
 bench_steps() {

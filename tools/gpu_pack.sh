@@ -43,9 +43,10 @@ mpi_path() { ompi_info --parsable --path "$1" | cut -d: -f3-; }
 pack_programs() {
   local program
   for program in "${gpu_programs[@]}"; do
-    [[ -x $build/$program ]] || fail "$program was not built; it needs cuBLAS and cuDNN 9"
     install -D --strip "$build/$program" "$pack/build/$program"
   done
+  [[ -f $build/libringlet_vendor.so ]] || fail "the vendor tier was not built; it needs cuBLASLt and cuDNN 9"
+  install -D --strip "$build/libringlet_vendor.so" "$pack/lib/libringlet_vendor.so"
 }
 
 pack_mpi() {
@@ -65,7 +66,6 @@ pack_mpi() {
 }
 
 pack_libraries() {
-  mkdir "$pack/lib"
   ldd "$pack"/build/* "$pack"/mpi/bin/* "$pack"/mpi/{plugins,pmix}/*.so | awk '$2 == "=>" { print $3 }' | sort -u |
     grep -Ev "$hosts_libraries" | xargs -d '\n' cp -L -t "$pack/lib"
 }

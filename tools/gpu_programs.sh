@@ -22,10 +22,5 @@ build_gpu_programs() {
   install_basics
   install_packages libgtest-dev libgmock-dev libbenchmark-dev libopenblas-openmp-dev libdnnl-dev
   configure -DRINGLET_CUDA=ON -DRINGLET_TESTS=ON -DRINGLET_BENCH=ON "$@"
-  local targets=() program
-  for program in "${gpu_programs[@]}"; do
-    # CMake leaves bench_gpu out where it finds no cuDNN.
-    if [[ $program != bench_gpu || -d $build/bench/CMakeFiles/bench_gpu.dir ]]; then targets+=("$program"); fi
-  done
-  cmake --build "$build" --parallel "$(nproc)" --target "${targets[@]}"
+  cmake --build "$build" --parallel "$(nproc)" --target "${gpu_programs[@]}"
 }

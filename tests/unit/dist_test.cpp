@@ -62,7 +62,7 @@ TEST(Buckets, AreFreedFrontToBackOnceEveryGradientInThemIsReady) {
   const std::vector<Span> freed = buckets.mark_ready(0);
   ASSERT_EQ(freed.size(), first_two / 128);
   EXPECT_EQ(freed.front().begin, 0);
-  EXPECT_THAT([&] { Buckets(parameters, 11, 512); }, fails_with(".shards = 11"));
+  EXPECT_THAT([&] { Buckets(parameters, 13, 512); }, fails_with(".shards = 13"));
 }
 
 struct Trained {
