@@ -22,8 +22,11 @@ if(RINGLET_CUDA)
   find_package(CUDAToolkit 13 REQUIRED)
   find_package(NCCL REQUIRED)
 
+  # CMake 3.25 does not know nvcc's flag for C++20, which it wants where a target mixes C++ and CUDA.
+  set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20 CACHE INTERNAL "")
+  set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20 CACHE INTERNAL "")
+
   # gpusim stands in for the shared runtime, and reads uncompressed PTX with line numbers.
-  # CMake 3.25 does not know CUDA_STANDARD 20.
   set(nvcc_flags -std=c++20 --expt-relaxed-constexpr --no-compress -lineinfo -Xcompiler=-Wall
                  $<$<BOOL:${RINGLET_WERROR}>:--Werror=all-warnings>)
   add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:${nvcc_flags}>")

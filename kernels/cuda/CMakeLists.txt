@@ -12,13 +12,10 @@ if(RINGLET_CUDA_SHARED)
 endif()
 
 target_sources(${library} PRIVATE
-  backend.cpp check.cpp conv.cpp conv_phases.cpp find_gpus.cpp gemm_plan.cpp gpu_backend.cpp index.cpp pinned_ring.cpp profiler_range.cpp tier.cpp
+  backend.cpp check.cpp conv.cpp conv_phases.cpp find_gpus.cpp gemm_plan.cpp gpu_backend.cpp index.cpp
+  pinned_ring.cpp profiler_range.cpp tier.cpp
   conv_gradient.cu conv_passes.cu elementwise.cu loss.cu matmul.cu optimizer.cu pool.cu prepare_batch.cu reduce.cu)
 target_link_libraries(${library} PRIVATE CUDA::cudart)
 add_subdirectory(hopper)
 add_subdirectory(ladder)
 add_subdirectory(vendor)
-
-# The library's C++ standard carries over to its .cu files, and CMake 3.25 does not know nvcc's flag for C++20.
-set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20 CACHE INTERNAL "")
-set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20 CACHE INTERNAL "")
