@@ -67,7 +67,7 @@ void run(const std::shared_ptr<Group>& group, const Settings& settings) {
 
   for (int64_t least = settings.min_bytes; least <= settings.max_bytes; least *= 4) {
     const int64_t bytes = round_up(least, ranks * kAlignment);  // As buckets are padded.
-    const Tensor buffer(*pool, {bytes / size_of(DType::f32)});
+    const Tensor buffer(*pool, {bytes / size_of(DType::f32)}, DType::f32);
     check(*group, *ring, "ring", buffer);
     check(*group, *native, "native", buffer);
     backend.zero(buffer.view());  // Anything else would overflow as it is summed again and again.
