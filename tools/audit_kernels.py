@@ -48,6 +48,7 @@ GATHER = r".*\(Read\)1"
 FAMILIES = (
     Family("wgmma", r"wgmma_gemm", ("HGMMA", "UTMALDG")),
     Family("wgmma split sums", r"wgmma_sum_splits", ("LDG.128",)),
+    Family("first layers", r"first_layer", ("HMMA", "LDSM", "LDGSTS.128"), oldest=80),
     Family("mma, gathering", r"mma_gemm" + GATHER, ("HMMA",), oldest=80, gathers=True),
     # ldmatrix cannot transpose tf32, so with both operands summed down their columns it has nothing to do.
     Family("mma tf32, transposing", r"mma_gemm<float(.*\(Sum\)1){2}", ("HMMA", "LDGSTS.128"), oldest=80),
@@ -56,7 +57,7 @@ FAMILIES = (
     Family("simt, gathering", r"simt_gemm" + GATHER, ("LDS.128",), gathers=True),
     Family("simt", r"simt_gemm", ("LDG.128", "LDS.128")),
     Family("unaligned, by element", r"Packet<\w+, 1>", (), gathers=True),
-    Family("resize", r"resize<Packet", ("STG.128",), gathers=True),
+    Family("resize", r"resize<Packet", ("LDG.128", "STG.128")),
     Family("memory-bound", r"Packet<", ("LDG.128",)),
 )
 

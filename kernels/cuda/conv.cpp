@@ -2,6 +2,7 @@
 // pool is a kernel of its own.
 #include <algorithm>
 
+#include "kernels/cuda/first_layer.h"
 #include "kernels/cuda/launch.h"
 
 namespace ringlet::cuda {
@@ -23,7 +24,9 @@ struct Workspace {
   Workspace(const Device& device, const Conv& conv, Carver& carver) {
     if (conv.pools() || conv.act != Act::none) z = matrix_for(conv.unpooled(), carver, device.storage());
     const View z_sizes{.rows = conv.unpooled().pixels(), .cols = conv.filters, .pitch = pitch_of(conv.filters)};
-    partial_sums = carver.take<std::byte>(std::max(conv_pass_bytes(device, conv), column_sums_bytes(device, z_sizes)));
+    partial_sums =
+        carver.take<std::byte>(std::max({conv_pass_bytes(device, conv), first_layer::conv_pass_bytes(device, conv),
+                                         column_sums_bytes(device, z_sizes)}));
   }
 };
 
@@ -38,12 +41,15 @@ void conv_forward(const Device& device, const Conv& conv, const ConvViews& views
   Carver carver(workspace);
   const Workspace work(device, conv, carver);
   const View winners = conv.pools() ? saved_winners(conv, views.saved) : View{};
-  if (!conv.pools() || fuses_pool(conv)) {
-    convolve(device, conv, views.x, views.w, views.bias, views.y, winners, work.partial_sums);
+  const bool pools_apart = conv.pools() && !fuses_pool(conv);
+  const View out = pools_apart ? work.z : views.y;
+  const View fused_winners = pools_apart ? View{} : winners;
+  if (first_layer::takes(device, conv, views.x)) {
+    first_layer::convolve(device, conv, views.x, views.w, views.bias, out, fused_winners);
   } else {
-    convolve(device, conv, views.x, views.w, views.bias, work.z, {}, work.partial_sums);
-    max_pool_forward(device, conv.max_pool(), work.z, views.y, winners);
+    convolve(device, conv, views.x, views.w, views.bias, out, fused_winners, work.partial_sums);
   }
+  if (pools_apart) max_pool_forward(device, conv.max_pool(), work.z, views.y, winners);
 }
 
 void conv_backward(const Device& device, const Conv& conv, const ConvViews& views, const ConvGradients& gradients,
@@ -57,7 +63,11 @@ void conv_backward(const Device& device, const Conv& conv, const ConvViews& view
   } else if (gradients.dbias.wanted()) {
     column_sums(device, dz, gradients.dbias, work.partial_sums);
   }
-  if (gradients.dw.wanted()) conv_weight_gradient(device, conv, dz, views.x, gradients.dw, work.partial_sums);
+  if (gradients.dw.wanted()) {
+    const auto pass =
+        first_layer::takes(device, conv, views.x, dz) ? first_layer::conv_weight_gradient : conv_weight_gradient;
+    pass(device, conv, dz, views.x, gradients.dw, work.partial_sums);
+  }
   if (gradients.dx.wanted()) conv_data_gradient(device, conv, dz, views.w, gradients.dx, work.partial_sums);
 }
 

@@ -38,7 +38,9 @@ std::vector<Case> products(const std::vector<Extent>& tiles, const std::vector<i
 std::vector<Case> first_layers() {
   const ConvBackwardOptions no_dx{.dx = Write::skip};
   return {conv_backward({{2, 16, 16, 1}, 32, {5, 1, 2}, Act::relu, {2, 2}}, no_dx),
-          conv_backward({{2, 35, 35, 1}, 64, {11, 4, 2}}, no_dx)};
+          conv_backward({{2, 35, 35, 1}, 64, {11, 4, 2}}, no_dx),
+          conv_backward({{1, 19, 224, 3}, 64, {11, 4, 2}}, no_dx),
+          conv_backward({{1, 4, 224, 3}, 16, {3, 1, 1}}, no_dx)};
 }
 
 std::vector<Case> streams() {

@@ -55,6 +55,8 @@ TEST_P(Kernels, PrepareBatchMatchesWhenKeepingEnlargingAndShrinking) {
     }
   }
   check(prepare_batch({{2, 28, 28, 1}, 63}));
+  check(prepare_batch({{1, 2, 9, 3}, {3, 701}}));    // Lines longer than a GPU's block.
+  check(prepare_batch({{2, 130, 140, 3}, {6, 8}}));  // More input than its shared memory holds.
 }
 
 TEST_P(Kernels, PrepareBatchMatchesWhenItPicksFromADataSet) {
