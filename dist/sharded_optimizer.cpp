@@ -1,6 +1,7 @@
 #include "dist/sharded_optimizer.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "engine/errors.h"
 #include "kernels/profiler_range.h"
@@ -111,11 +112,11 @@ void ShardedOptimizer::update() {
 void ShardedOptimizer::start_gather() {
   const ProfilerRange range("all-gather");
   follow_network();
-  for (auto bucket = buckets_.ranges().rbegin(); bucket != buckets_.ranges().rend(); ++bucket) {
-    collectives_.all_gather(bucket_of(parameters_.weights(), *bucket));
+  for (const Span bucket : std::views::reverse(buckets_.ranges())) {
+    collectives_.all_gather(bucket_of(parameters_.weights(), bucket));
     const Mark arrived = side_.mark();
     for (size_t i = 0; i < gathered_.size(); ++i) {
-      if (bucket->contains(parameters_.placed()[i].range.begin)) gathered_[i] = arrived;
+      if (bucket.contains(parameters_.placed()[i].range.begin)) gathered_[i] = arrived;
     }
   }
 }

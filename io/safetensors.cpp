@@ -61,6 +61,7 @@ SafetensorsReader::SafetensorsReader(const std::filesystem::path& path)
   parse_header(text);
 
   std::vector<std::pair<int64_t, int64_t>> spans;
+  spans.reserve(tensors_.size());
   for (const auto& [name, entry] : tensors_) spans.emplace_back(entry.bytes.begin, entry.bytes.end);
   std::ranges::sort(spans);
   int64_t covered = 0;

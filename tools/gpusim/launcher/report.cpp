@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <set>
+#include <tuple>
 #include <vector>
 
 #include "tools/gpusim/counts_file.h"
@@ -17,7 +18,8 @@ double percent(uint64_t part, uint64_t whole) { return 100.0 * static_cast<doubl
 
 std::vector<std::pair<std::string, uint64_t>> largest(const Tally& tally, size_t count) {
   std::vector<std::pair<std::string, uint64_t>> entries(tally.begin(), tally.end());
-  std::ranges::stable_sort(entries, std::greater{}, [](const auto& entry) { return entry.second; });
+  std::ranges::sort(
+      entries, [](const auto& a, const auto& b) { return std::tie(b.second, a.first) < std::tie(a.second, b.first); });
   entries.resize(std::min(count, entries.size()));
   return entries;
 }
