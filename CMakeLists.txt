@@ -19,6 +19,7 @@ option(RINGLET_BENCH "Build the benchmarks" OFF)
 option(RINGLET_WERROR "Treat warnings as errors" OFF)
 
 include(Compilers)
+include(EmbedText)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)

@@ -1,6 +1,7 @@
 #include "dist/sharded_optimizer.h"
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 
 #include "engine/errors.h"
@@ -30,7 +31,9 @@ ShardedOptimizer::ShardedOptimizer(Context& cx, const Parameters& parameters, Co
   }
   parameters.offer_exact(false);
   for (size_t i = 0; i < parameters.placed().size(); ++i) {
-    parameters.placed()[i].gradient->on_ready = [this, i] { gradient_ready(i); };
+    parameters.placed()[i].gradient->on_ready = [this, i] {
+      if (!accumulating_) gradient_ready(i);
+    };
     parameters.placed()[i].gradient->on_weights_needed = [this, i] { cx_.backend().wait_for(gathered_[i]); };
   }
 }
@@ -124,6 +127,35 @@ void ShardedOptimizer::start_gather() {
 void ShardedOptimizer::gather() {
   start_gather();
   rejoin_network();
+}
+
+double ShardedOptimizer::gradient_norm() {
+  follow_network();
+  float squared = 0;
+  side_.download(global_squared_norm(), &squared, sizeof(squared));
+  return std::sqrt(squared);
+}
+
+std::vector<ShardedOptimizer::Shard> ShardedOptimizer::shards(int state) const {
+  const int ranks = collectives_.size();
+  std::vector<Shard> shards;
+  for (const Span bucket : buckets_.ranges()) {
+    const int64_t count = bucket.size() / ranks;
+    const View own =
+        state == 0 ? own_master(bucket) : optimizer_.moments()[state - 1].view().range(bucket.begin / ranks, count);
+    for (int owner = 0; owner < ranks; ++owner) {
+      const int64_t first = bucket.begin + owner * count;
+      shards.push_back({{first, first + count}, owner, owner == collectives_.rank() ? own : View{}});
+    }
+  }
+  return shards;
+}
+
+void ShardedOptimizer::weights_replaced() {
+  for (const Span bucket : buckets_.ranges()) {
+    if (master_) cx_.backend().convert(own_master(bucket), own_slice(parameters_.weights(), bucket));
+  }
+  gather();
 }
 
 void ShardedOptimizer::gather_exact() {

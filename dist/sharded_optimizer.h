@@ -42,6 +42,22 @@ class ShardedOptimizer {
   // Brings every Parameter::exact up to date, for saving. They hold until the next backward.
   void gather_exact();
 
+  // While this is set, backward only adds to the gradients. Clear it before the last of a step's passes.
+  void keep_accumulating(bool more_to_come) { accumulating_ = more_to_come; }
+
+  // Of the whole gradient that the last update used, before clipping. Ask before gather_exact().
+  double gradient_norm();
+
+  // What a checkpoint needs. State 0 is the f32 weights, and the others are the moments.
+  struct Shard {
+    Span range;  // In the flat buffers.
+    int owner = 0;
+    View values;  // Null on the other ranks.
+  };
+  int states() const { return 1 + static_cast<int>(optimizer_.moments().size()); }
+  std::vector<Shard> shards(int state) const;  // All ranks', front to back.
+  void weights_replaced();                     // Call after writing to state 0.
+
   int64_t state_bytes() const { return optimizer_.state_bytes() + master_.view().bytes(); }  // On this rank.
 
  private:
@@ -62,6 +78,7 @@ class ShardedOptimizer {
   Tensor master_;               // Empty under f32, where the weights themselves serve.
   Tensor norm_;                 // The first element; the rest lets it divide into slices.
   std::vector<Mark> gathered_;  // For each parameter, while an all-gather is under way.
+  bool accumulating_ = false;
 };
 
 }  // namespace ringlet

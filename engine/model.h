@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "engine/module.h"
 #include "engine/optimizer.h"
@@ -11,12 +12,21 @@
 
 namespace ringlet {
 
-// What the data decides about a network: its input, after resizing, and its output.
+// What the data and the flags decide about a network. Its input is an image, after resizing, or a row of a table.
 struct Problem {
   int64_t height = 0;
   int64_t width = 0;
   int64_t channels = 0;
-  int64_t classes = 0;
+  int64_t classes = 0;          // 0 for regression.
+  int64_t features = 0;         // Of a table's row; 0 for images.
+  std::vector<int64_t> hidden;  // The widths from --hidden; empty for the model's own.
+
+  bool is_table() const { return features > 0; }
+  bool is_regression() const { return classes == 0; }
+  int64_t outputs() const { return is_regression() ? 1 : classes; }
+  Shape input(int64_t samples) const {
+    return is_table() ? Shape{samples, features} : Shape{samples, height, width, channels};
+  }
 };
 
 // Settings that train a network well when no flag says otherwise.
@@ -34,6 +44,7 @@ struct Model {
   Recipe recipe;
   int64_t image_size = 0;     // The side that images are resized to; 0 leaves them as they are.
   int64_t smallest_side = 1;  // Below this, nothing is left after the last pooling.
+  bool for_tables = false;
 };
 
 // Model::build for a network that is constructed from a Problem.

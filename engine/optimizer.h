@@ -26,6 +26,7 @@ class Optimizer {
 
   bool clips() const { return settings_.clip_norm > 0; }
   int64_t state_bytes() const;
+  const std::vector<Tensor>& moments() const { return moments_; }
 
  private:
   OptimizerSettings settings_;

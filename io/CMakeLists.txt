@@ -1,5 +1,22 @@
+find_package(PkgConfig REQUIRED)
+find_package(PNG REQUIRED)
+find_package(Protobuf REQUIRED)
 find_package(ZLIB REQUIRED)
+pkg_check_modules(Isal REQUIRED IMPORTED_TARGET libisal)  # For CRC-32C.
+find_library(CSV_LIBRARY csv REQUIRED)
 
-add_library(ringlet_io STATIC
-  classes.cpp dataset.cpp idx.cpp idx_set.cpp model_file.cpp output_file.cpp paths.cpp safetensors.cpp sampler.cpp)
-target_link_libraries(ringlet_io PUBLIC ringlet_engine PRIVATE nlohmann_json::nlohmann_json ZLIB::ZLIB)
+# What protoc writes is kept apart, as a system header, because it does not meet our warnings.
+file(GLOB messages CONFIGURE_DEPENDS proto/*.proto)
+add_library(ringlet_messages STATIC ${messages})
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+protobuf_generate(TARGET ringlet_messages APPEND_PATH PROTOC_OUT_DIR ${generated})
+target_include_directories(ringlet_messages SYSTEM PUBLIC ${generated})
+target_link_libraries(ringlet_messages PUBLIC protobuf::libprotobuf-lite)
+target_compile_options(ringlet_messages PRIVATE -w -O1)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/(no_)?vips\\.cpp$")
+add_library(ringlet_io STATIC ${sources})
+target_link_libraries(ringlet_io PUBLIC ringlet_engine
+  PRIVATE ringlet_messages nlohmann_json::nlohmann_json PkgConfig::Isal PNG::PNG Threads::Threads ZLIB::ZLIB ${CSV_LIBRARY})

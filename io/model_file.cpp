@@ -4,8 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
-#include <nlohmann/json.hpp>
 
 #include "engine/errors.h"
 #include "engine/parameters.h"
@@ -13,8 +11,6 @@
 
 namespace ringlet {
 namespace {
-
-constexpr const char* kVersionKey = "ringlet_format_version";
 
 // Transposes each of the rows x cols matrices that lie one after another in `values`.
 std::vector<float> transpose_each(const std::vector<float>& values, int64_t rows, int64_t cols) {
@@ -40,27 +36,8 @@ bool all_finite(const std::vector<float>& values) {
   return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
 }
 
-Metadata to_metadata(const ModelDescription& description) {
-  const Problem& problem = description.problem;
-  const nlohmann::json preprocessing{{"source_size", {description.source_size.h, description.source_size.w}},
-                                     {"size", {problem.height, problem.width}},
-                                     {"channels", problem.channels},
-                                     {"divide_by", 255}};
-  std::vector<std::string> classes(problem.classes);
-  for (int64_t label = 0; label < problem.classes; ++label) classes[label] = std::to_string(label);
-  return {{"format", "pt"},  // What PyTorch's loaders look for.
-          {kVersionKey, std::to_string(kModelFormatVersion)},
-          {"model", description.model},
-          {"preprocessing", preprocessing.dump()},
-          {"classes", nlohmann::json(classes).dump()}};
-}
-
 void check_fit(const SafetensorsReader& file, const std::string& file_name, const Module& module) {
-  if (const auto version = file.metadata().find(kVersionKey);
-      version != file.metadata().end() && std::strtol(version->second.c_str(), nullptr, 10) > kModelFormatVersion) {
-    throw bad_input("{}: has format version {}, and this Ringlet reads up to {}; upgrade it", file_name,
-                    version->second, kModelFormatVersion);
-  }
+  check_version(file.metadata(), file_name);
 
   std::vector<std::string> unmatched;
   for (const auto& [name, entry] : file.tensors()) {
@@ -98,6 +75,10 @@ void save_model(const std::filesystem::path& path, const Module& module, const M
     });
   }
   file.commit();
+}
+
+ModelDescription read_description(const std::filesystem::path& path) {
+  return description_from(SafetensorsReader(path).metadata(), path.string());
 }
 
 void load_weights(const std::filesystem::path& path, const Module& module) {

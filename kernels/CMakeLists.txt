@@ -3,12 +3,8 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(Highway REQUIRED IMPORTED_TARGET libhwy>=1.0)
 find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
 
-add_library(ringlet_kernels STATIC
-  host_backend.cpp
-  reference/backend.cpp reference/conv.cpp reference/elementwise.cpp reference/matmul.cpp reference/optimizer.cpp
-  reference/pool.cpp reference/prepare_batch.cpp reference/reduce.cpp
-  cpu/backend.cpp cpu/conv.cpp cpu/elementwise.cpp cpu/gemm.cpp cpu/implicit_gemm.cpp cpu/matmul.cpp
-  cpu/optimizer.cpp cpu/pool.cpp cpu/prepare_batch.cpp cpu/reduce.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS reference/*.cpp cpu/*.cpp)
+add_library(ringlet_kernels STATIC host_backend.cpp ${sources})
 target_include_directories(ringlet_kernels PUBLIC ${PROJECT_SOURCE_DIR})
 target_include_directories(ringlet_kernels SYSTEM PUBLIC ${RANDOM123_INCLUDE_DIR})
 target_link_libraries(ringlet_kernels PRIVATE fmt::fmt OpenMP::OpenMP_CXX PkgConfig::Highway)

@@ -16,6 +16,7 @@ using RandomWords = r123::Philox4x32::ctr_type;  // Four words of 32 bits.
 constexpr uint32_t kWeightStream = 0xFFFFFFFF;
 constexpr uint32_t kShuffleStream = 0xFFFFFFFE;
 constexpr uint32_t kSplitStream = 0xFFFFFFFD;
+constexpr uint32_t kAugmentStream = 0xFFFFFFFC;
 
 R123_CUDA_DEVICE inline RandomWords random_words(uint64_t seed, RandomWords counter) {
   return r123::Philox4x32()(counter, {{static_cast<uint32_t>(seed), static_cast<uint32_t>(seed >> 32)}});

@@ -1,2 +1,3 @@
-add_library(ringlet_models STATIC alexnet.cpp cnn.cpp flowers.cpp softmax.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(ringlet_models STATIC ${sources})
 target_link_libraries(ringlet_models PUBLIC ringlet_ops)

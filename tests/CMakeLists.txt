@@ -48,8 +48,10 @@ if(RINGLET_CUDA)
   add_subdirectory(gpusim)
 endif()
 
-foreach(subject bad_input cuda data ranks run_folder)
-  add_pytest(programs.${subject} tests/programs/test_${subject}.py)
+file(GLOB program_tests CONFIGURE_DEPENDS programs/test_*.py)
+foreach(file ${program_tests})
+  string(REGEX REPLACE ".*/test_(.*)\\.py" "\\1" subject ${file})
+  add_pytest(programs.${subject} ${file})
 endforeach()
 add_pytest(pytorch tests/pytorch)
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "io/sampler.h"
+#include "io/data/sampler.h"
 #include "train/feeder.h"
 #include "train/score.h"
 

@@ -4,7 +4,7 @@
 
 #include "dist/placement.h"
 #include "engine/model.h"
-#include "io/dataset.h"
+#include "io/data/dataset.h"
 
 namespace ringlet {
 

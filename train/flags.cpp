@@ -9,8 +9,8 @@
 #include <filesystem>
 
 #include "engine/errors.h"
-#include "io/classes.h"
-#include "io/idx.h"
+#include "io/data/classes.h"
+#include "io/data/idx.h"
 
 namespace ringlet {
 namespace {

@@ -27,6 +27,7 @@ struct Progress {
   Score score;
   double learning_rate = 0;
   double samples_per_second = 0;  // Of the run so far.
+  double gradient_norm = 0;       // Of the last step.
 };
 
 }  // namespace ringlet

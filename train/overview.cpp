@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <thread>
 
-#include "io/classes.h"
+#include "io/data/classes.h"
 
 namespace ringlet {
 namespace {

@@ -9,7 +9,6 @@
 namespace ringlet {
 namespace {
 
-constexpr double kDefaultValidation = 0.2;
 constexpr int64_t kCpuLogEvery = 10;
 constexpr int64_t kGpuLogEvery = 100;  // Reading the metrics lets the GPU run dry.
 constexpr double kTorchLearningRate = 1e-3;
@@ -55,13 +54,6 @@ Schedule schedule_for(const Flags& flags, const Recipe& recipe, int64_t steps) {
 }
 
 }  // namespace
-
-double validation_amount(const Flags& flags, const Data& data) {
-  const double amount = flags.val_split.value_or(data.validation.empty() && data.test.empty() ? kDefaultValidation : 0);
-  if (amount > 1 && amount != std::floor(amount))
-    throw bad_input("--val-split must be a fraction below 1 or a whole count, not {}", amount);
-  return amount;
-}
 
 std::string precision_for(const Flags& flags, const Placement& placement) {
   constexpr int kFirstWithBf16 = 80;

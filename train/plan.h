@@ -1,7 +1,7 @@
 #pragma once
 
 #include "dist/placement.h"
-#include "io/dataset.h"
+#include "io/data/dataset.h"
 #include "train/flags.h"
 
 namespace ringlet {
@@ -19,9 +19,6 @@ struct Plan {
 
   int64_t epoch_of(int64_t step) const { return ceil_div(step, steps_per_epoch); }
 };
-
-// --val-split, or its default for this data.
-double validation_amount(const Flags& flags, const Data& data);
 
 // --precision, with `auto` settled for these ranks' devices.
 std::string precision_for(const Flags& flags, const Placement& placement);

@@ -10,6 +10,7 @@ struct Score {
   double loss = 0;          // The mean.
   double accuracy = 0;      // From 0 to 1.
   int64_t diverged_at = 0;  // The first step whose loss was not finite on some rank, or 0.
+  bool regression = false;  // Then the loss is the mean squared error, and there is no accuracy.
 };
 
 // What all ranks' contexts have summed since the last call. The same on every rank.

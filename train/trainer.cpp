@@ -7,8 +7,8 @@
 #include "dist/sharded_optimizer.h"
 #include "engine/captured_step.h"
 #include "engine/errors.h"
+#include "io/data/sampler.h"
 #include "io/model_file.h"
-#include "io/sampler.h"
 #include "kernels/profiler_range.h"
 #include "ops/ops.h"
 #include "train/console.h"
@@ -40,10 +40,9 @@ struct Replica {
 
   Replica(Flags given, const Model& model, const Placement& placement, int ranks)
       : flags(std::move(given)),
-        data(load_data(flags.data, flags.classes)),
+        data(load_data(flags.data, {.val_split = flags.val_split, .seed = flags.seed, .classes = flags.classes})),
         cx(make_backend(placement, cuda_options(flags))) {
-    flags.val_split = validation_amount(flags, data);
-    hold_out(data, *flags.val_split, flags.seed);
+    flags.val_split = data.val_split;
     plan = make_plan(flags, model, data, placement, ranks);
 
     cx.dropout_rate = flags.dropout;
@@ -185,7 +184,8 @@ class Trainer {
   void finish() {
     optimizer_.gather_exact();
     group_.on_root([&] {
-      save_model(folder_->model_path(), network_, {flags_.model, plan_.problem, {data_.height, data_.width}});
+      save_model(folder_->model_path(), network_,
+                 {flags_.model, plan_.problem, {data_.height, data_.width}, data_.class_names});
     });
     outcome_.status = "finished";
     outcome_.peak_memory_bytes = std::ranges::max(group_.gather(peak_memory_bytes()));

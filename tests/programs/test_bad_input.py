@@ -27,9 +27,9 @@ def flip(content, place):
         (TRAIN_IMAGES, lambda old: idx([0, 28, 28], b""), ["holds nothing"]),
         (TRAIN_LABELS, lambda old: idx([1, 28, 28], [0] * 784), ["swapped"]),
         (TRAIN_LABELS, lambda old: idx([99], old[8:-1]), ["100 images", "99 labels"]),
-        (TRAIN_LABELS, lambda old: old[:-1] + bytes([200]), ["label 200 of row 99", "0 to 9"]),
-        (TRAIN_LABELS, lambda old: idx([100], old[8:-1] + b"\xff", 0x09), ["label -1 of row 99"]),
-        (TEST_LABELS, lambda old: old[:-1] + bytes([10]), ["label 10 of row 29", "0 to 9"]),
+        (TRAIN_LABELS, lambda old: old[:-1] + bytes([200]), ["row 99: label 200", "0 to 9"]),
+        (TRAIN_LABELS, lambda old: idx([100], old[8:-1] + b"\xff", 0x09), ["row 99: label -1"]),
+        (TEST_LABELS, lambda old: old[:-1] + bytes([10]), ["row 29: label 10", "0 to 9"]),
         (TEST_IMAGES, lambda old: idx([30, 14, 56], old[16:]), ["14x56x1", "28x28x1"]),
     ],
 )

@@ -1,4 +1,7 @@
-add_executable(unit_tests autograd_test.cpp dist_test.cpp gradient_test.cpp io_test.cpp placement_test.cpp)
-target_link_libraries(unit_tests PRIVATE ringlet_dist ringlet_io ringlet_models GTest::gmock_main)
+find_package(rapidcheck REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(unit_tests ${sources})
+target_link_libraries(unit_tests PRIVATE ringlet_models ringlet_train GTest::gmock_main rapidcheck)
 target_compile_options(unit_tests PRIVATE -O0)  # Builds faster, and the loops are all in the libraries.
 add_test(NAME unit COMMAND unit_tests)

@@ -5,10 +5,10 @@
 #include <numeric>
 
 #include "engine/parameters.h"
-#include "io/idx.h"
+#include "io/data/idx.h"
 #include "io/model_file.h"
 #include "io/safetensors.h"
-#include "io/sampler.h"
+#include "io/data/sampler.h"
 #include "tests/unit/support.h"
 
 namespace ringlet {

@@ -1,4 +1,4 @@
-#include "io/sampler.h"
+#include "io/data/sampler.h"
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "io/dataset.h"
+#include "io/data/dataset.h"
 
 namespace ringlet {
 

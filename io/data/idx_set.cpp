@@ -1,4 +1,4 @@
-#include "io/idx_set.h"
+#include "io/data/idx_set.h"
 
 #include <fmt/ranges.h>
 
@@ -8,8 +8,8 @@
 #include <set>
 
 #include "engine/errors.h"
-#include "io/idx.h"
-#include "io/paths.h"
+#include "io/data/idx.h"
+#include "io/data/paths.h"
 
 namespace ringlet {
 namespace {
@@ -83,7 +83,8 @@ class IdxDataset final : public Dataset {
   const Images& shape() const { return images_.shape; }
   int64_t size() const override { return std::ssize(labels_); }
   int32_t label(int64_t row) const override { return labels_[row]; }
-  std::string label_source() const override { return label_file_; }
+  bool in_memory() const override { return true; }
+  std::string where(int64_t row) const override { return fmt::format("{}: row {}", label_file_, row); }
 
   void read(int64_t row, std::span<uint8_t> pixels) const override {
     std::copy_n(&images_.pixels[row * pixels.size()], pixels.size(), pixels.begin());

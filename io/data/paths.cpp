@@ -1,4 +1,4 @@
-#include "io/paths.h"
+#include "io/data/paths.h"
 
 #include <glob.h>
 

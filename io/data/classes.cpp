@@ -1,5 +1,5 @@
 // Files of numbered labels do not say how many classes there are, so a stray label has to be told from a rare class.
-#include "io/classes.h"
+#include "io/data/classes.h"
 
 #include <set>
 
@@ -40,9 +40,8 @@ int64_t count_classes(const Data& data, std::optional<int64_t> given) {
     for (const int64_t row : split->rows) {
       const int32_t label = split->dataset->label(row);
       if (0 <= label && label < classes) continue;
-      throw bad_input("{}: label {} of row {} is out of range: the classes are 0 to {}{}",
-                      split->dataset->label_source(), label, row, classes - 1,
-                      given || label < 0 ? "" : "; if there are more, give --classes");
+      throw bad_input("{}: label {} is out of range: the classes are 0 to {}{}", split->dataset->where(row), label,
+                      classes - 1, given || label < 0 ? "" : "; if there are more, give --classes");
     }
   }
   return classes;

@@ -7,13 +7,12 @@
 #include <memory>
 #include <vector>
 
+#include "io/limits.h"
 #include "kernels/descriptors.h"
 
 namespace ringlet {
 
 constexpr int64_t kMaxIdxBytes = int64_t{16} << 30;  // A file is held in memory, by every rank.
-constexpr int64_t kMaxImageSide = 8192;
-constexpr int64_t kMaxImageChannels = 4;
 
 struct IdxImages {
   Images shape;

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/model.h"
+#include "io/table/encoding.h"
+
+namespace ringlet {
+
+constexpr int kModelFormatVersion = 1;
+
+// What it takes, besides the weights, to rebuild a network, feed it and read its outputs.
+struct ModelDescription {
+  std::string model;
+  Problem problem;
+  Extent source_size;  // Of the bytes that it was trained on, before prepare_batch resized them.
+  std::vector<std::string> class_names;
+  std::optional<TableEncoding> table;
+};
+
+// As the metadata of a safetensors file, and back. `file` is what errors name.
+using Metadata = std::map<std::string, std::string>;
+Metadata to_metadata(const ModelDescription& description);
+ModelDescription description_from(const Metadata& metadata, const std::string& file);
+
+// Refuses the files of a later release. One with no version, such as PyTorch's, passes.
+void check_version(const Metadata& metadata, const std::string& file);
+
+}  // namespace ringlet
