@@ -78,6 +78,8 @@ class Backend {
   virtual void sum_squares(View x, Slot sum, void* workspace) = 0;   // Into 1 x 1: a gradient's squared norm.
   virtual void cross_entropy_forward(const CrossEntropy& batch, View loss, Metrics* metrics, void* workspace) = 0;
   virtual void cross_entropy_backward(const CrossEntropy& batch, View dloss, Slot dlogits) = 0;
+  virtual void mse_forward(const Mse& batch, View loss, Metrics* metrics) = 0;
+  virtual void mse_backward(const Mse& batch, View dloss, Slot doutputs) = 0;
 
   virtual void prepare_batch(const PrepareBatch& batch, View bytes, View images) = 0;
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <limits>
 
 #include "kernels/view.h"
 
@@ -225,6 +226,16 @@ constexpr int32_t kNoLabel = -1;
 struct CrossEntropy {
   View logits;
   View labels;  // i32, rows x 1.
+  const StepState* state = nullptr;
+};
+
+// The target of a row that only pads a batch. Any NaN is, so test for it with isnan().
+constexpr float kNoTarget = std::numeric_limits<float>::quiet_NaN();
+
+// loss = sum over rows with a target of (output - target)^2, divided by state->samples. No row counts as correct.
+struct Mse {
+  View outputs;  // rows x 1.
+  View targets;  // f32, rows x 1.
   const StepState* state = nullptr;
 };
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <cmath>
 #include <cstdlib>
 #include <cstring>
 
@@ -20,5 +21,11 @@ void HostBackend::upload(const void* host, void* device, int64_t bytes) { std::m
 void HostBackend::download(const void* device, void* host, int64_t bytes) { std::memcpy(host, device, bytes); }
 void HostBackend::copy(View from, View to) { std::memmove(to.data, from.data, from.bytes()); }
 void HostBackend::zero(View view) { std::memset(view.data, 0, view.bytes()); }
+
+void HostBackend::record_loss(double sum, const StepState& state, View loss, Metrics& metrics) {
+  *loss.row() = static_cast<float>(sum / static_cast<double>(state.samples));
+  metrics.loss += sum;
+  if (!std::isfinite(*loss.row()) && metrics.diverged_at == 0) metrics.diverged_at = state.step;
+}
 
 }  // namespace ringlet

@@ -20,6 +20,10 @@ class HostBackend : public Backend {
   Mark mark() override { return nullptr; }
   void wait_for(const Mark& /*mark*/) override {}
   std::function<void()> capture(const std::function<void()>& enqueue) override { return enqueue; }
+
+ protected:
+  // The end of every loss's forward pass, given the sum over this rank's rows.
+  static void record_loss(double sum, const StepState& state, View loss, Metrics& metrics);
 };
 
 }  // namespace ringlet

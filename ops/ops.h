@@ -39,6 +39,10 @@ Tensor dropout(Context& cx, const Tensor& x, float rate);  // The identity in in
 // count. Labels are i32 [N, 1], each below `classes` or kNoLabel. Also adds to the context's metrics.
 Tensor cross_entropy(Context& cx, const Tensor& logits, const Tensor& labels);
 
+// The squared errors of outputs [N, 1], summed over the rows and divided by the step's global sample count. Targets are
+// f32 [N, 1], each a number or kNoTarget. Also adds to the context's metrics.
+Tensor mse(Context& cx, const Tensor& outputs, const Tensor& targets);
+
 // u8 images to floats from 0 to 1, resized to `size`. With `picks`, i32 [N, 1], only the images with those numbers.
 // Has no gradient.
 Tensor prepare_batch(Context& cx, const Tensor& bytes, Extent size, const Tensor& picks = {});

@@ -38,6 +38,8 @@ class CpuBackend final : public HostBackend {
   void sum_squares(View x, Slot sum, void* workspace) override;
   void cross_entropy_forward(const CrossEntropy& batch, View loss, Metrics* metrics, void* workspace) override;
   void cross_entropy_backward(const CrossEntropy& batch, View dloss, Slot dlogits) override;
+  void mse_forward(const Mse& batch, View loss, Metrics* metrics) override;
+  void mse_backward(const Mse& batch, View dloss, Slot doutputs) override;
 
   void prepare_batch(const PrepareBatch& batch, View bytes, View images) override;
 

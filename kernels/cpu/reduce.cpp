@@ -120,9 +120,7 @@ void CpuBackend::cross_entropy_forward(const CrossEntropy& batch, View loss, Met
     metrics->correct += largest == logits + label ? 1 : 0;
     metrics->count += 1;
   }
-  *loss.row() = static_cast<float>(sum / static_cast<double>(batch.state->samples));
-  metrics->loss += sum;
-  if (!std::isfinite(sum) && metrics->diverged_at == 0) metrics->diverged_at = batch.state->step;
+  record_loss(sum, *batch.state, loss, *metrics);
 }
 
 void CpuBackend::cross_entropy_backward(const CrossEntropy& batch, View dloss, Slot dlogits) {
@@ -136,6 +134,28 @@ void CpuBackend::cross_entropy_backward(const CrossEntropy& batch, View dloss, S
                                                        dlogits.view.row(i));
     }
   });
+}
+
+// A row is one number: too little for vectors or threads to matter.
+void CpuBackend::mse_forward(const Mse& batch, View loss, Metrics* metrics) {
+  double sum = 0;
+  for (int64_t i = 0; i < batch.outputs.rows; ++i) {
+    const float target = *batch.targets.row(i);
+    if (std::isnan(target)) continue;
+    const double error = *batch.outputs.row(i) - target;
+    sum += error * error;
+    metrics->count += 1;
+  }
+  record_loss(sum, *batch.state, loss, *metrics);
+}
+
+void CpuBackend::mse_backward(const Mse& batch, View dloss, Slot doutputs) {
+  const float scale = 2 * *dloss.row() / static_cast<float>(batch.state->samples);
+  if (!doutputs.accumulates()) zero(doutputs.view);
+  for (int64_t i = 0; i < batch.outputs.rows; ++i) {
+    const float target = *batch.targets.row(i);
+    if (!std::isnan(target)) *doutputs.view.row(i) += (*batch.outputs.row(i) - target) * scale;
+  }
 }
 
 }  // namespace ringlet

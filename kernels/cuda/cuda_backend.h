@@ -64,6 +64,12 @@ class CudaBackend : public GpuBackend {
   void cross_entropy_backward(const CrossEntropy& batch, View dloss, Slot dlogits) override {
     cuda::cross_entropy_backward(use(), batch, dloss, dlogits);
   }
+  void mse_forward(const Mse& batch, View loss, Metrics* metrics) override {
+    cuda::mse_forward(use(), batch, loss, metrics);
+  }
+  void mse_backward(const Mse& batch, View dloss, Slot doutputs) override {
+    cuda::mse_backward(use(), batch, dloss, doutputs);
+  }
 
   void prepare_batch(const PrepareBatch& batch, View bytes, View images) override {
     cuda::prepare_batch(use(), batch, bytes, images);

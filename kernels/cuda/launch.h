@@ -73,6 +73,10 @@ void cross_entropy_forward(const Device& device, const CrossEntropy& batch, View
                            void* workspace);
 void cross_entropy_backward(const Device& device, const CrossEntropy& batch, View dloss, Slot dlogits);
 
+// mse.cu
+void mse_forward(const Device& device, const Mse& batch, View loss, Metrics* metrics);
+void mse_backward(const Device& device, const Mse& batch, View dloss, Slot doutputs);
+
 // optimizer.cu
 void sgd(const Device& device, const Sgd& sgd, const Update& update, View velocity);
 void adam(const Device& device, const Adam& adam, const Update& update, View m, View v);

@@ -46,9 +46,7 @@ void ReferenceBackend::cross_entropy_forward(const CrossEntropy& batch, View los
     metrics->correct += argmax(batch.logits, i) == label ? 1 : 0;
     metrics->count += 1;
   }
-  *loss.row() = static_cast<float>(sum / static_cast<double>(batch.state->samples));
-  metrics->loss += sum;
-  if (!std::isfinite(sum) && metrics->diverged_at == 0) metrics->diverged_at = batch.state->step;
+  record_loss(sum, *batch.state, loss, *metrics);
 }
 
 // dlogits = (softmax(logits) - one_hot(label)) dloss / samples
@@ -57,6 +55,25 @@ void ReferenceBackend::cross_entropy_backward(const CrossEntropy& batch, View dl
   define(dlogits, [&](int64_t i, int64_t j) {
     const int32_t label = *batch.labels.row<int32_t>(i);
     return label == kNoLabel ? 0 : (std::exp(log_softmax(batch.logits, i, j)) - (j == label ? 1 : 0)) * scale;
+  });
+}
+
+void ReferenceBackend::mse_forward(const Mse& batch, View loss, Metrics* metrics) {
+  double sum = 0;
+  for (int64_t i = 0; i < batch.outputs.rows; ++i) {
+    if (std::isnan(at(batch.targets, i, 0))) continue;
+    sum += std::pow(at(batch.outputs, i, 0) - at(batch.targets, i, 0), 2);
+    metrics->count += 1;
+  }
+  record_loss(sum, *batch.state, loss, *metrics);
+}
+
+// doutputs = 2 (outputs - targets) dloss / samples
+void ReferenceBackend::mse_backward(const Mse& batch, View dloss, Slot doutputs) {
+  const double scale = at(dloss, 0, 0) / static_cast<double>(batch.state->samples);
+  define(doutputs, [&](int64_t i, int64_t) {
+    const double target = at(batch.targets, i, 0);
+    return std::isnan(target) ? 0 : 2 * (at(batch.outputs, i, 0) - target) * scale;
   });
 }
 

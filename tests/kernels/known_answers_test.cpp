@@ -119,6 +119,12 @@ TEST_P(KnownAnswers, CrossEntropyDividesByTheGlobalBatch) {
         {{"dlogits", {2 * (1 - kP), 2 * (kP - 1), 1, -1, 0, 0}}});
 }
 
+TEST_P(KnownAnswers, MseDividesByTheGlobalBatchAndSkipsRowsWithoutATarget) {
+  const Values inputs = {{"outputs", {1, 5, 2}}, {"targets", {4, kNoTarget, 1}}};
+  check(mse_forward(3), inputs, {{"loss", {(9.0 + 1) / 6}}});
+  check(refilled(mse_backward(3), "dloss", listed({3})), inputs, {{"doutputs", {-3, 0, 1}}});
+}
+
 Metrics metrics_after(Backend& backend, const Metrics& before, const std::vector<double>& logits) {
   Case test = refilled(cross_entropy_forward(matrix(3, 2)), "metrics", holding(before));
   test.operand("logits").fill = listed(logits);

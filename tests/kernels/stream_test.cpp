@@ -187,6 +187,19 @@ TEST_P(Kernels, CrossEntropyOfABatchWithoutLabelsMatches) {
   check(refilled(cross_entropy_backward(matrix(4, 10)), "labels", integers(kNoLabel, kNoLabel)));
 }
 
+TEST_P(Kernels, MseMatchesWithMaskedRows) {
+  for (const int64_t rows : {1, 37, 256, 1100}) {
+    for (const bool masked : {false, true}) {
+      check(mse_forward(rows, masked));
+      check(mse_backward(rows, masked, any_mode()));
+    }
+  }
+}
+
+TEST_P(Kernels, MseNotesTheStepAtWhichAnOutputIsInfinite) {
+  check(refilled(mse_forward(3), "outputs", listed({1, INFINITY, 2})));
+}
+
 TEST_P(Kernels, OptimizersMatchWithDecayAndClipping) {
   for (const int count : kCounts) {
     for (const float decay : {0.0F, 0.1F}) {

@@ -89,6 +89,13 @@ const std::vector<GradientCase> kCases{
     {"cross_entropy",
      {{4, 10}},
      [](Context& cx, Inputs in) { return cross_entropy(cx, in[0], labels_of(cx, {9, 0, kNoLabel, 3})); }},
+    {"mse",
+     {{4, 1}},
+     [](Context& cx, Inputs in) {
+       const Tensor targets = cx.empty({4, 1});
+       targets.upload<float>({0.5F, -1, kNoTarget, 2});
+       return mse(cx, in[0], targets);
+     }},
     {"branches_and_shared_weights",
      {{2, 6}, {6, 6}},
      [](Context& cx, Inputs in) {

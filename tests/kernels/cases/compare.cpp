@@ -48,10 +48,8 @@ std::string matrix_difference(const Operand& operand, bool makes_nan, const Byte
 std::string metrics_difference(const Operand& operand, const Bytes& expected, const Bytes& actual) {
   const auto& want = *reinterpret_cast<const Metrics*>(expected.data());
   const auto& got = *reinterpret_cast<const Metrics*>(actual.data());
-  if (std::abs(got.loss - want.loss) <= operand.tolerance && got.correct == want.correct && got.count == want.count &&
-      got.diverged_at == want.diverged_at) {
-    return {};
-  }
+  const bool close = got.loss == want.loss || std::abs(got.loss - want.loss) <= operand.tolerance;
+  if (close && got.correct == want.correct && got.count == want.count && got.diverged_at == want.diverged_at) return {};
   return fmt::format("metrics are {{{}, {}, {}, {}}}, not {{{}, {}, {}, {}}}", got.loss, got.correct, got.count,
                      got.diverged_at, want.loss, want.correct, want.count, want.diverged_at);
 }

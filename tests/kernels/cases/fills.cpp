@@ -58,6 +58,12 @@ Fill special_values() {
   });
 }
 
+Fill with_gaps() {
+  return each_element([](Dice& dice, int64_t /*index*/) {
+    return dice.between(0, 3) == 0 ? std::numeric_limits<float>::quiet_NaN() : 2 * dice.fraction() - 1;
+  });
+}
+
 Fill cut_to_tf32(Fill fill) {
   constexpr uint32_t kTf32Bits = 0xFFFFE000;  // The sign, the exponent and 10 bits of fraction.
   return [fill = std::move(fill)](const View& shape, Dice& dice) {

@@ -49,6 +49,9 @@ Fill quarters();
 // A few small numbers, infinities of both signs and NaN.
 Fill special_values();
 
+// Numbers from -1 to 1, of which about a quarter are NaN instead.
+Fill with_gaps();
+
 // The f32 values of `fill` without the bits that tf32 lacks.
 Fill cut_to_tf32(Fill fill);
 

@@ -8,18 +8,34 @@ auto reduction_scratch(View shape) {
   return [=](const Backend& backend) { return ConvBytes{.workspace = backend.reduction_bytes(shape)}; };
 }
 
+// Other ranks hold three more samples of the global batch.
+Operand loss_state(int64_t rows) { return struct_input("state", StepState{.step = 7, .samples = rows + 3}); }
+
+// A loss's backward pass divides by the number of samples; this brings its results back to about 1.
+Operand dloss_for(int64_t rows) {
+  const auto most = static_cast<float>(rows);
+  return always_f32(input("dloss", matrix(1, 1), uniform(most / 2, most)));
+}
+
+void add_loss_results(Case& test, int64_t rows, double tolerance) {
+  test.operands.push_back(always_f32(output("loss", matrix(1, 1), tolerance)));
+  Operand metrics = struct_input("metrics", Metrics{.loss = 2.5, .correct = 3, .count = 5});
+  metrics.mode = Write::accumulate;
+  metrics.tolerance = tolerance * static_cast<double>(rows);
+  metrics.is_metrics = true;
+  test.operands.push_back(metrics);
+}
+
 // The operands that both directions of the loss have.
 Case cross_entropy(const std::string& kernel, View logits, const LossOptions& options) {
   const View labels = as(DType::i32, matrix(logits.rows, 1));
-  // Other ranks hold three more samples of the global batch.
-  const StepState state{.step = 7, .samples = logits.rows + 3};
   return {
       .kernel = kernel,
       .detail = text(logits) + text_if(options.masked, "masked") +
                 text_if(options.spread != LossOptions{}.spread, fmt::format("spread {}", options.spread)),
       .operands = {input("logits", logits, uniform(-options.spread, options.spread)),
                    input("labels", labels, integers(options.masked ? kNoLabel : 0, logits.cols - 1)),
-                   struct_input("state", state)},
+                   loss_state(logits.rows)},
       .traffic = logits.bytes() + labels.bytes(),
       .fixed_traffic = labels.bytes(),
   };
@@ -31,6 +47,22 @@ CrossEntropy batch_of(const Arguments& args) {
 
 // A logit less the largest is rounded at the size of the logits.
 double loss_tolerance(const LossOptions& options) { return kFewRoundings * (1 + options.spread); }
+
+Case mse(const std::string& kernel, int64_t rows, bool masked) {
+  const View column = matrix(rows, 1);
+  return {
+      .kernel = kernel,
+      .detail = text(column) + text_if(masked, "masked"),
+      .operands = {input("outputs", column), always_f32(input("targets", column, masked ? with_gaps() : uniform())),
+                   loss_state(rows)},
+      .traffic = 2 * column.bytes(),
+      .fixed_traffic = column.bytes(),
+  };
+}
+
+Mse errors_of(const Arguments& args) { return {args["outputs"], args["targets"], args.pointer<StepState>("state")}; }
+
+constexpr double kMseTolerance = 4 * kFewRoundings;  // Squared errors and their gradients reach 4.
 
 }  // namespace
 
@@ -143,12 +175,7 @@ Case sum_squares(View shape, Write mode) {
 
 Case cross_entropy_forward(View logits, const LossOptions& options) {
   Case test = cross_entropy("cross_entropy_forward", logits, options);
-  test.operands.push_back(always_f32(output("loss", matrix(1, 1), loss_tolerance(options))));
-  Operand metrics = struct_input("metrics", Metrics{.loss = 2.5, .correct = 3, .count = 5});
-  metrics.mode = Write::accumulate;
-  metrics.tolerance = loss_tolerance(options) * static_cast<double>(logits.rows);
-  metrics.is_metrics = true;
-  test.operands.push_back(metrics);
+  add_loss_results(test, logits.rows, loss_tolerance(options));
   test.scratch = reduction_scratch(logits);
   test.call = [](Backend& backend, const Arguments& args) {
     backend.cross_entropy_forward(batch_of(args), args["loss"], args.pointer<Metrics>("metrics"), args.workspace);
@@ -159,14 +186,33 @@ Case cross_entropy_forward(View logits, const LossOptions& options) {
 Case cross_entropy_backward(View logits, const LossOptions& options) {
   Case test = cross_entropy("cross_entropy_backward", logits, options);
   test.detail += text(options.mode);
-  // The kernel divides by the number of samples; this brings its results back to about 1.
-  const auto rows = static_cast<float>(logits.rows);
-  test.operands.push_back(always_f32(input("dloss", matrix(1, 1), uniform(rows / 2, rows))));
+  test.operands.push_back(dloss_for(logits.rows));
   test.operands.push_back(output("dlogits", logits, loss_tolerance(options), options.mode));
   test.call = [](Backend& backend, const Arguments& args) {
     backend.cross_entropy_backward(batch_of(args), args["dloss"], args.slot("dlogits"));
   };
   test.traffic += logits.bytes();
+  return test;
+}
+
+Case mse_forward(int64_t rows, bool masked) {
+  Case test = mse("mse_forward", rows, masked);
+  add_loss_results(test, rows, kMseTolerance);
+  test.call = [](Backend& backend, const Arguments& args) {
+    backend.mse_forward(errors_of(args), args["loss"], args.pointer<Metrics>("metrics"));
+  };
+  return test;
+}
+
+Case mse_backward(int64_t rows, bool masked, Write mode) {
+  Case test = mse("mse_backward", rows, masked);
+  test.detail += text(mode);
+  test.operands.push_back(dloss_for(rows));
+  test.operands.push_back(output("doutputs", matrix(rows, 1), kMseTolerance, mode));
+  test.call = [](Backend& backend, const Arguments& args) {
+    backend.mse_backward(errors_of(args), args["dloss"], args.slot("doutputs"));
+  };
+  test.traffic += matrix(rows, 1).bytes();
   return test;
 }
 

@@ -54,6 +54,8 @@ struct LossOptions {
 
 Case cross_entropy_forward(View logits, const LossOptions& options = {});
 Case cross_entropy_backward(View logits, const LossOptions& options = {});
+Case mse_forward(int64_t rows, bool masked = false);
+Case mse_backward(int64_t rows, bool masked = false, Write mode = Write::overwrite);
 
 struct UpdateOptions {
   int64_t step = 3;
