@@ -1,0 +1,67 @@
+#include <dlfcn.h>
+
+#include <array>
+#include <filesystem>
+
+#include "engine/errors.h"
+#include "io/foreign.h"
+#include "io/image/formats.h"
+
+namespace ringlet {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::string_view_literals;
+
+struct Signature {
+  size_t offset;
+  std::string_view bytes;
+  const char* loader;
+};
+
+constexpr std::array kSignatures{
+    Signature{0, "\xFF\xD8\xFF", "jpegload_buffer"}, Signature{0, "\x89PNG", "pngload_buffer"},
+    Signature{0, "GIF8", "gifload_buffer"},          Signature{0, "II*\0"sv, "tiffload_buffer"},
+    Signature{0, "MM\0*"sv, "tiffload_buffer"},      Signature{8, "WEBP", "webpload_buffer"},
+    Signature{4, "ftyphei", "heifload_buffer"},      Signature{4, "ftypmif1", "heifload_buffer"},
+    Signature{4, "ftypavif", "heifload_buffer"},     Signature{0, "BM", "magickload_buffer"},
+};
+
+// libvips brings a hundred libraries with it, so it is linked to a module that only a run with images opens.
+decltype(&ringlet_decode_image) open_decoder() {
+  const fs::path built = RINGLET_VIPS_MODULE;
+  if (built.empty()) throw failure("this build cannot decode images; build it with libvips and -DRINGLET_IMAGES=ON");
+  const fs::path beside = fs::read_symlink("/proc/self/exe").replace_filename(built.filename());
+  void* module = dlopen((fs::exists(beside) ? beside : built).c_str(), RTLD_NOW);
+  void* function = module != nullptr ? dlsym(module, "ringlet_decode_image") : nullptr;
+  if (function == nullptr) throw failure("cannot load the image decoder: {}", dlerror());
+  return reinterpret_cast<decltype(&ringlet_decode_image)>(function);
+}
+
+}  // namespace
+
+const char* loader_for(std::string_view bytes) {
+  for (const Signature& signature : kSignatures) {
+    if (bytes.size() > signature.offset && bytes.substr(signature.offset).starts_with(signature.bytes))
+      return signature.loader;
+  }
+  return nullptr;
+}
+
+Image decode_image(std::string_view bytes, const std::string& name) {
+  const char* loader = loader_for(bytes);
+  if (loader == nullptr) {
+    throw bad_input("{}: not a JPEG, PNG, WebP, GIF, BMP, TIFF, HEIC or AVIF image{}", name,
+                    what_it_is_instead(bytes.substr(0, kTellingBytes)));
+  }
+  static const auto decode = open_decoder();
+  Image image;
+  try {
+    decode(loader, bytes, image);
+  } catch (const std::invalid_argument& problem) {
+    throw bad_input("{}: {}", name, problem.what());
+  }
+  return image;
+}
+
+}  // namespace ringlet
