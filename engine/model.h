@@ -36,6 +36,7 @@ struct Recipe {
   double learning_rate = 1e-3;
   Decay decay = Decay::cosine;
   OptimizerSettings optimizer;
+  int64_t least_steps = 0;  // A small data set gets as many more epochs as this takes.
 };
 
 struct Model {

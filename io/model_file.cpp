@@ -8,29 +8,10 @@
 #include "engine/errors.h"
 #include "engine/parameters.h"
 #include "io/safetensors.h"
+#include "io/torch_layout.h"
 
 namespace ringlet {
 namespace {
-
-// Transposes each of the rows x cols matrices that lie one after another in `values`.
-std::vector<float> transpose_each(const std::vector<float>& values, int64_t rows, int64_t cols) {
-  std::vector<float> transposed(values.size());
-  for (int64_t first = 0; first < std::ssize(values); first += rows * cols) {
-    for (int64_t i = 0; i < rows; ++i) {
-      for (int64_t j = 0; j < cols; ++j) transposed[first + j * rows + i] = values[first + i * cols + j];
-    }
-  }
-  return transposed;
-}
-
-// [O, H, W, C] to [O, C, H, W], and back. A dense layer over an image is the same, flattened.
-std::vector<float> to_channels_first(const std::vector<float>& values, const Shape& shape) {
-  return shape.size() == 4 ? transpose_each(values, shape[1] * shape[2], shape[3]) : values;
-}
-
-std::vector<float> to_channels_last(const std::vector<float>& values, const Shape& shape) {
-  return shape.size() == 4 ? transpose_each(values, shape[3], shape[1] * shape[2]) : values;
-}
 
 bool all_finite(const std::vector<float>& values) {
   return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
@@ -41,6 +22,7 @@ void check_fit(const SafetensorsReader& file, const std::string& file_name, cons
 
   std::vector<std::string> unmatched;
   for (const auto& [name, entry] : file.tensors()) {
+    if (name.starts_with(kOptimizerPrefix) && file.metadata().contains(kCheckpointKey)) continue;
     if (std::ranges::count(module.parameters(), name, &Parameter::name) == 0) unmatched.push_back(name);
   }
   for (const Parameter* parameter : module.parameters()) {

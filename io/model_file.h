@@ -8,6 +8,10 @@
 
 namespace ringlet {
 
+// A checkpoint is a model file with this key in its metadata, and with more tensors, whose names have this prefix.
+constexpr const char* kCheckpointKey = "checkpoint";
+constexpr const char* kOptimizerPrefix = "optimizer.";
+
 // Refuses weights that are not finite, and then leaves no file.
 void save_model(const std::filesystem::path& path, const Module& module, const ModelDescription& description);
 

@@ -1,5 +1,6 @@
 #include "io/output_file.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -9,13 +10,17 @@
 
 namespace ringlet {
 
-OutputFile::OutputFile(const std::filesystem::path& path)
-    : path_(path), file_(std::fopen(path.c_str(), "wb"), std::fclose) {
+OutputFile::OutputFile(const std::filesystem::path& path, Mode mode)
+    : path_(path), file_(std::fopen(path.c_str(), mode == Mode::append ? "abe" : "wbe"), std::fclose) {
   if (!file_) fail();
 }
 
 void OutputFile::write(std::string_view bytes) {
   if (std::fwrite(bytes.data(), 1, bytes.size(), file_.get()) != bytes.size() || std::fflush(file_.get()) != 0) fail();
+}
+
+void OutputFile::seek(int64_t position) {
+  if (fseeko(file_.get(), position, SEEK_SET) != 0) fail();
 }
 
 void OutputFile::sync() {
@@ -29,6 +34,12 @@ AtomicFile::~AtomicFile() { std::remove(partial_.c_str()); }
 void AtomicFile::commit() {
   file_.sync();
   std::filesystem::rename(partial_, path_);
+
+  // The new name must be on the disk too before an older file is deleted. Not every file system can say that it is.
+  const int folder = open(std::filesystem::absolute(path_).parent_path().c_str(), O_RDONLY | O_CLOEXEC);
+  if (folder < 0) return;
+  fsync(folder);
+  close(folder);
 }
 
 }  // namespace ringlet

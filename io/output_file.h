@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <cstdio>
 #include <filesystem>
 #include <memory>
@@ -10,10 +11,12 @@ namespace ringlet {
 // A file being written, whose every failure is an error that names it.
 class OutputFile {
  public:
-  explicit OutputFile(const std::filesystem::path& path);
+  enum class Mode { replace, append };
+  explicit OutputFile(const std::filesystem::path& path, Mode mode = Mode::replace);
 
   void write(std::string_view bytes);  // Readers see them at once.
-  void sync();                         // Waits until they are on the disk.
+  void seek(int64_t position);
+  void sync();  // Waits until they are on the disk.
 
  private:
   [[noreturn]] void fail() const;
@@ -32,6 +35,7 @@ class AtomicFile {
   ~AtomicFile();
 
   void write(std::string_view bytes) { file_.write(bytes); }
+  void seek(int64_t position) { file_.seek(position); }
   void commit();
 
  private:

@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/errors.h"
+#include "io/checksum.h"
 #include "io/foreign.h"
 
 namespace ringlet {
@@ -17,6 +18,18 @@ static_assert(std::endian::native == std::endian::little);
 
 constexpr int64_t kLengthBytes = 8;
 constexpr uint64_t kMaxHeaderBytes = 100'000'000;  // The format's own limit.
+
+constexpr const char* kChecksumKey = "crc32c";
+constexpr std::string_view kBlankDigits = "00000000";
+
+std::string digits_of(uint32_t checksum) { return fmt::format("{:08x}", checksum); }
+
+// Where in a header the checksum's digits are.
+size_t find_digits(const std::string& header, std::string_view digits) {
+  const std::string key = fmt::format(R"("{}":")", kChecksumKey);
+  const size_t entry = header.find(key + std::string(digits));
+  return entry == std::string::npos ? entry : entry + key.size();
+}
 
 int64_t float_width(const std::string& type) {
   return type == "F64" ? 8 : type == "F32" ? 4 : type == "F16" || type == "BF16" ? 2 : 0;
@@ -113,11 +126,29 @@ std::vector<float> SafetensorsReader::read(const std::string& name, int64_t firs
   return values;
 }
 
+void SafetensorsReader::verify_checksum() {
+  const std::string stated = metadata_.contains(kChecksumKey) ? metadata_.at(kChecksumKey) : "";
+  std::string bytes(data_start_, '\0');
+  file_.seekg(0).read(bytes.data(), std::ssize(bytes));
+  const size_t digits = find_digits(bytes, stated);
+  if (digits == std::string::npos) throw bad_input("{}: damaged: it has no checksum", name_);
+  uint32_t checksum = crc32c(bytes.replace(digits, stated.size(), kBlankDigits));
+
+  bytes.resize(1 << 20);
+  while (file_.read(bytes.data(), std::ssize(bytes)).gcount() > 0) {
+    checksum = crc32c(std::string_view(bytes).substr(0, file_.gcount()), checksum);
+  }
+  file_.clear();
+  if (digits_of(checksum) != stated)
+    throw bad_input("{}: damaged: its checksum is {}, not {}", name_, digits_of(checksum), stated);
+}
+
 SafetensorsWriter::SafetensorsWriter(const std::filesystem::path& path,
                                      const std::vector<std::pair<std::string, Shape>>& tensors,
-                                     const Metadata& metadata)
+                                     const Metadata& metadata, Checksum checksum)
     : file_(path) {
   nlohmann::json header{{"__metadata__", metadata}};
+  if (checksum == Checksum::crc32c) header["__metadata__"][kChecksumKey] = kBlankDigits;
   int64_t offset = 0;
   for (const auto& [name, shape] : tensors) {
     const int64_t end = offset + element_count(shape) * size_of(DType::f32);
@@ -127,12 +158,26 @@ SafetensorsWriter::SafetensorsWriter(const std::filesystem::path& path,
   std::string text = header.dump();
   text.resize(round_up(std::ssize(text), kLengthBytes), ' ');  // Aligns the data for readers that map the file.
   const uint64_t length = text.size();
-  file_.write({reinterpret_cast<const char*>(&length), kLengthBytes});
-  file_.write(text);
+  if (checksum == Checksum::crc32c) digits_at_ = kLengthBytes + static_cast<int64_t>(find_digits(text, kBlankDigits));
+  write({reinterpret_cast<const char*>(&length), kLengthBytes});
+  write(text);
 }
 
 void SafetensorsWriter::append(std::span<const float> elements) {
-  file_.write({reinterpret_cast<const char*>(elements.data()), elements.size_bytes()});
+  write({reinterpret_cast<const char*>(elements.data()), elements.size_bytes()});
+}
+
+void SafetensorsWriter::write(std::string_view bytes) {
+  if (digits_at_ > 0) checksum_ = crc32c(bytes, checksum_);
+  file_.write(bytes);
+}
+
+void SafetensorsWriter::commit() {
+  if (digits_at_ > 0) {
+    file_.seek(digits_at_);
+    file_.write(digits_of(checksum_));
+  }
+  file_.commit();
 }
 
 }  // namespace ringlet

@@ -32,6 +32,9 @@ class SafetensorsReader {
   // Elements of a tensor, from `first` on. F64, F16 and BF16 are converted.
   std::vector<float> read(const std::string& name, int64_t first, int64_t count);
 
+  // Reads the whole file, and throws unless it has the checksum that its metadata states.
+  void verify_checksum();
+
  private:
   void parse_header(const std::string& text);
 
@@ -45,14 +48,21 @@ class SafetensorsReader {
 // Writes fp32 tensors. Their elements are appended in the order of `tensors`, in pieces of any size.
 class SafetensorsWriter {
  public:
+  // The format has no checksum. Ours is in the metadata: the CRC-32C of the file with that entry's digits all zero.
+  enum class Checksum { none, crc32c };
+
   SafetensorsWriter(const std::filesystem::path& path, const std::vector<std::pair<std::string, Shape>>& tensors,
-                    const Metadata& metadata);
+                    const Metadata& metadata, Checksum checksum = Checksum::none);
 
   void append(std::span<const float> elements);
-  void commit() { file_.commit(); }
+  void commit();
 
  private:
+  void write(std::string_view bytes);
+
   AtomicFile file_;
+  int64_t digits_at_ = 0;  // 0 without a checksum.
+  uint32_t checksum_ = 0;
 };
 
 }  // namespace ringlet

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdio>
+#include <filesystem>
+#include <memory>
+
+namespace ringlet {
+
+// Keeps other jobs out of a folder. The system lifts the lock when the process ends, however it ends.
+class FolderLock {
+ public:
+  FolderLock(const std::filesystem::path& folder, const char* file_name);
+
+ private:
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
+};
+
+}  // namespace ringlet
