@@ -55,7 +55,7 @@ void Context::backward(const Tensor& loss) {
   const ProfilerRange range("backward");
   loss.gradient->value = one_;
   loss.gradient->written = true;
-  tape_->replay(*pool_);
+  tape_->replay(*pool_, profile);
 }
 
 Metrics Context::take_metrics() {

@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 
+#include "engine/profile.h"
 #include "engine/tape.h"
 #include "engine/trace.h"
 
@@ -41,6 +42,7 @@ class Context {
   Metrics take_metrics();  // Waits for the device, and starts the sums afresh.
 
   Trace* trace = nullptr;             // If set, ops describe themselves here.
+  Profile* profile = nullptr;         // If set, ops time themselves here.
   std::optional<float> dropout_rate;  // If set, replaces every dropout's rate.
 
  private:

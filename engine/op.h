@@ -30,6 +30,9 @@ class Op {
   // Adds a setting of the op to the trace.
   void note(const std::string& attribute, std::vector<double> values);
 
+  // Tells the profile that the op is a product of its first two inputs. The gradient of each takes as much again.
+  void note_multiply_adds(int64_t count) { flops_ = 2 * static_cast<double>(count); }
+
   // Records the op on the tape and in the trace. The closure should capture no more tensors than it reads: they stay
   // in memory until it has run. An op without a closure passes no gradient on.
   Tensor finish(Tensor output, Tape::Closure backward = nullptr);
@@ -38,11 +41,15 @@ class Op {
   Tensor pass(const Tensor& input) { return finish(input); }
 
  private:
+  Tape::Closure profiled(const Tensor& output, Tape::Closure backward) const;
+
   Context& cx_;
   std::string name_;
   ProfilerRange range_{name_.c_str()};
   std::vector<Tensor> inputs_;
   Attributes attributes_;
+  Profile::Scope scope_;
+  double flops_ = 0;
 };
 
 }  // namespace ringlet

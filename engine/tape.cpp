@@ -35,7 +35,7 @@ void Tape::record(const std::vector<Tensor>& inputs, Tensor& output, Closure clo
   entries_.push_back({std::move(gradients), output.gradient, std::move(closure)});
 }
 
-void Tape::replay(Pool& pool) {
+void Tape::replay(Pool& pool, Profile* profile) {
   while (!entries_.empty()) {
     const Entry entry = std::move(entries_.back());  // It takes the activations that it captured with it.
     entries_.pop_back();
@@ -45,7 +45,9 @@ void Tape::replay(Pool& pool) {
     if (std::exchange(entry.output->written, false)) entry.closure(Backward(pool, entry.inputs, dy));
 
     for (const auto& input : entry.inputs) {
-      if (input && --input->uses == 0 && input->on_ready) input->on_ready();
+      if (!input || --input->uses > 0 || !input->on_ready) continue;
+      const Profile::Scope scope(profile, Profile::kOptimizer);
+      input->on_ready();
     }
   }
 }

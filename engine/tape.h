@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "engine/profile.h"
 #include "engine/tensor.h"
 
 namespace ringlet {
@@ -61,7 +62,7 @@ class Tape {
   void record(const std::vector<Tensor>& inputs, Tensor& output, Closure closure);
 
   // Runs and releases every closure. The gradient to start from must have been written.
-  void replay(Pool& pool);
+  void replay(Pool& pool, Profile* profile);
 
  private:
   struct Entry {

@@ -16,6 +16,7 @@ Tensor conv2d(Context& cx, const Tensor& x, const Tensor& weight, const Tensor& 
   conv.window = checked_window(op, {{weight.size(1), weight.size(2)}, options.stride, options.pad}, conv.in);
   if (options.pool.window != Extent()) conv.pool = checked_max_pooling(op, options.pool, conv.unpooled(), "pool_");
   if (options.act == Act::relu) op.note("relu", {});
+  op.note_multiply_adds(conv.unpooled().pixels() * element_count(weight.shape()));
 
   const ConvBytes bytes = cx.backend().conv_bytes(conv);
   const Tensor y = cx.empty(shape_of(conv.out()));

@@ -31,6 +31,7 @@ Tensor linear(Context& cx, const Tensor& x, const Tensor& weight, const Tensor& 
   }
   check_optional_bias(op, bias, weight.size(0));
   if (act == Act::relu) op.note("relu", {});
+  op.note_multiply_adds(x.size(0) * element_count(weight.shape()));
 
   const int64_t batch = x.size(0);
   const int64_t outputs = weight.size(0);

@@ -19,6 +19,7 @@ using namespace hwy::HWY_NAMESPACE;
 
 using Floats = ScalableTag<float>;  // A tag stands for a vector type: here the widest one.
 constexpr int64_t kLanes = MaxLanes(Floats());
+constexpr int kRegisters = HWY_ARCH_X86 && kLanes < 16 ? 16 : 32;  // For vectors.
 
 // Covers [0, count) with calls of body(tag, i): whole vectors, then narrower ones for what is left.
 template <class Body>
