@@ -1,20 +1,25 @@
 #pragma once
 
+#include <atomic>
 #include <cstring>
 #include <functional>
 #include <memory>
 #include <string>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "dist/collectives.h"
 #include "dist/transport.h"
+#include "dist/vitals.h"
 
 namespace ringlet {
 
 // The ranks of a job, and messages between their hosts' memories. All ranks make the same calls in the same order.
 class Group : public Transport {
  public:
+  static constexpr double kDefaultTimeout = 600;
+
   // Every rank's message, in rank order.
   virtual std::vector<std::string> gather_messages(const std::string& mine) = 0;
 
@@ -43,13 +48,33 @@ class Group : public Transport {
 
   // The same, for work that only rank 0 does.
   void on_root(const std::function<void()>& work);
+
+  // An MPI job ends when a rank has waited this many seconds for another and nothing has moved. Zero waits for ever.
+  void set_timeout(double seconds) { timeout_ = seconds; }
+  double timeout() const { return timeout_; }
+
+  // What every rank begins now, such as "step 12", for the message if one gets stuck.
+  void set_activity(std::string name) { vitals_.set_activity(std::move(name)); }
+
+  // Under NCCL, long work that neither communicates nor begins an activity must call this now and then.
+  void note_progress() { vitals_.note_progress(); }
+
+  // The hook gets the job's error when it is about to be aborted with this rank still at work. It runs on another
+  // thread, and must neither throw nor use the group. Set it to null before what it uses goes away.
+  void on_failure(Vitals::Hook hook) { vitals_.set_hook(std::move(hook)); }
+
+  Vitals& vitals() { return vitals_; }
+
+ private:
+  std::atomic<double> timeout_ = kDefaultTimeout;
+  Vitals vitals_;
 };
 
 // Runs `ranks` threads of this process as a group, and throws what the first of them threw. For tests.
 void run_thread_group(int ranks, const std::function<void(const std::shared_ptr<Group>&)>& body);
 
 // Runs this process as one rank of an MPI job, or alone if no launcher started it, and returns its exit status.
-// If the body throws, the error is printed once, after the program's name, and the whole job ends.
+// If the body throws or times out, the error is printed once, after the program's name, and the whole job ends.
 int run_mpi_group(const std::string& program, const std::function<void(const std::shared_ptr<Group>&)>& body);
 
 }  // namespace ringlet

@@ -2,7 +2,9 @@
 
 #include <mpi.h>
 
+#include <algorithm>
 #include <array>
+#include <chrono>
 #include <climits>
 #include <numeric>
 #include <span>
@@ -12,6 +14,15 @@
 
 namespace ringlet {
 namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// A long message goes in pieces. Their arrivals tell a slow link from a dead one, and MPI's counts are only ints.
+constexpr int64_t kPieceBytes = 512 << 10;
+
+constexpr auto kEagerness = std::chrono::microseconds(500);  // A wait that is no longer than this takes no nap.
+constexpr int kIdlePerNap = 16;
+constexpr auto kLongestNap = std::chrono::milliseconds(2);
 
 void check(int status, std::string_view call) {
   if (status == MPI_SUCCESS) return;
@@ -26,34 +37,57 @@ int as_count(int64_t count) {
   return static_cast<int>(count);
 }
 
-// MPI's own waits spin. When ranks outnumber cores, that starves the very rank that is waited for.
-void wait_for(std::span<MPI_Request> requests) {
-  for (int done = 0;; std::this_thread::yield()) {
-    check(MPI_Testall(as_count(std::ssize(requests)), requests.data(), &done, MPI_STATUSES_IGNORE), "MPI_Testall");
-    if (done != 0) return;
+// Calls start(piece, count) on consecutive pieces of a view's bytes.
+template <class Start>
+void for_pieces(View view, const Start& start) {
+  for (int64_t first = 0; first < view.bytes(); first += kPieceBytes)
+    start(static_cast<std::byte*>(view.data) + first, as_count(std::min(kPieceBytes, view.bytes() - first)));
+}
+
+// MPI's own waits spin. That takes a core from the network's threads, or from the very rank that is waited for. This
+// one naps for a small part of the time that nothing has moved, so it is never late by much.
+void wait_for(std::span<MPI_Request> requests, Vitals& vitals) {
+  const Vitals::Waiting waiting(vitals);
+  auto moved = Clock::now();
+  for (MPI_Request& request : requests) {
+    for (int done = 0;;) {
+      check(MPI_Test(&request, &done, MPI_STATUS_IGNORE), "MPI_Test");
+      if (done != 0) break;
+      if (const auto idle = Clock::now() - moved; idle < kEagerness) {
+        std::this_thread::yield();
+      } else {
+        std::this_thread::sleep_for(std::min<Clock::duration>(idle / kIdlePerNap, kLongestNap));
+      }
+    }
+    moved = Clock::now();
+    vitals.note_progress();
   }
 }
 
+// These are MPI's blocking calls, which are its fastest, and which wait in its own way.
 class MpiCollectives final : public Collectives {
  public:
-  using Collectives::Collectives;
+  MpiCollectives(Group& group, Pool& pool) : Collectives(group.rank(), group.size(), pool), vitals_(group.vitals()) {}
 
   void reduce_scatter(View buffer) override {
     const View own = own_slice(buffer);
     View sum = own;  // Not in place: MPI would leave the result in rank 0's slice.
     sum.data = pool().workspace(own.bytes());
+    const Vitals::Waiting waiting(vitals_);
     check(MPI_Reduce_scatter_block(buffer.data, sum.data, floats_in(own), MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD),
           "MPI_Reduce_scatter_block");
     backend().copy(sum, own);
   }
 
   void all_gather(View buffer) override {
+    const Vitals::Waiting waiting(vitals_);
     check(MPI_Allgather(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, buffer.data, as_count(own_slice(buffer).bytes()), MPI_BYTE,
                         MPI_COMM_WORLD),
           "MPI_Allgather");
   }
 
   void all_reduce(View buffer) override {
+    const Vitals::Waiting waiting(vitals_);
     check(MPI_Allreduce(MPI_IN_PLACE, buffer.data, floats_in(buffer), MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD),
           "MPI_Allreduce");
   }
@@ -63,6 +97,8 @@ class MpiCollectives final : public Collectives {
     if (view.type != DType::f32) throw bad_input("MPI's own collectives sum only f32");
     return as_count(view.stored());
   }
+
+  Vitals& vitals_;
 };
 
 }  // namespace
@@ -74,11 +110,14 @@ MpiGroup::MpiGroup() {
 }
 
 void MpiGroup::exchange(View send, int to, View receive, int from) {
-  std::array<MPI_Request, 2> requests{};
-  check(MPI_Irecv(receive.data, as_count(receive.bytes()), MPI_BYTE, from, 0, MPI_COMM_WORLD, &requests[0]),
-        "MPI_Irecv");
-  check(MPI_Isend(send.data, as_count(send.bytes()), MPI_BYTE, to, 0, MPI_COMM_WORLD, &requests[1]), "MPI_Isend");
-  wait_for(requests);
+  std::vector<MPI_Request> requests;
+  for_pieces(receive, [&](void* piece, int bytes) {
+    check(MPI_Irecv(piece, bytes, MPI_BYTE, from, 0, MPI_COMM_WORLD, &requests.emplace_back()), "MPI_Irecv");
+  });
+  for_pieces(send, [&](const void* piece, int bytes) {
+    check(MPI_Isend(piece, bytes, MPI_BYTE, to, 0, MPI_COMM_WORLD, &requests.emplace_back()), "MPI_Isend");
+  });
+  wait_for(requests, vitals());
 }
 
 std::vector<std::string> MpiGroup::gather_messages(const std::string& mine) {
@@ -87,7 +126,7 @@ std::vector<std::string> MpiGroup::gather_messages(const std::string& mine) {
   std::array<MPI_Request, 1> request{};
   check(MPI_Iallgather(&length, 1, MPI_INT, lengths.data(), 1, MPI_INT, MPI_COMM_WORLD, request.data()),
         "MPI_Iallgather");
-  wait_for(request);
+  wait_for(request, vitals());
 
   std::vector<int> starts(size_);
   std::exclusive_scan(lengths.begin(), lengths.end(), starts.begin(), 0);
@@ -95,7 +134,7 @@ std::vector<std::string> MpiGroup::gather_messages(const std::string& mine) {
   check(MPI_Iallgatherv(mine.data(), length, MPI_BYTE, all.data(), lengths.data(), starts.data(), MPI_BYTE,
                         MPI_COMM_WORLD, request.data()),
         "MPI_Iallgatherv");
-  wait_for(request);
+  wait_for(request, vitals());
 
   std::vector<std::string> messages(size_);
   for (int rank = 0; rank < size_; ++rank) messages[rank] = all.substr(starts[rank], lengths[rank]);
@@ -103,7 +142,7 @@ std::vector<std::string> MpiGroup::gather_messages(const std::string& mine) {
 }
 
 std::unique_ptr<Collectives> MpiGroup::native_collectives(Pool& pool) {
-  return std::make_unique<MpiCollectives>(rank_, size_, pool);
+  return std::make_unique<MpiCollectives>(*this, pool);
 }
 
 }  // namespace ringlet

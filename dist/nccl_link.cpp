@@ -25,16 +25,21 @@ ncclDataType_t nccl_type(View view) {
 // NCCL takes the calling thread's current device, which making the back end has set.
 class Communicator {
  public:
-  Communicator(Group& group, Pool& pool) : pool_(pool.shared_from_this()) {
+  Communicator(Group& group, Pool& pool) : pool_(pool.shared_from_this()), vitals_(group.vitals()) {
     ncclUniqueId id{};
     group.on_root([&] { check(ncclGetUniqueId(&id), "ncclGetUniqueId"); });
-    check(ncclCommInitRank(&handle_, group.size(), group.gather(id).front(), group.rank()), "ncclCommInitRank");
+    id = group.gather(id).front();
+    const Vitals::Waiting waiting(vitals_);
+    check(ncclCommInitRank(&handle_, group.size(), id, group.rank()), "ncclCommInitRank");
+    vitals_.set_probe([this] { return error(); });
   }
   Communicator(const Communicator&) = delete;
   Communicator& operator=(const Communicator&) = delete;
 
   // After an error the job is about to be ended, and destroying could wait for ever on the other ranks.
   ~Communicator() {
+    const Vitals::Waiting waiting(vitals_);
+    vitals_.set_probe(nullptr);
     if (std::uncaught_exceptions() == 0) ncclCommDestroy(handle_);
   }
 
@@ -42,7 +47,16 @@ class Communicator {
   cudaStream_t stream() const { return static_cast<cudaStream_t>(pool_->backend().stream()); }
 
  private:
+  // Work that has failed on the stream mostly never ends, and a peer that hangs raises no error at all. So the watchdog
+  // asks, and keeps its own deadline too.
+  std::string error() const {
+    ncclResult_t result = ncclSuccess;
+    ncclCommGetAsyncError(handle_, &result);
+    return result == ncclSuccess ? "" : fmt::format("NCCL: {}", ncclGetErrorString(result));
+  }
+
   std::shared_ptr<Pool> pool_;
+  Vitals& vitals_;
   ncclComm_t handle_ = nullptr;
 };
 

@@ -114,7 +114,11 @@ std::shared_ptr<Backend> make_backend(const Placement& placement, const CudaOpti
 
 std::unique_ptr<Collectives> make_collectives(const std::shared_ptr<Group>& group, const Placement& placement,
                                               Algorithm algorithm, Pool& pool) {
-  if (placement.link == Link::host) return on_host(group, algorithm, pool);
+  if (placement.link == Link::host) {
+    if (group->size() == 1) return on_host(group, algorithm, pool);
+    // One thread: this runs beside the network, whose own threads have the cores.
+    return on_host(group, algorithm, *std::make_shared<Pool>(make_cpu_backend(1)));
+  }
   if (placement.link == Link::staged) {
     const auto host = std::make_shared<Pool>(make_cpu_backend(placement.threads));
     return std::make_unique<Staged>(on_host(group, algorithm, *host), pool);

@@ -12,6 +12,10 @@ namespace {
 
 View bucket_of(View flat, Span bucket) { return flat.range(bucket.begin, bucket.size()); }
 
+bool needs_thread(const Context& cx, const Collectives& collectives) {
+  return cx.backend().stream() == nullptr && collectives.size() > 1 && &collectives.pool() != &cx.pool();
+}
+
 }  // namespace
 
 ShardedOptimizer::ShardedOptimizer(Context& cx, const Parameters& parameters, Collectives& collectives,
@@ -19,11 +23,13 @@ ShardedOptimizer::ShardedOptimizer(Context& cx, const Parameters& parameters, Co
     : cx_(cx),
       parameters_(parameters),
       collectives_(collectives),
-      side_(collectives.backend()),
+      side_pool_(needs_thread(cx, collectives) ? cx.pool() : collectives.pool()),
+      side_(side_pool_.backend()),
       buckets_(parameters, collectives.size(), bucket_bytes),
       optimizer_(cx, settings, parameters.weights().stored() / collectives.size()),
       norm_(cx.empty({collectives.size() * Parameters::kSliceAlignment}, DType::f32)),
-      gathered_(parameters.placed().size()) {
+      gathered_(parameters.placed().size()),
+      courier_(needs_thread(cx, collectives)) {
   if (parameters.weights().type != DType::f32) {
     master_ = cx.empty({parameters.weights().stored() / collectives.size()}, DType::f32);
     for (const Span bucket : buckets_.ranges())
@@ -34,7 +40,10 @@ ShardedOptimizer::ShardedOptimizer(Context& cx, const Parameters& parameters, Co
     parameters.placed()[i].gradient->on_ready = [this, i] {
       if (!accumulating_) gradient_ready(i);
     };
-    parameters.placed()[i].gradient->on_weights_needed = [this, i] { cx_.backend().wait_for(gathered_[i]); };
+    parameters.placed()[i].gradient->on_weights_needed = [this, i] {
+      courier_.wait_for(gathered_[i].on_thread);
+      cx_.backend().wait_for(gathered_[i].on_stream);
+    };
   }
 }
 
@@ -57,8 +66,9 @@ View ShardedOptimizer::own_master(Span bucket) const {
 void ShardedOptimizer::follow_network() { side_.wait_for(cx_.backend().mark()); }
 
 void ShardedOptimizer::rejoin_network() {
+  courier_.wait_for_all();
   cx_.backend().wait_for(side_.mark());
-  std::ranges::fill(gathered_, nullptr);
+  std::ranges::fill(gathered_, Arrival{});
 }
 
 void ShardedOptimizer::gradient_ready(size_t index) {
@@ -69,8 +79,13 @@ void ShardedOptimizer::gradient_ready(size_t index) {
   for (const Span bucket : buckets_.mark_ready(index)) {
     const ProfilerRange range("reduce-scatter");
     follow_network();
-    collectives_.reduce_scatter(bucket_of(parameters_.gradients(), bucket));
-    if (!optimizer_.clips()) update_bucket(bucket, nullptr);  // The rest of backward no longer reads these weights.
+    const View gradients = bucket_of(parameters_.gradients(), bucket);
+    const Courier::Ticket ticket = courier_.send([this, gradients] { collectives_.reduce_scatter(gradients); });
+    if (optimizer_.clips() || courier_.has_thread()) {
+      sums_.push_back({bucket, ticket});
+    } else {
+      update_bucket(bucket, nullptr);  // The rest of backward no longer reads these weights.
+    }
   }
 }
 
@@ -86,12 +101,13 @@ void ShardedOptimizer::update_bucket(Span bucket, const float* squared_norm) {
 
 const float* ShardedOptimizer::global_squared_norm() {
   const View sum = norm_.view().range(0, 1);
+  courier_.wait_for_all();
   side_.zero(norm_.view());
   for (const Span bucket : buckets_.ranges()) {
     const View own = own_slice(parameters_.gradients(), bucket);
-    side_.sum_squares(own, accumulate(sum), collectives_.pool().workspace(side_.reduction_bytes(own)));
+    side_.sum_squares(own, accumulate(sum), side_pool_.workspace(side_.reduction_bytes(own)));
   }
-  collectives_.all_reduce(norm_.view());
+  courier_.wait_for(courier_.send([this] { collectives_.all_reduce(norm_.view()); }));
   return sum.row();
 }
 
@@ -104,11 +120,17 @@ void ShardedOptimizer::update() {
   buckets_.reset();
   parameters_.offer_exact(false);
 
-  if (optimizer_.clips()) {
-    const float* squared_norm = global_squared_norm();
-    for (const Span bucket : buckets_.ranges()) update_bucket(bucket, squared_norm);
+  const float* squared_norm = optimizer_.clips() ? global_squared_norm() : nullptr;
+  for (const Sum& sum : sums_) {
+    courier_.wait_for(sum.ticket);
+    update_bucket(sum.bucket, squared_norm);
   }
+  sums_.clear();
   rejoin_network();
+}
+
+Courier::Ticket ShardedOptimizer::all_gather(View buffer) {
+  return courier_.send([this, buffer] { collectives_.all_gather(buffer); });
 }
 
 // Back to front, which is the order that forward needs them in.
@@ -116,8 +138,8 @@ void ShardedOptimizer::start_gather() {
   const ProfilerRange range("all-gather");
   follow_network();
   for (const Span bucket : std::views::reverse(buckets_.ranges())) {
-    collectives_.all_gather(bucket_of(parameters_.weights(), bucket));
-    const Mark arrived = side_.mark();
+    const Courier::Ticket ticket = all_gather(bucket_of(parameters_.weights(), bucket));
+    const Arrival arrived{side_.mark(), ticket};
     for (size_t i = 0; i < gathered_.size(); ++i) {
       if (bucket.contains(parameters_.placed()[i].range.begin)) gathered_[i] = arrived;
     }
@@ -159,10 +181,11 @@ void ShardedOptimizer::weights_replaced() {
 }
 
 void ShardedOptimizer::gather_exact() {
+  courier_.wait_for_all();
   follow_network();
   for (const Span bucket : buckets_.ranges()) {
     side_.copy(own_master(bucket), own_slice(parameters_.exact(), bucket));
-    collectives_.all_gather(bucket_of(parameters_.exact(), bucket));
+    all_gather(bucket_of(parameters_.exact(), bucket));
   }
   rejoin_network();
   parameters_.offer_exact(true);

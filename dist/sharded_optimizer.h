@@ -4,6 +4,7 @@
 
 #include "dist/buckets.h"
 #include "dist/collectives.h"
+#include "dist/courier.h"
 #include "engine/optimizer.h"
 
 namespace ringlet {
@@ -15,13 +16,14 @@ namespace ringlet {
 // exactly its own slices, so it updates those, and the all-gather spreads new weights instead of gradients. The traffic
 // is the same, and the optimizer's memory and work are divided by the number of ranks.
 //
-// All of this runs on the collectives' back end. If that is a fork of the context's, it runs beside the network.
+// If the collectives have a pool other than the context's, they run beside the network: on a GPU on their back end's
+// stream, with the updates, and on the CPU on a thread.
 class ShardedOptimizer {
  public:
   static constexpr int64_t kBucketBytes = 32 << 20;
 
   // Make it after loading any weights. From here on, backward reduce-scatters each bucket as soon as its gradients are
-  // complete, and updates it too, unless clipping has to see the whole gradient first.
+  // complete. Its update follows at once, unless it has to wait for that thread or for clipping's norm.
   ShardedOptimizer(Context& cx, const Parameters& parameters, Collectives& collectives,
                    const OptimizerSettings& settings, int64_t bucket_bytes = kBucketBytes);
   ShardedOptimizer(const ShardedOptimizer&) = delete;
@@ -59,8 +61,18 @@ class ShardedOptimizer {
   void weights_replaced();                     // Call after writing to state 0.
 
   int64_t state_bytes() const { return optimizer_.state_bytes() + master_.view().bytes(); }  // On this rank.
+  Traffic traffic() const { return courier_.traffic(); }
 
  private:
+  struct Arrival {
+    Mark on_stream;
+    Courier::Ticket on_thread = 0;
+  };
+  struct Sum {
+    Span bucket;
+    Courier::Ticket ticket = 0;
+  };
+
   View own_slice(View flat, Span bucket) const;
   View own_master(Span bucket) const;
   void follow_network();
@@ -68,17 +80,21 @@ class ShardedOptimizer {
   void gradient_ready(size_t index);
   void update_bucket(Span bucket, const float* squared_norm);
   const float* global_squared_norm();
+  Courier::Ticket all_gather(View buffer);
 
   Context& cx_;
   const Parameters& parameters_;
   Collectives& collectives_;
+  Pool& side_pool_;  // Where the updates run.
   Backend& side_;
   Buckets buckets_;
   Optimizer optimizer_;
-  Tensor master_;               // Empty under f32, where the weights themselves serve.
-  Tensor norm_;                 // The first element; the rest lets it divide into slices.
-  std::vector<Mark> gathered_;  // For each parameter, while an all-gather is under way.
+  Tensor master_;                  // Empty under f32, where the weights themselves serve.
+  Tensor norm_;                    // The first element; the rest lets it divide into slices.
+  std::vector<Sum> sums_;          // Reduce-scattered or on their way, and not yet used for an update.
+  std::vector<Arrival> gathered_;  // For each parameter, while an all-gather is under way.
   bool accumulating_ = false;
+  Courier courier_;  // Last, since its errands use the rest.
 };
 
 }  // namespace ringlet

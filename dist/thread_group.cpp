@@ -55,7 +55,8 @@ class ThreadGroup final : public Group {
   int size() const override { return size_; }
 
   void exchange(View send, int to, View receive, int from) override {
-    mail_.send(rank_, to, std::string(static_cast<const char*>(send.data), send.bytes()));
+    if (send.bytes() > 0) mail_.send(rank_, to, std::string(static_cast<const char*>(send.data), send.bytes()));
+    if (receive.bytes() == 0) return;
     const std::string message = mail_.receive(from, rank_);
     if (std::ssize(message) != receive.bytes()) {
       throw failure("rank {} sent {} bytes where rank {} expected {}", from, message.size(), rank_, receive.bytes());

@@ -13,7 +13,7 @@ class Transport {
   virtual int size() const = 0;
 
   // Sends and receives at once, so that a ring of ranks cannot deadlock. It takes effect in order with the kernels of
-  // the back end that the memory belongs to.
+  // the back end that the memory belongs to. Between hosts either view may be empty, and that half is left out.
   virtual void exchange(View send, int to, View receive, int from) = 0;
 };
 

@@ -1,0 +1,34 @@
+// What went wrong in a job, from what each of its ranks has to say.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "kernels/error.h"
+
+namespace ringlet {
+
+struct Testimony {
+  enum class State {
+    silent,     // It has not answered.
+    running,    // It knows of nothing wrong.
+    timed_out,  // It has waited too long.
+    cut_off,    // Its link has reported an error.
+    failed,     // It threw, and has left the job's body.
+  };
+
+  State state = State::silent;
+  bool waiting = false;  // For another rank.
+  int64_t activities = 0;
+  Error::Cause cause = Error::Cause::failure;
+  std::string text;  // The error if it has one, else its activity.
+};
+
+bool all_failed(const std::vector<Testimony>& ranks);
+
+// The one message for the whole job. A rank that timed out mostly waits for a neighbour who waits in turn, so the blame
+// goes to those who do not answer, or else to those who wait for nobody.
+Error verdict(const std::vector<Testimony>& ranks, const std::vector<std::string>& hosts, double timeout);
+
+}  // namespace ringlet
