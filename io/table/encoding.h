@@ -2,9 +2,9 @@
 
 #include <cstdint>
 #include <nlohmann/json_fwd.hpp>
-#include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace ringlet {
@@ -16,8 +16,15 @@ struct TableEncoding {
   struct Column {
     std::string name;
     double mean = 0;
-    double deviation = 1;
+    double deviation = 1;             // 0 if the training rows all agreed: the feature is then always 0.
     std::vector<std::string> levels;  // Sorted; empty for a column of numbers.
+
+    bool is_text() const { return !levels.empty(); }
+    int64_t features() const { return is_text() ? std::ssize(levels) : 1; }
+
+    // A cell's code is its number, or the place of its level; NaN if it is empty or the level is unknown.
+    double code_of(std::string_view cell) const;
+    void expand(double code, std::span<float> features) const;
   };
 
   std::vector<Column> columns;
@@ -34,6 +41,9 @@ struct TableEncoding {
   // What turns a squared error of outputs into one of targets, or of their logarithms.
   double squared_error_scale() const { return target.deviation * target.deviation; }
 };
+
+// Whether a name or a level can be saved with a model.
+bool is_utf8(const std::string& text);
 
 void to_json(nlohmann::json& json, const TableEncoding& encoding);
 void from_json(const nlohmann::json& json, TableEncoding& encoding);

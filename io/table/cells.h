@@ -1,0 +1,38 @@
+// What the text of one cell means.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace ringlet {
+
+inline std::string_view trimmed(std::string_view text) {
+  const auto is_space = [](char c) { return c == ' ' || c == '\t'; };
+  while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+// A number within the range of a float, with a point as its decimal mark.
+std::optional<double> parse_number(std::string_view cell);
+// The same with a point or a comma. DecimalMarks says whether that can be trusted.
+std::optional<double> parse_any_number(std::string_view cell);
+
+bool is_missing(std::string_view cell);         // Empty, or "NA" and its like.
+bool is_missing_number(std::string_view cell);  // Also "None" and "-", which in a column of text are values.
+
+std::string lower_case(std::string_view text);
+bool equal_but_for_case(std::string_view a, std::string_view b);
+
+// A column's name without what differs between spellings of it: "Trip Duration" and "trip_duration" have one key.
+std::string name_key(std::string_view name);
+// Whether a header cell is what pandas or R write above their row numbers.
+bool is_unnamed(std::string_view name);
+
+// For messages: in quotes, cut short if long, and with nothing that a terminal would obey.
+std::string in_quotes(std::string_view cell);
+std::string in_quotes(std::span<const std::string> cells);
+
+}  // namespace ringlet

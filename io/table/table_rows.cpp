@@ -1,0 +1,162 @@
+#include "io/table/table_rows.h"
+
+#include <cstring>
+
+#include "io/data/classes.h"
+#include "io/table/cells.h"
+#include "io/table/header.h"
+
+namespace ringlet {
+namespace {
+
+using Kind = TableLayout::Kind;
+
+Error cell_error(const CsvReader& reader, std::string_view column, std::string_view problem) {
+  return reader.error(fmt::format("column {}: {}", in_quotes(column), problem));
+}
+
+// "3.0" is class "3": pandas writes whole numbers so once their column has had an empty cell.
+std::optional<int32_t> class_of(const std::string& text, const std::map<std::string, int32_t>& classes) {
+  const std::optional<double> number = parse_any_number(text);
+  for (const std::string& spelling : {text, number ? fmt::format("{}", *number) : text}) {
+    if (const auto found = classes.find(spelling); found != classes.end()) return found->second;
+  }
+  for (const auto& [name, label] : classes) {
+    if (equal_but_for_case(name, text)) return label;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+TableRows::TableRows(TableLayout layout, Use use)
+    : layout_(std::move(layout)), use_(use), dictionaries_(layout_.inputs.size() + 1) {}
+
+void TableRows::add_file(const std::filesystem::path& path) {
+  CsvReader reader(path);
+  const Header header(reader);
+  std::vector<int64_t> places;
+  places.reserve(layout_.inputs.size());
+  for (const auto& column : layout_.inputs) places.push_back(header.require(column.name, "for the model's input"));
+  const int64_t target = use_ == Use::predicting ? 0 : header.require(layout_.target.name, "for the target");
+
+  const int64_t first_row = size();
+  DecimalMarks marks(reader);
+  std::vector<double> cells(places.size() + 1, NAN);
+  while (reader.next()) {
+    for (size_t i = 0; i < places.size(); ++i) cells[i] = parse_input(reader, marks, i, reader.cells()[places[i]]);
+    if (use_ != Use::predicting) cells.back() = parse_target(reader, marks, reader.cells()[target]);
+    targets_.push_back(cells.back());
+    rows_.append(reader, cells);
+  }
+  if (size() == first_row) throw header.error("there are no rows below the header");
+  marks.check();
+  if (use_ != Use::predicting) refuse_row_of_totals();
+}
+
+double TableRows::parse_input(const CsvReader& reader, DecimalMarks& marks, size_t column, std::string_view cell) {
+  const auto& [name, kind] = layout_.inputs[column];
+  if (kind == Kind::unused) return NAN;
+  if (kind == Kind::text) return is_missing(cell) ? NAN : static_cast<double>(look_up(reader, column, cell));
+  if (const std::optional<double> number = marks.parse(cell, name)) return *number;
+  if (is_missing_number(cell)) return NAN;
+  throw cell_error(reader, name,
+                   fmt::format("{} is not a number; correct or empty the cell{}", in_quotes(cell),
+                               use_ == Use::fitting ? ", or leave the column out with --ignore" : ""));
+}
+
+double TableRows::parse_target(const CsvReader& reader, DecimalMarks& marks, std::string_view cell) {
+  const std::string& name = layout_.target.name;
+  if (layout_.is_classification() ? is_missing(cell) : is_missing_number(cell))
+    throw cell_error(reader, name, "the target is missing; fill it in or remove the row");
+  if (layout_.is_classification()) return static_cast<double>(look_up(reader, layout_.inputs.size(), cell));
+
+  const std::optional<double> number = marks.parse(cell, name);
+  if (!number) throw cell_error(reader, name, fmt::format("{} is not a number", in_quotes(cell)));
+  if (!layout_.log_target) return *number;
+  if (*number <= 0)
+    throw cell_error(reader, name, fmt::format("{} has no logarithm; --log-target needs targets above 0", cell));
+  return std::log(*number);
+}
+
+int64_t TableRows::look_up(const CsvReader& reader, size_t column, std::string_view text) {
+  Dictionary& dictionary = dictionaries_[column];
+  if (const auto known = dictionary.numbers.find(text); known != dictionary.numbers.end()) return known->second;
+
+  const int64_t number = std::ssize(dictionary.texts);
+  const std::string& added = dictionary.texts.emplace_back(text);
+  dictionary.numbers.emplace(added, number);
+  dictionary.first_rows.push_back(size());
+
+  const bool is_target = column == layout_.inputs.size();
+  const std::string& name = is_target ? layout_.target.name : layout_.inputs[column].name;
+  if (!is_utf8(added)) throw cell_error(reader, name, "the text is not UTF-8; save the file as \"CSV UTF-8\"");
+  if (is_target && number == kMaxClasses)
+    throw cell_error(reader, name, fmt::format("over the limit of {} classes", kMaxClasses));
+  if (!is_target && use_ == Use::fitting && number == kMaxLevels) {
+    throw cell_error(reader, name,
+                     fmt::format("over the limit of {} different texts, each of which would be an input; leave it out "
+                                 "with --ignore",
+                                 kMaxLevels));
+  }
+  return number;
+}
+
+// Where a spreadsheet's "Total" falls in a column of text, nothing else would tell its last row from data.
+void TableRows::refuse_row_of_totals() const {
+  const int64_t last = size() - 1;
+  for (const Dictionary& dictionary : dictionaries_) {
+    if (dictionary.texts.empty() || dictionary.first_rows.back() != last) continue;
+    const std::string key = name_key(dictionary.texts.back());
+    if (key == "total" || key == "totals" || key == "total:" || key == "grandtotal")
+      throw bad_input("{}: the last row holds totals, not a sample; remove it", where(last));
+  }
+}
+
+void TableRows::adopt(const TableEncoding& encoding, const std::vector<std::string>& class_names) {
+  encoding_ = encoding;
+  codes_.resize(layout_.inputs.size());
+  for (size_t i = 0; i < codes_.size(); ++i) {
+    const TableEncoding::Column& column = encoding.columns[i];
+    for (const std::string& text : dictionaries_[i].texts) codes_[i].push_back(column.code_of(text));
+  }
+
+  std::map<std::string, int32_t> classes;
+  for (const std::string& name : class_names) classes.emplace(name, static_cast<int32_t>(classes.size()));
+  const Dictionary& found = dictionaries_.back();
+  for (size_t i = 0; i < found.texts.size(); ++i) {
+    const std::optional<int32_t> label = class_of(found.texts[i], classes);
+    if (!label) {
+      throw bad_input("{}: column {}: unknown class {}; the classes are {}", where(found.first_rows[i]),
+                      in_quotes(layout_.target.name), in_quotes(found.texts[i]), in_quotes(class_names));
+    }
+    labels_.push_back(*label);
+  }
+}
+
+int32_t TableRows::label(int64_t row) const {
+  return labels_.empty() ? kNoLabel : labels_[static_cast<size_t>(targets_[row])];
+}
+
+float TableRows::target(int64_t row) const {
+  float standardised = NAN;
+  if (use_ != Use::predicting && !layout_.is_classification())
+    encoding_.target.expand(targets_[row], {&standardised, 1});
+  return standardised;
+}
+
+void TableRows::read(int64_t row, std::span<uint8_t> sample) const {
+  std::vector<double> cells(codes_.size() + 1);
+  read_cells(row, cells);
+  std::vector<float> features(sample.size() / sizeof(float));
+  std::span<float> rest = features;
+  for (size_t i = 0; i < codes_.size(); ++i) {
+    const TableEncoding::Column& column = encoding_.columns[i];
+    const bool has_text = !codes_[i].empty() && !std::isnan(cells[i]);
+    column.expand(has_text ? codes_[i][static_cast<size_t>(cells[i])] : cells[i], rest.first(column.features()));
+    rest = rest.subspan(column.features());
+  }
+  std::memcpy(sample.data(), features.data(), sample.size());
+}
+
+}  // namespace ringlet

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <map>
+
+#include "io/data/dataset.h"
+#include "io/table/decimal_marks.h"
+#include "io/table/stored_rows.h"
+#include "io/table/table_layout.h"
+
+namespace ringlet {
+
+constexpr int64_t kMaxLevels = 4096;  // Different texts in one column of the training files.
+
+// The different texts of a column, numbered in order of appearance.
+struct Dictionary {
+  std::map<std::string, int64_t, std::less<>> numbers;
+  std::vector<std::string> texts;
+  std::vector<int64_t> first_rows;
+};
+
+// One split of a table, with a double for each cell: its number, its text's number in the column's dictionary, or NaN
+// if it is empty. Rows are read before there is an encoding, and are expanded to features only when asked for.
+class TableRows : public Dataset {
+ public:
+  enum class Use { fitting, scoring, predicting };  // Fitting limits the levels, and predicting needs no target.
+
+  TableRows(TableLayout layout, Use use);
+  void add_file(const std::filesystem::path& path);
+
+  // For fitting an encoding. The target is the column after the inputs, and is held after any logarithm.
+  void read_cells(int64_t row, std::span<double> cells) const { rows_.read(row, cells); }
+  const Dictionary& dictionary(size_t column) const { return dictionaries_[column]; }
+
+  // Makes it ready to be read as a Dataset.
+  void adopt(const TableEncoding& encoding, const std::vector<std::string>& class_names);
+
+  int64_t size() const override { return rows_.size(); }
+  int32_t label(int64_t row) const override;
+  float target(int64_t row) const override;
+  void read(int64_t row, std::span<uint8_t> sample) const override;
+  bool in_memory() const override { return rows_.in_memory(); }
+  std::string where(int64_t row) const override { return rows_.where(row); }
+
+ private:
+  double parse_input(const CsvReader& reader, DecimalMarks& marks, size_t column, std::string_view cell);
+  double parse_target(const CsvReader& reader, DecimalMarks& marks, std::string_view cell);
+  int64_t look_up(const CsvReader& reader, size_t column, std::string_view text);
+  void refuse_row_of_totals() const;
+
+  TableLayout layout_;
+  Use use_;
+  StoredRows<double> rows_;
+  std::vector<double> targets_;  // Again, because they are asked for without the rows.
+  std::vector<Dictionary> dictionaries_;
+
+  TableEncoding encoding_;
+  std::vector<std::vector<double>> codes_;  // For each input, the encoding's code of each text in its dictionary.
+  std::vector<int32_t> labels_;             // The class of each text in the target's dictionary.
+};
+
+}  // namespace ringlet
