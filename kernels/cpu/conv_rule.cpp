@@ -2,14 +2,25 @@
 #include <array>
 
 #include "kernels/cpu/conv_algorithm.h"
+#include "kernels/cpu/direct/direct.h"
 
 namespace ringlet::cpu {
+namespace {
+
+// A pool leaves one winner for each of its strides' worth of pixels.
+bool sparse_pays(const Conv& conv) { return conv.pool.stride.area() >= 4; }
+
+}  // namespace
 
 std::span<const ConvAlgorithm* const> conv_algorithms() {
-  static constexpr std::array kAll = {&kImplicitGemm};
+  static constexpr std::array kAll = {&kImplicitGemm, &kNarrow, &kSparse};
   return kAll;
 }
 
-const ConvAlgorithm& fastest_algorithm(const Conv& /*conv*/, Pass /*pass*/) { return kImplicitGemm; }
+const ConvAlgorithm& fastest_algorithm(const Conv& conv, Pass pass) {
+  if (kNarrow.handles(conv, pass)) return kNarrow;
+  if (kSparse.handles(conv, pass) && sparse_pays(conv)) return kSparse;
+  return kImplicitGemm;
+}
 
 }  // namespace ringlet::cpu

@@ -1,6 +1,6 @@
 // Pooling, a row of pixels per call and a vector of channels at a time. The backward passes gather from the windows
 // over each input pixel, so overlapping windows need no locks. Bound by memory traffic.
-#include <limits>
+#include "kernels/cpu/pool.h"
 
 #include "kernels/cpu/backend.h"
 
@@ -14,29 +14,55 @@ HWY_BEFORE_NAMESPACE();
 namespace ringlet::HWY_NAMESPACE {
 namespace {
 
-void max_pool_row(const MaxPool& pool, View x, View y, View winners, int64_t n, int64_t p) {
-  const Window window = pool.window;
-  const Images in = pool.in;
-  const Images out = pool.out();
-  const int64_t top = p * window.stride.h - window.pad.h;
-  const Span rows = clip(top, window.size.h, in.h);
-  for (int64_t q = 0; q < out.w; ++q) {
-    const int64_t left = q * window.stride.w - window.pad.w;
-    const Span cols = clip(left, window.size.w, in.w);
-    for_vectors(x.pitch, [&](auto tag, int64_t c) HWY_ATTR {
-      auto best = Set(tag, -std::numeric_limits<float>::infinity());
-      auto winner = Set(tag, static_cast<float>((rows.begin - top) * window.size.w + cols.begin - left));
-      for (int64_t row = rows.begin; row < rows.end; ++row) {
-        for (int64_t col = cols.begin; col < cols.end; ++col) {
-          const auto value = LoadU(tag, x.row(in.pixel(n, row, col)) + c);
-          const auto wins = Or(Gt(value, best), IsNaN(value));
-          best = IfThenElse(wins, value, best);
-          winner = IfThenElse(wins, Set(tag, static_cast<float>((row - top) * window.size.w + col - left)), winner);
-        }
+// The pixels under a window that lie inside the image, in row-major order.
+struct Taps {
+  int64_t count = 0;
+  const float* pixels[MaxPool::kMaxArea];
+  float winners[MaxPool::kMaxArea];
+};
+
+// Pools `windows` windows of the same taps, `step` floats apart. A kCount other than 0 unrolls the loop over the taps.
+template <int kCount>
+void pool_windows(const Taps& taps, int64_t windows, int64_t step, int64_t pitch, float* HWY_RESTRICT y,
+                  uint8_t* HWY_RESTRICT winners) {
+  const int64_t count = kCount > 0 ? kCount : taps.count;
+  for_vectors(pitch, [&](auto tag, int64_t c) HWY_ATTR {
+    for (int64_t q = 0; q < windows; ++q) {
+      auto best = LoadU(tag, taps.pixels[0] + q * step + c);
+      auto winner = Set(tag, taps.winners[0]);
+      for (int64_t i = 1; i < count; ++i) {
+        const auto value = LoadU(tag, taps.pixels[i] + q * step + c);
+        const auto wins = Or(Gt(value, best), IsNaN(value));
+        best = IfThenElse(wins, value, best);
+        winner = Max(winner, IfThenElseZero(wins, Set(tag, taps.winners[i])));
       }
-      StoreU(best, tag, y.row(out.pixel(n, p, q)) + c);
-      store_bytes(winner, tag, winners.row<uint8_t>(out.pixel(n, p, q)) + c);
-    });
+      StoreU(best, tag, y + q * pitch + c);
+      store_bytes(winner, tag, winners + q * pitch + c);
+    }
+  });
+}
+
+void pool_row(const MaxPool& pool, int64_t p, View lines, float* y, uint8_t* winners) {
+  const auto [size, stride, pad] = pool.window;
+  const int64_t ring = lines.rows / pool.in.w;
+  const int64_t top = p * stride.h - pad.h;
+  const Span rows = clip(top, size.h, pool.in.h);
+  Taps taps;
+  for (int64_t q = 0, width = pool.out().w; q < width;) {
+    const int64_t left = q * stride.w - pad.w;
+    const Span cols = clip(left, size.w, pool.in.w);
+    taps.count = 0;
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      for (int64_t col = cols.begin; col < cols.end; ++col, ++taps.count) {
+        taps.pixels[taps.count] = lines.row(row % ring * pool.in.w + col);
+        taps.winners[taps.count] = static_cast<float>((row - top) * size.w + col - left);
+      }
+    }
+    // A window that the image's edge cuts is alone of its kind.
+    const int64_t windows = cols.size() < size.w ? 1 : (pool.in.w - cols.end) / stride.w + 1;
+    const auto kernel = taps.count == 4 ? pool_windows<4> : taps.count == 9 ? pool_windows<9> : pool_windows<0>;
+    kernel(taps, windows, stride.w * lines.pitch, lines.pitch, y + q * lines.pitch, winners + q * lines.pitch);
+    q += windows;
   }
 }
 
@@ -107,14 +133,21 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace ringlet {
 
-HWY_EXPORT(max_pool_row);
+HWY_EXPORT(pool_row);
 HWY_EXPORT(max_unpool_row);
 HWY_EXPORT(avg_pool_row);
 HWY_EXPORT(avg_unpool_row);
 
+void cpu::max_pool_row(const MaxPool& pool, int64_t p, View lines, float* y, uint8_t* winners) {
+  HWY_DYNAMIC_DISPATCH(pool_row)(pool, p, lines, y, winners);
+}
+
 void CpuBackend::max_pool_forward(const MaxPool& pool, View x, View y, View winners) {
-  threads_.for_lines(pool.out(),
-                     [&](int64_t n, int64_t p) { HWY_DYNAMIC_DISPATCH(max_pool_row)(pool, x, y, winners, n, p); });
+  const Images out = pool.out();
+  threads_.for_lines(out, [&](int64_t n, int64_t p) {
+    const View image = x.some_rows(pool.in.pixel(n, 0, 0), pool.in.pixel(1, 0, 0));
+    cpu::max_pool_row(pool, p, image, y.row(out.pixel(n, p, 0)), winners.row<uint8_t>(out.pixel(n, p, 0)));
+  });
 }
 
 void CpuBackend::max_pool_backward(const MaxPool& pool, View dy, View winners, Slot dx) {

@@ -1,0 +1,55 @@
+#include "kernels/cpu/direct/pieces.h"
+
+#include <omp.h>
+
+#include <algorithm>
+#include <bit>
+#include <functional>
+
+namespace ringlet::cpu {
+namespace {
+
+constexpr int64_t kMostGroups = 32;
+constexpr int64_t kMostFloats = 1280 * 1024;  // Of all groups: adding them up must stay a small part of the pass.
+
+}  // namespace
+
+void copy_padded(View x, const Images& shape, const Region& region, float* to) {
+  const int64_t line = region.cols.size() * x.pitch;
+  const Span cols = clip(region.cols.begin, region.cols.size(), shape.w);
+  std::fill_n(to, region.pixels() * x.pitch, 0.0F);
+  if (cols.size() <= 0) return;
+  for (int64_t n = region.images.begin; n < region.images.end; ++n) {
+    for (int64_t y = region.rows.begin; y < region.rows.end; ++y, to += line) {
+      if (y < 0 || y >= shape.h) continue;
+      std::copy_n(x.row(shape.pixel(n, y, cols.begin)), cols.size() * x.pitch,
+                  to + (cols.begin - region.cols.begin) * x.pitch);
+    }
+  }
+}
+
+int this_thread() { return omp_get_thread_num(); }
+
+// A power of two divides evenly among the usual numbers of threads.
+GroupSums::GroupSums(int64_t pieces, int64_t floats, Carver& memory)
+    : pieces_(pieces),
+      floats_(round_up(floats, kAlignment / sizeof(float))),
+      groups_(std::bit_floor<uint64_t>(std::clamp<int64_t>(std::min(pieces, kMostFloats / floats_), 1, kMostGroups))),
+      sums_(memory.take<float>(groups_ * floats_)) {}
+
+const float* GroupSums::total(const Threads& threads) const {
+  threads.split(floats_, groups_, [&](int64_t first, int64_t count) {
+    for (int64_t group = 1; group < groups_; ++group) {
+      std::transform(sums_ + first, sums_ + first + count, of(group) + first, sums_ + first, std::plus());
+    }
+  });
+  return sums_;
+}
+
+void deliver_row(const float* sums, Slot row) {
+  float* to = row.view.row();
+  for (int64_t i = 0; i < row.view.cols; ++i) to[i] = row.accumulates() ? to[i] + sums[i] : sums[i];
+  std::fill(to + row.view.cols, to + row.view.pitch, 0.0F);
+}
+
+}  // namespace ringlet::cpu

@@ -1,0 +1,346 @@
+// The backward pass behind a max-pool. Only a pool's winner gets a gradient, and only if ReLU let it through, so at
+// least three quarters of dz are zero behind a 2x2 pool. Each winner of filter f, with gradient g, does
+//   dw[f] += g x[the patch under the winner]        dx[the patch under the winner] += g w[f]
+// in vectors of channels. A piece of x or dx stays in the L1 cache, a part of one filter in registers, and the loop
+// runs over that filter's winners. A multiply-add takes a load for dw, and a load and a store for dx; those are the
+// bounds.
+#include <algorithm>
+#include <array>
+#include <tuple>
+#include <utility>
+
+#include "kernels/cpu/direct/direct.h"
+#include "kernels/cpu/direct/winner_lists.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/direct/sparse.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/cpu/simd.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ringlet::HWY_NAMESPACE {
+namespace {
+
+using namespace cpu;
+
+constexpr int kMostVectors = 11;        // Of a filter in registers. Each also takes a general one for its address.
+constexpr int64_t kPieceFloats = 6656;  // 26 KB of a 32 KB cache.
+constexpr int64_t kPieceWidth = 28;     // In pooled pixels, at most.
+constexpr int64_t kBlocksAtOnce = 4;    // Copied together, so that whole cache lines of x and dx are used.
+constexpr int64_t kTasksPerThread = 2;
+
+// Some vectors of every filter, to be taken through the winners: vector i lies at piece[corner + places[i]].
+struct Sweep {
+  const WinnerLists& lists;
+  int64_t filters;
+  float* piece;
+  const int64_t* places;
+  float* vectors;
+  int64_t filter_floats;  // From one filter's vectors to the next one's.
+};
+
+template <int kVectors, Pass kPass>
+void sweep_filters(const Sweep& sweep) {
+  const Floats tag;
+  float* patch[kVectors];
+  for (int i = 0; i < kVectors; ++i) patch[i] = sweep.piece + sweep.places[i];
+
+  for (int64_t f = 0; f < sweep.filters; ++f) {
+    float* vectors = sweep.vectors + f * sweep.filter_floats;
+    Vec<Floats> held[kVectors];
+    for (int i = 0; i < kVectors; ++i)
+      held[i] = kPass == Pass::data_gradient ? Load(tag, vectors + i * kLanes) : Zero(tag);
+    for (const Winner& winner : sweep.lists.of(f)) {
+      const auto gradient = Set(tag, winner.gradient);
+      int64_t corner = winner.corner;
+      for (int i = 0; i < kVectors; ++i) {
+        const auto there = LoadU(tag, patch[i] + corner);
+        if constexpr (kPass == Pass::data_gradient) {
+          StoreU(MulAdd(gradient, held[i], there), tag, patch[i] + corner);
+        } else {
+          held[i] = MulAdd(gradient, there, held[i]);
+        }
+      }
+    }
+    if constexpr (kPass == Pass::weight_gradient) {
+      for (int i = 0; i < kVectors; ++i) store_or_add(held[i], tag, vectors + i * kLanes, true);
+    }
+  }
+}
+
+// Takes `count` vectors of every filter through the winners, in the fewest equal parts that fit the registers.
+template <Pass kPass, int... kFewer>
+void sweep_all(Sweep sweep, int64_t count, std::integer_sequence<int, kFewer...> /*sizes*/) {
+  static constexpr std::array kKernels = {&sweep_filters<kFewer + 1, kPass>...};
+  for (int64_t part = 0, parts = ceil_div(count, kMostVectors); part < parts; ++part) {
+    const int64_t size = share_of(count, parts, part).size();
+    kKernels[size - 1](sweep);
+    sweep.places += size;
+    sweep.vectors += size * kLanes;
+  }
+}
+
+// How the work is cut. A block is one vector of channels, so that a patch has a vector for each tap. A narrow image is
+// one block as it is, and there the vectors run along the patch's rows and a little beyond.
+struct Plan {
+  Conv conv;
+  Images out;
+  bool narrow;
+  int64_t pitch;  // Floats a pixel in a block.
+  int64_t blocks;
+  int64_t row_vectors;  // In a row of a patch.
+  int64_t vectors;      // In a patch.
+  Images cuts;          // The number of pieces along each axis of y.
+  Region largest;
+
+  explicit Plan(const Conv& layer)
+      : conv(layer),
+        out(conv.out()),
+        narrow(is_narrow(conv.in.c)),
+        pitch(narrow ? conv.in.c : kLanes),
+        blocks(ceil_div(conv.in.c, pitch)),
+        row_vectors(ceil_div(conv.window.size.w * pitch, kLanes)),
+        vectors(conv.window.size.h * row_vectors),
+        cuts{out.n, 1, ceil_div(out.w, kPieceWidth)} {
+    const auto cut = [&](int64_t images) {
+      return Region{{0, images}, {0, ceil_div(out.h, cuts.h)}, {0, ceil_div(out.w, cuts.w)}};
+    };
+    const auto fits = [&](const Region& piece) { return under(piece).pixels() * pitch <= kPieceFloats; };
+    while (cuts.h < out.h && !fits(cut(1))) ++cuts.h;
+    int64_t images = 1;
+    while (cuts.h * cuts.w == 1 && 2 * images <= out.n && fits(cut(2 * images))) images *= 2;
+    cuts.n = ceil_div(out.n, images);
+    largest = cut(images);
+  }
+
+  Region under(const Region& piece) const { return piece.under(conv.pool).under(conv.window); }
+  int64_t piece_floats() const { return round_up(under(largest).pixels() * pitch + kLanes, kLanes); }
+  int64_t block_floats() const { return conv.filters * vectors * kLanes; }  // Of w or dw, filter after filter.
+
+  // Calls visit(place among the blocks, place in w, count) for each vector of a filter.
+  template <class Visit>
+  void for_each_vector(int64_t filter, const Visit& visit) const {
+    const int64_t run = narrow ? conv.window.size.w * pitch : conv.in.c;
+    const int64_t runs = narrow ? conv.window.size.h : conv.window.size.area();
+    for (int64_t i = 0; i < runs; ++i) {
+      const int64_t in_w = (filter * runs + i) * (narrow ? run : pitch_of(run));
+      for (int64_t j = 0; j * kLanes < run; ++j) {
+        const int64_t vector = narrow ? i * row_vectors + j : j * conv.filters * vectors + i;
+        visit((filter * vectors + vector) * kLanes, in_w + j * kLanes, std::min(kLanes, run - j * kLanes));
+      }
+    }
+  }
+};
+
+struct Scratch {
+  WinnerLists lists;
+  float* pieces;
+  int64_t* places;
+
+  Scratch(const Plan& plan, Carver& memory)
+      : lists(plan.conv, plan.largest.pixels(), memory),
+        pieces(memory.take<float>(kBlocksAtOnce * plan.piece_floats())),
+        places(memory.take<int64_t>(plan.vectors)) {}
+};
+
+// Calls visit(tag, pixel of `images`, pixel of a piece, real channels) for some blocks of every pixel in both.
+template <class Visit>
+HWY_INLINE void pair_up(const Plan& plan, View images, const Region& region, Span blocks, float* pieces,
+                        const Visit& visit) {
+  const Images in = plan.conv.in;
+  const int64_t piece_floats = plan.piece_floats();
+  const Span rows = clip(region.rows.begin, region.rows.size(), in.h);
+  const Span cols = clip(region.cols.begin, region.cols.size(), in.w);
+  for (int64_t n = region.images.begin; n < region.images.end; ++n) {
+    for (int64_t y = rows.begin; y < rows.end; ++y) {
+      const int64_t line = (n - region.images.begin) * region.rows.size() + y - region.rows.begin;
+      for (int64_t block = blocks.begin; block < blocks.end; ++block) {
+        float* outer = images.row(in.pixel(n, y, cols.begin)) + block * kLanes;
+        float* inner = pieces + (block - blocks.begin) * piece_floats +
+                       (line * region.cols.size() + cols.begin - region.cols.begin) * kLanes;
+        const auto along_row = [&](auto tag) HWY_ATTR {
+          const auto real = FirstN(tag, std::min(kLanes, in.c - block * kLanes));
+          for (int64_t x = 0; x < cols.size(); ++x) visit(tag, outer + x * images.pitch, inner + x * kLanes, real);
+        };
+        // Pixels are padded to 8 floats, which may be half a vector.
+        (block + 1) * kLanes <= images.pitch ? along_row(Floats()) : along_row(CappedTag<float, 8>());
+      }
+    }
+  }
+}
+
+class Backward {
+ public:
+  Backward(const Threads& threads, const Conv& conv, Carver& memory)
+      : plan_(conv),
+        weights_(memory.take<float>(plan_.narrow ? 0 : bias_place())),
+        sums_(plan_.cuts.n, bias_place() + conv.filters, memory),
+        scratch_(threads, plan_, memory) {}
+
+  // A task is a group of images and some of the blocks. Each lists the winners anew, so there are no more than needed.
+  void run(const Threads& threads, const ConvViews& views, const ConvGradients& gradients) const {
+    const int64_t tasks = threads.count() == 1 ? 1 : kTasksPerThread * threads.count();
+    const int64_t parts = std::min(plan_.blocks, ceil_div(tasks, sums_.groups()));
+    if (gradients.dx.wanted()) pack(threads, views.w);
+    threads.run(sums_.groups() * parts, [&](int64_t task) {
+      run_task(task / parts, share_of(plan_.blocks, parts, task % parts), views, gradients);
+    });
+    if (!gradients.dw.wanted() && !gradients.dbias.wanted()) return;
+    const float* total = sums_.total(threads);
+    if (gradients.dbias.wanted()) deliver_row(total + bias_place(), gradients.dbias);
+    if (gradients.dw.wanted()) unpack(threads, total, gradients.dw);
+  }
+
+ private:
+  int64_t bias_place() const { return plan_.blocks * plan_.block_floats(); }  // Among the sums, after dw's.
+
+  template <class Visit>
+  void for_each_filter(const Threads& threads, const Visit& visit) const {
+    threads.split(plan_.conv.filters, plan_.blocks * plan_.vectors * kLanes, [&](int64_t first, int64_t count) {
+      for (int64_t f = first; f < first + count; ++f) visit(f);
+    });
+  }
+
+  void pack(const Threads& threads, View w) const {
+    for_each_filter(threads, [&](int64_t f) HWY_ATTR {
+      plan_.for_each_vector(f, [&](int64_t packed, int64_t stored, int64_t count) HWY_ATTR {
+        if (count == kLanes) return Store(LoadU(Floats(), w.row() + stored), Floats(), weights_ + packed);
+        Store(Zero(Floats()), Floats(), weights_ + packed);
+        std::copy_n(w.row() + stored, count, weights_ + packed);
+      });
+    });
+  }
+
+  void unpack(const Threads& threads, const float* sums, Slot dw) const {
+    const int64_t floats = dw.view.stored() / plan_.conv.filters;
+    for_each_filter(threads, [&](int64_t f) HWY_ATTR {
+      if (!dw.accumulates()) std::fill_n(dw.view.row() + f * floats, floats, 0.0F);
+      plan_.for_each_vector(f, [&](int64_t packed, int64_t stored, int64_t count) HWY_ATTR {
+        for_vectors(count, [&](auto tag, int64_t i) HWY_ATTR {
+          store_or_add(LoadU(tag, sums + packed + i), tag, dw.view.row() + stored + i, true);
+        });
+      });
+    });
+  }
+
+  void run_task(int64_t group, Span blocks, const ConvViews& views, const ConvGradients& gradients) const {
+    const auto [conv, out, cuts] = std::tuple(plan_.conv, plan_.out, plan_.cuts);
+    const Scratch scratch = scratch_.of_thread(this_thread());
+    float* sums = sums_.of(group);
+    float* bias_sums = blocks.begin == 0 ? sums + bias_place() : nullptr;
+    std::fill(sums + blocks.begin * plan_.block_floats(), sums + blocks.end * plan_.block_floats(), 0.0F);
+    if (bias_sums != nullptr) std::fill_n(bias_sums, conv.filters, 0.0F);
+
+    for (int64_t i = sums_.pieces(group).begin; i < sums_.pieces(group).end; ++i) {
+      const Span images = share_of(out.n, cuts.n, i);
+      int64_t cleared = 0;  // Rows of dx are cleared just before the first piece adds to them.
+      for (int64_t j = 0; j < cuts.h; ++j) {
+        const Span rows = share_of(out.h, cuts.h, j);
+        if (gradients.dx.mode == Write::overwrite) {
+          const int64_t reach = j + 1 == cuts.h ? conv.in.h : plan_.under({images, rows}).rows.end;
+          clear(gradients.dx.view, images, {cleared, std::clamp(reach, cleared, conv.in.h)}, blocks);
+          cleared = std::clamp(reach, cleared, conv.in.h);
+        }
+        for (int64_t k = 0; k < cuts.w; ++k) {
+          const Region piece{images, rows, share_of(out.w, cuts.w, k)};
+          scratch.lists.collect(piece, plan_.pitch, views, gradients.dy);
+          for (int64_t f = 0; bias_sums != nullptr && f < conv.filters; ++f) bias_sums[f] += scratch.lists.sum(f);
+          add_piece(plan_.under(piece), blocks, scratch, views.x, gradients, sums);
+        }
+      }
+    }
+  }
+
+  void clear(View dx, Span images, Span rows, Span blocks) const {
+    const Span channels{blocks.begin * kLanes, blocks.end == plan_.blocks ? dx.pitch : blocks.end * kLanes};
+    const int64_t pixels = rows.size() * plan_.conv.in.w;
+    for (int64_t n = images.begin; n < images.end; ++n) {
+      float* first = dx.row(plan_.conv.in.pixel(n, rows.begin, 0));
+      if (channels.size() == dx.pitch) {
+        std::fill_n(first, pixels * dx.pitch, 0.0F);
+        continue;
+      }
+      for (int64_t i = 0; i < pixels; ++i) std::fill_n(first + i * dx.pitch + channels.begin, channels.size(), 0.0F);
+    }
+  }
+
+  // Adds what the listed winners give to a region of dx, and to the sums for dw.
+  void add_piece(const Region& region, Span blocks, const Scratch& scratch, View x, const ConvGradients& gradients,
+                 float* sums) const {
+    constexpr std::make_integer_sequence<int, kMostVectors> kSizes;
+    for (int64_t i = 0; i < plan_.vectors; ++i) {
+      scratch.places[i] = i / plan_.row_vectors * region.cols.size() * plan_.pitch + i % plan_.row_vectors * kLanes;
+    }
+    for (int64_t first = blocks.begin; first < blocks.end; first += kBlocksAtOnce) {
+      const Span some{first, std::min(first + kBlocksAtOnce, blocks.end)};
+      const auto sweep_of = [&](int64_t block, float* packed) {
+        return Sweep{scratch.lists,
+                     plan_.conv.filters,
+                     scratch.pieces + (block - first) * plan_.piece_floats(),
+                     scratch.places,
+                     packed + block * plan_.block_floats(),
+                     plan_.vectors * kLanes};
+      };
+      if (gradients.dw.wanted()) {
+        std::fill_n(scratch.pieces, some.size() * plan_.piece_floats(), 0.0F);
+        if (plan_.narrow) {
+          copy_padded(x, plan_.conv.in, region, scratch.pieces);
+        } else {
+          pair_up(plan_, x, region, some, scratch.pieces,
+                  [](auto tag, float* pixel, float* copy, auto /*real*/)
+                      HWY_ATTR { Store(LoadU(tag, pixel), tag, copy); });
+        }
+        for (int64_t block = first; block < some.end; ++block)
+          sweep_all<Pass::weight_gradient>(sweep_of(block, sums), plan_.vectors, kSizes);
+      }
+      if (gradients.dx.wanted()) {
+        for (int64_t block = first; block < some.end; ++block) {
+          const Sweep sweep = sweep_of(block, weights_);
+          std::fill_n(sweep.piece, plan_.piece_floats(), 0.0F);
+          sweep_all<Pass::data_gradient>(sweep, plan_.vectors, kSizes);
+        }
+        pair_up(plan_, gradients.dx.view, region, some, scratch.pieces,
+                [](auto tag, float* pixel, float* copy, auto real)
+                    HWY_ATTR { store_or_add(IfThenElseZero(real, Load(tag, copy)), tag, pixel, true); });
+      }
+    }
+  }
+
+  Plan plan_;
+  float* weights_;
+  GroupSums sums_;
+  PerThread<Scratch, Plan> scratch_;
+};
+
+int64_t workspace_bytes(const Threads& threads, const Conv& conv) { return bytes_for<Backward>(threads, conv); }
+
+void backward(const Threads& threads, const Conv& conv, const ConvViews& views, const ConvGradients& gradients,
+              void* workspace) {
+  Carver memory(workspace);
+  Backward(threads, conv, memory).run(threads, views, gradients);
+}
+
+}  // namespace
+}  // namespace ringlet::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace ringlet {
+
+HWY_EXPORT(workspace_bytes);
+HWY_EXPORT(backward);
+
+const cpu::ConvAlgorithm cpu::kSparse{
+    "sparse",
+    [](const Conv& conv, Pass pass) {
+      return conv.pools() && !is_narrow(conv.filters) &&
+             (pass == Pass::weight_gradient || (pass == Pass::data_gradient && !is_narrow(conv.in.c)));
+    },
+    [](const Threads& threads, const Conv& conv) { return HWY_DYNAMIC_DISPATCH(workspace_bytes)(threads, conv); },
+    nullptr,
+    [](const Threads& threads, const Conv& conv, const ConvViews& views, const ConvGradients& gradients,
+       void* workspace) { HWY_DYNAMIC_DISPATCH(backward)(threads, conv, views, gradients, workspace); }};
+
+}  // namespace ringlet
+#endif
