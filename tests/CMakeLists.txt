@@ -48,6 +48,8 @@ if(RINGLET_CUDA)
   add_subdirectory(gpusim)
 endif()
 
+add_executable(export_own_network programs/export_own_network.cpp)
+target_link_libraries(export_own_network PRIVATE ringlet_io ringlet_ops)
 file(GLOB program_tests CONFIGURE_DEPENDS programs/test_*.py)
 foreach(file ${program_tests})
   string(REGEX REPLACE ".*/test_(.*)\\.py" "\\1" subject ${file})

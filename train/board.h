@@ -13,7 +13,8 @@ namespace ringlet {
 class Board {
  public:
   // What earlier starts of the run logged from `first_step` on is withdrawn.
-  Board(const std::filesystem::path& folder, int64_t first_step) : events_(folder, first_step), first_(first_step) {}
+  Board(const std::filesystem::path& folder, int64_t first_step)
+      : events_(folder, first_step), first_step_(first_step) {}
 
   void log_graph(const Trace& trace) { events_.add_graph(trace); }
   void log_samples(const Data& data);  // Some training images; nothing for a table.
@@ -23,7 +24,7 @@ class Board {
 
  private:
   EventFile events_;
-  int64_t first_;
+  int64_t first_step_;
 };
 
 }  // namespace ringlet

@@ -16,22 +16,27 @@ class Histogram {
     int64_t count;
   };
 
+  struct Totals {
+    int64_t count = 0;
+    float min = INFINITY;
+    float max = -INFINITY;
+    double sum = 0;
+    double sum_of_squares = 0;
+  };
+
   void add(std::span<const float> values);  // Those that are not finite are left out.
 
   // From the smallest value to the largest, with each run of empty buckets as one.
   std::vector<Bucket> buckets() const;
 
-  int64_t count = 0;
-  float min = INFINITY;
-  float max = -INFINITY;
-  double sum = 0;
-  double sum_of_squares = 0;
+  const Totals& totals() const { return totals_; }
 
  private:
   static constexpr int kKeptBits = 13;  // The sign, the exponent and four of the fraction.
   static constexpr int kDroppedBits = 32 - kKeptBits;
 
   std::vector<int64_t> counts_ = std::vector<int64_t>(1 << kKeptBits);
+  Totals totals_;
 };
 
 }  // namespace ringlet
