@@ -1,11 +1,11 @@
 #pragma once
 
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "engine/model.h"
+#include "io/safetensors.h"
 #include "io/table/encoding.h"
 
 namespace ringlet {
@@ -22,7 +22,6 @@ struct ModelDescription {
 };
 
 // As the metadata of a safetensors file, and back. `file` is what errors name.
-using Metadata = std::map<std::string, std::string>;
 Metadata to_metadata(const ModelDescription& description);
 ModelDescription description_from(const Metadata& metadata, const std::string& file);
 

@@ -17,7 +17,13 @@ bool all_finite(const std::vector<float>& values) {
   return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
 }
 
-void check_fit(const SafetensorsReader& file, const std::string& file_name, const Module& module) {
+}  // namespace
+
+void require_finite(const std::vector<float>& values, const std::string& tensor, std::string_view saving) {
+  if (!all_finite(values)) throw failure("\"{}\" is not finite, so no {} was saved; try a lower --lr", tensor, saving);
+}
+
+void require_fit(const SafetensorsReader& file, const std::string& file_name, const Module& module) {
   check_version(file.metadata(), file_name);
 
   std::vector<std::string> unmatched;
@@ -40,8 +46,6 @@ void check_fit(const SafetensorsReader& file, const std::string& file_name, cons
   if (!unmatched.empty()) throw bad_input("{}: the model has no use for {}", file_name, fmt::join(unmatched, ", "));
 }
 
-}  // namespace
-
 void save_model(const std::filesystem::path& path, const Module& module, const ModelDescription& description) {
   std::vector<std::pair<std::string, Shape>> tensors;
   for (const Parameter* parameter : module.parameters())
@@ -51,8 +55,7 @@ void save_model(const std::filesystem::path& path, const Module& module, const M
   for (const Parameter* parameter : module.parameters()) {
     for_each_piece(exact_values(*parameter), [&](const Tensor& piece, int64_t /*first*/) {
       const std::vector<float> values = piece.download();
-      if (!all_finite(values))
-        throw failure("\"{}\" is not finite, so no model was saved; try a lower --lr", parameter->name);
+      require_finite(values, parameter->name, "model");
       file.append(to_channels_first(values, piece.shape()));
     });
   }
@@ -65,7 +68,7 @@ ModelDescription read_description(const std::filesystem::path& path) {
 
 void load_weights(const std::filesystem::path& path, const Module& module) {
   SafetensorsReader file(path);
-  check_fit(file, path.string(), module);
+  require_fit(file, path.string(), module);
   for (const Parameter* parameter : module.parameters()) {
     assign(*parameter, [&](int64_t first, const Shape& shape) {
       const std::vector<float> values = file.read(parameter->name, first, element_count(shape));

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "io/model_description.h"
+#include "io/safetensors.h"
 
 namespace ringlet {
 
@@ -20,5 +21,9 @@ ModelDescription read_description(const std::filesystem::path& path);
 
 // Strict: the file must have exactly the module's tensors, in their shapes. Our metadata is not needed.
 void load_weights(const std::filesystem::path& path, const Module& module);
+
+// The checks of those two, which checkpoints share.
+void require_finite(const std::vector<float>& values, const std::string& tensor, std::string_view saving);
+void require_fit(const SafetensorsReader& file, const std::string& file_name, const Module& module);
 
 }  // namespace ringlet

@@ -40,7 +40,7 @@ void Console::print_progress(const Progress& progress) {
   if (!every_report_ && now < next_report_ && progress.step < plan_.steps) return;
   next_report_ = now + (terminal_ ? 100ms : 5s);
 
-  const auto samples_left = static_cast<double>((plan_.steps - progress.step) * plan_.batch_size);
+  const auto samples_left = static_cast<double>((plan_.steps - progress.step) * plan_.epochs.batch_size);
   const std::string text = fmt::format("step {:>{}}/{}  epoch {}  loss {:.4f}  {} samples/s  {} left", progress.step,
                                        std::to_string(plan_.steps).size(), plan_.steps, plan_.epoch_of(progress.step),
                                        progress.score.loss, with_commas(std::llround(progress.samples_per_second)),
@@ -49,9 +49,17 @@ void Console::print_progress(const Progress& progress) {
   emit(line_open_ ? "\r" + text + "\x1B[K" : text + "\n");
 }
 
-void Console::print_score(int64_t step, const std::string& split, const Score& score) {
-  print(fmt::format("{} after step {}: accuracy {:.2f}%, loss {:.4f} on {} images\n", split, step, 100 * score.accuracy,
-                    score.loss, with_commas(score.count)));
+void Console::print_score(int64_t step, const std::string& split, const Score& score,
+                          const std::optional<Score>& baseline) {
+  std::string text = score.regression ? fmt::format("mse {:.6g}", score.loss)
+                                      : fmt::format("accuracy {:.2f}%, loss {:.4f}", 100 * score.accuracy, score.loss);
+  text += fmt::format(" on {} {}", with_commas(score.count), plan_.problem.is_table() ? "rows" : "images");
+  if (baseline) {
+    text += score.regression
+                ? fmt::format("; baseline {:.6g}, always predicting the mean", baseline->loss)
+                : fmt::format("; baseline {:.2f}%, always predicting the commonest class", 100 * baseline->accuracy);
+  }
+  print(fmt::format("{} after step {}: {}\n", split, step, text));
 }
 
 }  // namespace ringlet

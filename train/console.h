@@ -19,7 +19,7 @@ class Console {
 
   void print(const std::string& text);
   void print_progress(const Progress& progress);
-  void print_score(int64_t step, const std::string& split, const Score& score);
+  void print_score(int64_t step, const std::string& split, const Score& score, const std::optional<Score>& baseline);
 
  private:
   Plan plan_;

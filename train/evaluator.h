@@ -1,7 +1,8 @@
 #pragma once
 
-#include "io/data/sampler.h"
 #include "train/feeder.h"
+#include "train/plan.h"
+#include "train/prediction.h"
 #include "train/score.h"
 
 namespace ringlet {
@@ -9,15 +10,16 @@ namespace ringlet {
 // Scores every row of a split once, without dropout. The ranks share the work.
 class Evaluator {
  public:
-  Evaluator(const Context& training, const Data& data, const Split& split, const Problem& problem, int64_t batch_size,
-            Group& group, const Placement& placement);
+  Evaluator(const Context& training, const Data& data, const Split& split, const Plan& plan, Group& group,
+            const Placement& placement);
 
-  Score score(Module& network);
+  // Also fills `predictions`, if given, with what the network said of each row, in the order of the rows.
+  Score score(Module& network, std::vector<Prediction>* predictions = nullptr);
 
  private:
   Group& group_;
+  const Data& data_;
   Context cx_;
-  Sampler sampler_;
   Feeder feeder_;
 };
 

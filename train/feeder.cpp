@@ -1,6 +1,8 @@
 #include "train/feeder.h"
 
 #include <algorithm>
+#include <chrono>
+#include <cstring>
 
 #include "engine/parameters.h"
 #include "ops/ops.h"
@@ -9,6 +11,7 @@ namespace ringlet {
 namespace {
 
 constexpr int64_t kResidentShare = 4;  // A data set may take one part in this many of a GPU's free memory.
+constexpr size_t kPartsAhead = 2;
 
 Span share_of(int64_t places, const Group& group) {
   return {ceil_div(places * group.rank(), group.size()), ceil_div(places * (group.rank() + 1), group.size())};
@@ -16,31 +19,36 @@ Span share_of(int64_t places, const Group& group) {
 
 }  // namespace
 
-Feeder::Feeder(Context& cx, const Data& data, const Split& split, const Problem& problem, int64_t batch_size,
+Feeder::Feeder(Context& cx, const Data& data, const Split& split, const Problem& problem, const Options& options,
                const Group& group, const Placement& placement)
     : cx_(cx),
       dataset_(*split.dataset),
-      places_(share_of(std::min(batch_size, split.size()), group)),
-      source_{std::max<int64_t>(places_.size(), 1), data.height, data.width, data.channels},
-      size_(problem.height, problem.width),
-      labels_(cx.empty({source_.n, 1}, DType::i32)) {
-  const int64_t image_bytes = data.height * data.width * data.channels;
-  if (placement.has_own_gpu() && dataset_.size() * image_bytes <= cx.backend().free_bytes() / kResidentShare) {
+      problem_(problem),
+      options_(options),
+      sampler_(split.rows, options.batch_size, options.shuffle_seed, options.start),
+      share_(share_of(std::min(options.batch_size, split.size()), group)),
+      source_{std::max<int64_t>(ceil_div(share_.size(), options.passes), 1), data.height, data.width, data.channels},
+      answers_(cx.empty({source_.n, 1}, problem.is_regression() ? DType::f32 : DType::i32)),
+      prefetcher_(dataset_.in_memory() && !options.augmentation.any() ? 0 : placement.threads, source_.n,
+                  data.sample_bytes()) {
+  if (problem.is_table()) {
+    samples_ = cx.empty(problem.input(source_.n));
+  } else if (placement.has_own_gpu() && dataset_.in_memory() && !options.augmentation.any() &&
+             dataset_.size() * data.sample_bytes() <= cx.backend().free_bytes() / kResidentShare) {
     put_all_on_device();
-    return;
+  } else {
+    sender_ = cx.backend().fork();
+    samples_ = cx.empty(shape_of(source_), DType::u8);
+    incoming_ = cx.empty(shape_of(source_), DType::u8);
+    incoming_free_ = cx.backend().mark();  // The pool may have lent its memory to a kernel that is still running.
   }
-  sender_ = cx.backend().fork();
-  pixels_.resize(source_.n * image_bytes);
-  bytes_ = cx.empty(shape_of(source_), DType::u8);
-  incoming_ = cx.empty(shape_of(source_), DType::u8);
-  incoming_free_ = cx.backend().mark();  // The pool may have lent its memory to a kernel that is still running.
 }
 
 void Feeder::put_all_on_device() {
   const int64_t image_bytes = source_.h * source_.w * source_.c;
   picks_ = cx_.empty({source_.n, 1}, DType::i32);
-  bytes_ = cx_.empty({dataset_.size(), source_.h, source_.w, source_.c}, DType::u8);
-  for_each_piece(bytes_, [&](const Tensor& piece, int64_t first) {
+  samples_ = cx_.empty({dataset_.size(), source_.h, source_.w, source_.c}, DType::u8);
+  for_each_piece(samples_, [&](const Tensor& piece, int64_t first) {
     std::vector<uint8_t> pixels(piece.size(0) * image_bytes);
     for (int64_t i = 0; i < piece.size(0); ++i) {
       dataset_.read(first / image_bytes + i, std::span(pixels).subspan(i * image_bytes, image_bytes));
@@ -49,33 +57,75 @@ void Feeder::put_all_on_device() {
   });
 }
 
-void Feeder::send(std::span<const int64_t> own_rows) {
-  const int64_t image_bytes = std::ssize(pixels_) / source_.n;
-  for (int64_t i = 0; i < std::ssize(own_rows); ++i)
-    dataset_.read(own_rows[i], std::span(pixels_).subspan(i * image_bytes, image_bytes));
+void Feeder::request_next() {
+  const int64_t step = options_.start.step + requests_ / options_.passes + 1;
+  if (options_.last_step && step > *options_.last_step) return;
+  const std::span<const int64_t> batch = sampler_.batch(step);
+  Part part{.first_place = share_.begin + requests_++ % options_.passes * source_.n,
+            .global_samples = std::ssize(batch)};
+  const Span places = clip(part.first_place, source_.n, std::min(share_.end, std::ssize(batch)));
+  for (int64_t place = places.begin; place < places.end; ++place) part.rows.push_back(batch[place]);
 
+  requested_.push_back(part);
+  if (picks_) return;
+  prefetcher_.request(std::ssize(part.rows), [this, part, step](int64_t index, std::span<uint8_t> sample) {
+    dataset_.read(part.rows[index], sample);
+    if (options_.augmentation.any())
+      options_.augmentation.apply(sample, {source_.h, source_.w}, step, part.first_place + index);
+  });
+}
+
+Feeder::Part Feeder::next() {
+  const auto began = std::chrono::steady_clock::now();
+  for (size_t waiting = requested_.size(); waiting <= kPartsAhead; ++waiting) request_next();
+  Part part = std::move(requested_.front());
+  requested_.pop_front();
+  const std::vector<uint8_t> bytes = picks_ ? std::vector<uint8_t>() : prefetcher_.take();
+  seconds_waited_ += std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
+
+  send_answers(part.rows);
+  if (picks_) {
+    std::vector<int32_t> picks(source_.n, 0);
+    std::ranges::copy(part.rows, picks.begin());
+    picks_.upload(picks);
+  } else {
+    send_samples(bytes);
+  }
+  return part;
+}
+
+void Feeder::send_answers(const std::vector<int64_t>& rows) {
+  if (problem_.is_regression()) {
+    std::vector<float> targets(source_.n, kNoTarget);
+    std::ranges::transform(rows, targets.begin(), [&](int64_t row) { return dataset_.target(row); });
+    answers_.upload(targets);
+  } else {
+    std::vector<int32_t> labels(source_.n, kNoLabel);
+    std::ranges::transform(rows, labels.begin(), [&](int64_t row) { return dataset_.label(row); });
+    answers_.upload(labels);
+  }
+}
+
+void Feeder::send_samples(const std::vector<uint8_t>& bytes) {
+  if (problem_.is_table()) {
+    std::vector<float> features(bytes.size() / sizeof(float));
+    std::memcpy(features.data(), bytes.data(), bytes.size());
+    samples_.upload(features);
+    return;
+  }
   sender_->wait_for(incoming_free_);
-  sender_->upload(pixels_.data(), incoming_.view().data, std::ssize(pixels_));
+  sender_->upload(bytes.data(), incoming_.view().data, std::ssize(bytes));
   cx_.backend().wait_for(sender_->mark());
-  cx_.backend().copy(incoming_.view(), bytes_.view());
+  cx_.backend().copy(incoming_.view(), samples_.view());
   incoming_free_ = cx_.backend().mark();
 }
 
-// The image at a place without a label makes no difference, so it is left as it is.
-void Feeder::load(std::span<const int64_t> rows) {
-  const int64_t first = std::min(places_.begin, std::ssize(rows));
-  const std::span<const int64_t> own_rows = rows.subspan(first, std::min(places_.end, std::ssize(rows)) - first);
-
-  std::vector<int32_t> labels(source_.n, kNoLabel);
-  std::ranges::transform(own_rows, labels.begin(), [&](int64_t row) { return dataset_.label(row); });
-  labels_.upload(labels);
-  if (!picks_) return send(own_rows);
-
-  std::vector<int32_t> picks(source_.n, 0);
-  std::ranges::copy(own_rows, picks.begin());
-  picks_.upload(picks);
+Tensor Feeder::inputs() const {
+  return problem_.is_table() ? samples_ : prepare_batch(cx_, samples_, {problem_.height, problem_.width}, picks_);
 }
 
-Tensor Feeder::images() const { return prepare_batch(cx_, bytes_, size_, picks_); }
+Tensor Feeder::loss(const Tensor& outputs) const {
+  return problem_.is_regression() ? mse(cx_, outputs, answers_) : cross_entropy(cx_, outputs, answers_);
+}
 
 }  // namespace ringlet

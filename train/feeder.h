@@ -1,15 +1,18 @@
 #pragma once
 
-#include <span>
+#include <deque>
 
 #include "dist/placement.h"
 #include "engine/model.h"
+#include "io/data/augment.h"
 #include "io/data/dataset.h"
+#include "io/data/prefetcher.h"
+#include "io/data/sampler.h"
 
 namespace ringlet {
 
 // Brings this rank's share of each global batch to its device, always to the same memory, so that a step can be
-// replayed.
+// replayed. Worker threads read and decode the next few batches meanwhile.
 //
 // The share is a fixed range of places in the batch, so that every step has the same shapes. A place that a short batch
 // does not reach has no label, and a rank with no places at all computes one such. So every rank runs the same kernels
@@ -19,35 +22,60 @@ namespace ringlet {
 // are sent on a stream of their own, while the GPU is still working on the step before.
 class Feeder {
  public:
-  Feeder(Context& cx, const Data& data, const Split& split, const Problem& problem, int64_t batch_size,
+  struct Options {
+    int64_t batch_size = 0;  // Global.
+    int64_t passes = 1;      // The share comes in this many parts.
+    Position start;
+    std::optional<int64_t> last_step;  // Without it, one epoch over and over.
+    std::optional<uint64_t> shuffle_seed;
+    Augmentation augmentation;
+  };
+
+  // What one pass through the network gets.
+  struct Part {
+    int64_t first_place = 0;  // In the global batch.
+    int64_t global_samples = 0;
+    std::vector<int64_t> rows;
+  };
+
+  Feeder(Context& cx, const Data& data, const Split& split, const Problem& problem, const Options& options,
          const Group& group, const Placement& placement);
 
-  int64_t first_place() const { return places_.begin; }
+  int64_t steps_per_epoch() const { return sampler_.steps_per_epoch(); }
+  double seconds_waited() const { return seconds_waited_; }  // For samples, so far.
 
-  // Makes these rows, the whole global batch, the current one. Uploads, so it cannot be captured.
-  void load(std::span<const int64_t> rows);
+  // Makes the next part the current one. Uploads, so it cannot be captured.
+  Part next();
 
-  // The current batch.
-  Tensor images() const;
-  const Tensor& labels() const { return labels_; }
+  // Of the current part.
+  Tensor inputs() const;
+  Tensor loss(const Tensor& outputs) const;
 
  private:
   void put_all_on_device();
-  void send(std::span<const int64_t> own_rows);
+  void request_next();
+  void send_answers(const std::vector<int64_t>& rows);
+  void send_samples(const std::vector<uint8_t>& bytes);
 
   Context& cx_;
   const Dataset& dataset_;
-  Span places_;
-  Images source_;
-  Extent size_;
-  Tensor labels_;
-  Tensor bytes_;  // The whole data set if there are picks, else the batch.
+  Problem problem_;
+  Options options_;
+  Sampler sampler_;
+  Span share_;
+  Images source_;   // Of one part. A table has only `n`.
+  Tensor answers_;  // Labels, or in regression targets.
+  Tensor samples_;  // The whole data set if there are picks, else the part.
   Tensor picks_;
 
   std::shared_ptr<Backend> sender_;
-  std::vector<uint8_t> pixels_;
   Tensor incoming_;
   Mark incoming_free_;
+
+  int64_t requests_ = 0;
+  std::deque<Part> requested_;
+  double seconds_waited_ = 0;
+  Prefetcher prefetcher_;
 };
 
 }  // namespace ringlet

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "dist/group.h"
 #include "engine/model.h"
 
 namespace ringlet {
@@ -16,8 +17,19 @@ struct Flags {
   std::optional<int64_t> classes;
   std::optional<double> val_split;
   std::optional<int64_t> image_size;
+  std::string image_feature;
+  std::string label_feature;
+  bool skip_bad_images = false;
+  double random_crop = 1;
+  bool random_flip = false;
+  std::optional<int64_t> cache_mb;
+  std::string target;
+  bool log_target = false;
+  std::vector<std::string> ignore;
+  std::vector<int64_t> hidden;
   std::optional<int64_t> batch_size;
   std::optional<int64_t> batch_per_rank;
+  int64_t accumulate = 1;
   std::optional<int64_t> epochs;
   std::optional<int64_t> max_steps;
   std::optional<std::string> optimizer;
@@ -37,10 +49,18 @@ struct Flags {
   std::string kernels = "auto";
   bool no_graph = false;
   std::string collective = "ring";
+  bool check_sync = false;
+  double timeout = Group::kDefaultTimeout;
   std::string out;
   std::optional<int64_t> log_every;
   std::optional<int64_t> eval_every;
   bool no_eval = false;
+  bool profile = false;
+  std::string log_dir;
+  std::string checkpoint_dir;
+  std::optional<int64_t> checkpoint_every;
+  int64_t keep_checkpoints = 3;
+  std::optional<double> time_limit;
 };
 
 // A program that trains: its name in messages, its networks, and what it falls back on.

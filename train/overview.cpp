@@ -16,6 +16,28 @@ std::string counted(int64_t count, std::string_view thing) {
   return fmt::format("{} {}{}", with_commas(count), thing, count == 1 ? "" : "s");
 }
 
+std::string first_few(std::span<const std::string> names) {
+  constexpr size_t kListed = 10;
+  return fmt::format("{}{}", fmt::join(names.first(std::min(kListed, names.size())), ", "),
+                     names.size() > kListed ? ", ..." : "");
+}
+
+std::string describe_samples(const Data& data, const Problem& problem) {
+  if (data.table)
+    return fmt::format("{} as {}", counted(std::ssize(data.table->columns), "column"),
+                       counted(problem.features, "input"));
+  const std::string shape = fmt::format("{}x{}x{}", data.height, data.width, data.channels);
+  if (problem.height == data.height && problem.width == data.width) return shape;
+  return fmt::format("{}, resized to {}x{}", shape, problem.height, problem.width);
+}
+
+std::string describe_answers(const Data& data) {
+  if (data.classes == 0)
+    return data.table && data.table->log_target ? "regression on the target's logarithm" : "regression";
+  const bool numbered = data.class_names.back() == std::to_string(data.classes - 1);
+  return fmt::format("{} classes{}", data.classes, numbered ? "" : ": " + first_few(data.class_names));
+}
+
 // "conv2d 5x5, relu, max_pool 2x2"
 std::string describe_op(const TracedOp& op) {
   const auto window = [&](const std::string& prefix) {
@@ -54,28 +76,32 @@ std::string describe_data(const Data& data, const Plan& plan) {
   std::string counts = with_commas(data.train.size()) + " train";
   if (!data.validation.empty()) counts += fmt::format(", {} validation", with_commas(data.validation.size()));
   if (!data.test.empty()) counts += fmt::format(", {} test", with_commas(data.test.size()));
-  counts += fmt::format("; {}x{}x{}", data.height, data.width, data.channels);
-  if (plan.problem.height != data.height || plan.problem.width != data.width) {
-    counts += fmt::format(", resized to {}x{}", plan.problem.height, plan.problem.width);
-  }
-  std::string text = line("Data", fmt::format("{} in {}", data.format, data.location)) +
-                     line("", fmt::format("{}; {} classes", counts, data.classes));
+  if (!data.unlabelled.empty())
+    counts += fmt::format(", {} unlabelled (for `ringlet predict`)", with_commas(data.unlabelled.size()));
+  std::string text =
+      line("Data", fmt::format("{} in {}", data.format, data.location)) +
+      line("", fmt::format("{}; {}; {}", counts, describe_samples(data, plan.problem), describe_answers(data)));
+  if (!data.label_field.empty())
+    text += line("", fmt::format("{} from {}", data.classes > 0 ? "labels" : "targets", data.label_field));
+  for (const std::string& note : data.notes) text += line("", note);
+  for (const std::string& warning : data.warnings) text += line("Warning", warning);
 
-  constexpr size_t kListed = 10;
-  if (const std::vector<int32_t> unseen = unseen_classes(data); !unseen.empty()) {
-    text += line("Warning", fmt::format("no training row has the label {}{}",
-                                        fmt::join(std::span(unseen).first(std::min(kListed, unseen.size())), ", "),
-                                        unseen.size() > kListed ? ", ..." : ""));
-  }
+  std::vector<std::string> unseen;
+  for (const int32_t label : data.classes > 0 ? unseen_classes(data) : std::vector<int32_t>())
+    unseen.push_back(data.class_names[label]);
+  if (!unseen.empty()) text += line("Warning", "no training row has the label " + first_few(unseen));
   return text;
 }
 
-std::string describe_network(const Context& cx, Module& network, const std::string& name, const Problem& problem) {
+Trace trace_of(const Context& cx, Module& network, const Problem& problem) {
   Trace trace;
   Context probe = cx.for_inference();
   probe.trace = &trace;
-  network(probe, probe.zeros({1, problem.height, problem.width, problem.channels}));
+  network(probe, probe.zeros(problem.input(1)));
+  return trace;
+}
 
+std::string describe_network(const Trace& trace, const Module& network, const std::string& name) {
   std::string text = line("Model", fmt::format("{}, {}", name, counted(parameter_count(network), "parameter")));
   text += table_row("layer", "operation", "output", "parameters");
   for (const TracedOp& op : trace) {
@@ -114,14 +140,27 @@ std::string describe_machine(const Backend& backend, const Placement& placement,
 }
 
 std::string describe_plan(const Plan& plan, int ranks) {
-  const int64_t fewest = plan.batch_size / ranks;
-  const std::string each =
-      plan.batch_size % ranks == 0 ? with_commas(fewest) : fmt::format("{} or {}", fewest, fewest + 1);
+  const int64_t batch = plan.epochs.batch_size;
+  const int64_t fewest = batch / ranks;
+  const std::string each = batch % ranks == 0 ? with_commas(fewest) : fmt::format("{} or {}", fewest, fewest + 1);
   const Schedule& schedule = plan.schedule;
-  return line("Batch", fmt::format("{} global, {} per rank; {}, {} an epoch", with_commas(plan.batch_size), each,
-                                   counted(plan.steps, "step"), with_commas(plan.steps_per_epoch))) +
+  return line("Batch", fmt::format("{} global, {} per rank{}; {}, {} an epoch", with_commas(batch), each,
+                                   plan.passes > 1 ? fmt::format(", in {} passes", plan.passes) : "",
+                                   counted(plan.steps, "step"), with_commas(plan.epochs.steps_per_epoch()))) +
          line("Recipe", fmt::format("{} at {}, {} schedule, {}", name_of(plan.optimizer.rule), schedule.peak,
                                     name_of(schedule.decay), counted(schedule.warmup_steps, "warm-up step")));
+}
+
+std::string describe_output(const RunFolder& folder, const Resumption& resumption, const Flags& flags,
+                            const Plan& plan) {
+  std::string text = line("Output", folder.path().string());
+  if (!resumption.state) return text;
+  for (const std::string& warning : resumption.warnings)
+    text += line("Warning", warning + "; using an earlier checkpoint");
+  const int64_t step = resumption.state->position.step;
+  text += line("Resuming", fmt::format("after step {}, from {}", step, folder.checkpoints().path_for(step).string()));
+  const std::vector<std::string> changes = changed_settings(*resumption.state, flags, plan);
+  return changes.empty() ? text : text + line("", fmt::format("changed: {}", fmt::join(changes, ", ")));
 }
 
 }  // namespace ringlet

@@ -4,17 +4,20 @@
 #include <string>
 
 #include "dist/placement.h"
+#include "train/checkpoint/resume.h"
 #include "train/plan.h"
 
 namespace ringlet {
 
 std::string describe_data(const Data& data, const Plan& plan);
 
-// A table of the layers, from the trace of one blank image.
-std::string describe_network(const Context& cx, Module& network, const std::string& name, const Problem& problem);
+Trace trace_of(const Context& cx, Module& network, const Problem& problem);  // On one blank sample.
+std::string describe_network(const Trace& trace, const Module& network, const std::string& name);  // A table of layers.
 
 std::string describe_machine(const Backend& backend, const Placement& placement, const Flags& flags, int ranks);
 std::string describe_plan(const Plan& plan, int ranks);
+std::string describe_output(const RunFolder& folder, const Resumption& resumption, const Flags& flags,
+                            const Plan& plan);
 
 int64_t parameter_count(const Module& network);
 

@@ -10,13 +10,16 @@ namespace ringlet {
 namespace {
 
 constexpr int64_t kCpuLogEvery = 10;
-constexpr int64_t kGpuLogEvery = 100;  // Reading the metrics lets the GPU run dry.
+constexpr int64_t kGpuLogEvery = 100;      // Reading the metrics lets the GPU run dry.
+constexpr int64_t kTableEvaluations = 25;  // At most, by default: a small table has very many epochs.
 constexpr double kTorchLearningRate = 1e-3;
 constexpr float kTorchAdamwDecay = 0.01F;
 
 Problem problem_for(const Flags& flags, const Model& model, const Data& data) {
+  if (data.table) return {.classes = data.classes, .features = data.table->features(), .hidden = flags.hidden};
   const int64_t side = flags.image_size.value_or(model.image_size);
-  const Problem problem{side > 0 ? side : data.height, side > 0 ? side : data.width, data.channels, data.classes};
+  const Problem problem{
+      side > 0 ? side : data.height, side > 0 ? side : data.width, data.channels, data.classes, 0, flags.hidden};
   if (std::min(problem.height, problem.width) < model.smallest_side) {
     throw bad_input("{} needs images of {} pixels a side or more, not {}x{}; raise --image-size", model.name,
                     model.smallest_side, problem.height, problem.width);
@@ -55,11 +58,17 @@ Schedule schedule_for(const Flags& flags, const Recipe& recipe, int64_t steps) {
 
 }  // namespace
 
-std::string precision_for(const Flags& flags, const Placement& placement) {
+DeviceChoice device_choice(const Flags& flags) {
+  return flags.device == "cpu"    ? DeviceChoice::cpu
+         : flags.device == "cuda" ? DeviceChoice::cuda
+                                  : DeviceChoice::automatic;
+}
+
+std::string precision_for(const Flags& flags, const Model& model, const Placement& placement) {
   constexpr int kFirstWithBf16 = 80;
   if (placement.on_gpu()) {
     if (flags.precision != "auto") return flags.precision;
-    return placement.capability >= kFirstWithBf16 && flags.kernels != "simt" ? "bf16" : "fp32";
+    return placement.capability >= kFirstWithBf16 && flags.kernels != "simt" && !model.for_tables ? "bf16" : "fp32";
   }
   const auto needs_gpu = [&](std::string_view flag, std::string_view value) {
     return bad_input("{} {} needs a GPU, and this run is on the CPU ({})", flag, value, placement.reason);
@@ -80,20 +89,29 @@ CudaOptions cuda_options(const Flags& flags) {
   return {precisions.at(flags.precision), tiers.at(flags.kernels)};
 }
 
-bool uses_graph(const Flags& flags, const Placement& placement) { return placement.has_own_gpu() && !flags.no_graph; }
+bool uses_graph(const Flags& flags, const Placement& placement) {
+  return placement.has_own_gpu() && !flags.no_graph && flags.accumulate == 1 && !flags.profile;
+}
 
-Plan make_plan(const Flags& flags, const Model& model, const Data& data, const Placement& placement, int ranks) {
+Plan make_plan(const Flags& flags, const Model& model, const Data& data, const Placement& placement, int ranks,
+               Position start) {
   if (flags.batch_size && flags.batch_per_rank) throw bad_input("give --batch-size or --batch-per-rank, not both");
   const Recipe recipe = starting_recipe(flags, model.recipe);
 
   Plan plan{.problem = problem_for(flags, model, data), .optimizer = optimizer_for(flags, recipe.optimizer)};
-  plan.batch_size = flags.batch_per_rank ? *flags.batch_per_rank * ranks : flags.batch_size.value_or(recipe.batch_size);
-  plan.steps_per_epoch = ceil_div(data.train.size(), plan.batch_size);
-  plan.steps = flags.epochs.value_or(recipe.epochs) * plan.steps_per_epoch;
+  plan.epochs = {data.train.size(),
+                 flags.batch_per_rank ? *flags.batch_per_rank * ranks : flags.batch_size.value_or(recipe.batch_size),
+                 start};
+  plan.passes = std::min(flags.accumulate, ceil_div(plan.epochs.batch_size, ranks));
+  const int64_t epoch = plan.epochs.steps_per_epoch();
+  plan.steps =
+      plan.epochs.last_step_of(flags.epochs.value_or(std::max(recipe.epochs, ceil_div(recipe.least_steps, epoch))));
   if (flags.max_steps) plan.steps = flags.epochs ? std::min(plan.steps, *flags.max_steps) : *flags.max_steps;
+  plan.steps = std::max(plan.steps, start.step);
   plan.schedule = schedule_for(flags, recipe, plan.steps);
   plan.log_every = flags.log_every.value_or(placement.on_gpu() ? kGpuLogEvery : kCpuLogEvery);
-  plan.eval_every = flags.eval_every.value_or(plan.steps_per_epoch);
+  plan.eval_every =
+      flags.eval_every.value_or(data.table ? epoch * ceil_div(plan.steps, epoch * kTableEvaluations) : epoch);
   return plan;
 }
 

@@ -2,6 +2,7 @@
 
 #include "dist/placement.h"
 #include "io/data/dataset.h"
+#include "io/data/sampler.h"
 #include "train/flags.h"
 
 namespace ringlet {
@@ -9,25 +10,29 @@ namespace ringlet {
 // The experiment, with every choice made: the flags where they speak, else the model's recipe or PyTorch's defaults.
 struct Plan {
   Problem problem;
-  int64_t batch_size = 0;  // Global.
-  int64_t steps_per_epoch = 0;
-  int64_t steps = 0;
+  Epochs epochs;       // With the global batch size, and where the run starts.
+  int64_t passes = 1;  // Through the network, for each step.
+  int64_t steps = 0;   // The last.
   OptimizerSettings optimizer;
   Schedule schedule;
   int64_t log_every = 0;
   int64_t eval_every = 0;
 
-  int64_t epoch_of(int64_t step) const { return ceil_div(step, steps_per_epoch); }
+  int64_t epoch_of(int64_t step) const { return epochs.after(step - 1).epoch + 1; }
 };
 
+DeviceChoice device_choice(const Flags& flags);
+
 // --precision, with `auto` settled for these ranks' devices.
-std::string precision_for(const Flags& flags, const Placement& placement);
+std::string precision_for(const Flags& flags, const Model& model, const Placement& placement);
 CudaOptions cuda_options(const Flags& flags);
 
-// Ranks that are staged through the host wait for their GPU within a step, which a graph cannot do.
+// Ranks that are staged through the host wait for their GPU within a step, which a graph cannot do. Nor can it
+// load the parts of an accumulated batch, or be timed op by op.
 bool uses_graph(const Flags& flags, const Placement& placement);
 
-Plan make_plan(const Flags& flags, const Model& model, const Data& data, const Placement& placement, int ranks);
+Plan make_plan(const Flags& flags, const Model& model, const Data& data, const Placement& placement, int ranks,
+               Position start = {});
 
 std::string name_of(Rule rule);
 std::string name_of(Decay decay);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "train/interruptions.h"
 #include "train/trainer.h"
 
 // An unset flag travels as null.
@@ -19,7 +20,10 @@ namespace ringlet {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Flags, model, data, classes, val_split, image_size, batch_size, batch_per_rank,
                                    epochs, max_steps, optimizer, lr, momentum, weight_decay, clip_norm, schedule,
                                    warmup_steps, dropout, seed, no_shuffle, init, device, threads, precision, kernels,
-                                   no_graph, collective, out, log_every, eval_every, no_eval)
+                                   no_graph, collective, out, log_every, eval_every, no_eval, image_feature,
+                                   label_feature, skip_bad_images, random_crop, random_flip, cache_mb, target,
+                                   log_target, ignore, hidden, accumulate, check_sync, timeout, profile, log_dir,
+                                   checkpoint_dir, checkpoint_every, keep_checkpoints, time_limit)
 
 namespace {
 
@@ -34,6 +38,7 @@ std::optional<Flags> agree_on_flags(Group& group, const TrainProgram& program,
 }  // namespace
 
 int train_main(const TrainProgram& program, const std::vector<std::string>& arguments) {
+  prepare_for_interruptions();
   return run_mpi_group(program.name, [&](const std::shared_ptr<Group>& group) {
     if (const std::optional<Flags> flags = agree_on_flags(*group, program, arguments)) {
       train(group, *std::ranges::find(program.models, flags->model, &Model::name), *flags);

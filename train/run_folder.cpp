@@ -3,9 +3,11 @@
 #include <fmt/chrono.h>
 
 #include <ctime>
+#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "engine/errors.h"
+#include "train/settings.h"
 
 namespace ringlet {
 namespace {
@@ -14,7 +16,8 @@ namespace fs = std::filesystem;
 using Json = nlohmann::ordered_json;
 
 // Creating the folder is the test for whether its name is free, so jobs that start together get one each.
-fs::path new_run_folder(const std::string& model, std::error_code& problem) {
+fs::path new_run_folder(const std::string& model) {
+  std::error_code problem;  // Comes up again, with its message, when the folder is used.
   const std::time_t now = std::time(nullptr);
   const std::string stem = fmt::format("runs/{}-{:%Y%m%d-%H%M%S}", model, *std::localtime(&now));
   fs::path path = stem;
@@ -23,72 +26,71 @@ fs::path new_run_folder(const std::string& model, std::error_code& problem) {
   return path;
 }
 
-// The shortest decimal that means this float: 0.9, not 0.8999999761581421.
-double as_typed(float value) { return std::stod(fmt::format("{}", value)); }
-
-Json settings_of(const Flags& flags, const Plan& plan) {
-  return {{"model", flags.model},
-          {"data", flags.data},
-          {"classes", plan.problem.classes},
-          {"val_split", flags.val_split.value_or(0)},
-          {"image_size", {plan.problem.height, plan.problem.width}},
-          {"init", flags.init.empty() ? Json() : Json(flags.init)},
-          {"batch_size", plan.batch_size},
-          {"epochs", plan.epoch_of(plan.steps)},
-          {"max_steps", plan.steps},
-          {"optimizer", name_of(plan.optimizer.rule)},
-          {"lr", plan.schedule.peak},
-          {"momentum", as_typed(plan.optimizer.momentum)},
-          {"weight_decay", as_typed(plan.optimizer.weight_decay)},
-          {"clip_norm", as_typed(plan.optimizer.clip_norm)},
-          {"schedule", name_of(plan.schedule.decay)},
-          {"warmup_steps", plan.schedule.warmup_steps},
-          {"dropout", flags.dropout ? Json(*flags.dropout) : Json()},
-          {"seed", flags.seed},
-          {"shuffle", !flags.no_shuffle},
-          {"precision", flags.precision},
-          {"kernels", flags.kernels},
-          {"collective", flags.collective},
-          {"log_every", plan.log_every},
-          {"eval_every", flags.no_eval ? Json() : Json(plan.eval_every)}};
-}
-
 Json to_json(const Score& score) {
+  if (score.regression) return {{"count", score.count}, {"mse", score.loss}};
   return {{"count", score.count}, {"loss", score.loss}, {"accuracy", score.accuracy}};
 }
 
 Json metrics_line(int64_t step, int64_t epoch, const std::string& split, const Score& score) {
   Json line{{"step", step}, {"epoch", epoch}, {"split", split}};
   line.update(to_json(score));
+  line["loss"] = score.loss;
   return line;
+}
+
+// A job that was killed has logged steps that will be done again, and may have left half a line.
+void drop_lines_after(const fs::path& metrics, int64_t step) {
+  if (!fs::is_regular_file(metrics)) return;
+  std::ifstream file(metrics);
+  uintmax_t kept = 0;
+  for (std::string text; std::getline(file, text) && !file.eof(); kept += text.size() + 1) {
+    const Json line = Json::parse(text, nullptr, false);
+    if (!line.is_object() || line.value("step", step + 1) > step) break;
+  }
+  fs::resize_file(metrics, kept);
+}
+
+void create(const fs::path& folder, std::string_view flag) {
+  std::error_code problem;
+  fs::create_directories(folder, problem);
+  if (problem) throw bad_input("{}: cannot create the folder {}: {}", flag, folder.string(), problem.message());
 }
 
 }  // namespace
 
-RunFolder::RunFolder(const Flags& flags, const Plan& plan, const Placement& placement, int ranks)
-    : path_(flags.out),
-      plan_(plan),
-      setup_(std::make_unique<Json>(Json{{"ranks", ranks},
-                                         {"device", placement.on_gpu() ? "cuda" : "cpu"},
-                                         {"link", name_of(placement.link)},
-                                         {"graph", uses_graph(flags, placement)},
-                                         {"threads", placement.threads},
-                                         {"settings", settings_of(flags, plan)}})) {
-  std::error_code problem;
-  if (path_.empty()) {
-    path_ = new_run_folder(flags.model, problem);
-  } else {
-    fs::create_directories(path_, problem);
-  }
-  if (problem) throw bad_input("--out: cannot create the folder {}: {}", path_.string(), problem.message());
-  if (fs::exists(model_path(), problem))
-    throw bad_input("--out: {} holds a trained model already; name another folder", path_.string());
+RunFolder::RunFolder(const Flags& flags)
+    : path_(flags.out), checkpoints_(flags.checkpoint_dir), events_(flags.log_dir) {
+  lock_what_exists();
+}
 
-  try {
-    metrics_ = std::make_unique<OutputFile>(path_ / "metrics.jsonl");
-  } catch (const Error& error) {
-    throw bad_input("--out: {}", error.what());
-  }
+void RunFolder::lock_what_exists() {
+  std::error_code missing;
+  if (!lock_ && fs::is_directory(path_, missing)) lock_.emplace(path_, ".lock");
+  if (!checkpoints_lock_ && fs::is_directory(checkpoints_, missing))
+    checkpoints_lock_.emplace(checkpoints_, ".checkpoints.lock");
+}
+
+CheckpointFolder RunFolder::checkpoints() const {
+  return CheckpointFolder(checkpoints_.empty() && !path_.empty() ? path_ / "checkpoints" : checkpoints_);
+}
+
+void RunFolder::open(const Flags& flags, const Plan& plan, const Placement& placement, int ranks) {
+  plan_ = plan;
+  setup_ = std::make_unique<Json>(Json{{"ranks", ranks},
+                                       {"device", placement.on_gpu() ? "cuda" : "cpu"},
+                                       {"link", name_of(placement.link)},
+                                       {"graph", uses_graph(flags, placement)},
+                                       {"threads", placement.threads},
+                                       {"settings", Json::parse(settings_text(flags, plan))}});
+  if (path_.empty()) path_ = new_run_folder(flags.model);
+  create(path_, "--out");
+  create(checkpoints().path(), "--checkpoint-dir");
+  create(events_path(), "--log-dir");
+  lock_what_exists();
+
+  checkpoints().tidy(plan.epochs.start.step);
+  drop_lines_after(path_ / "metrics.jsonl", plan.epochs.start.step);
+  metrics_ = std::make_unique<OutputFile>(path_ / "metrics.jsonl", OutputFile::Mode::append);
 }
 
 RunFolder::~RunFolder() = default;
@@ -97,6 +99,7 @@ RunFolder::~RunFolder() = default;
 void RunFolder::log_progress(const Progress& progress) {
   Json line = metrics_line(progress.step, plan_.epoch_of(progress.step), "train", progress.score);
   line["lr"] = progress.learning_rate;
+  line["gradient_norm"] = progress.gradient_norm;
   metrics_->write(line.dump() + "\n");
 }
 
@@ -107,16 +110,23 @@ void RunFolder::log_score(int64_t step, const std::string& split, const Score& s
 void RunFolder::write_summary(const Outcome& outcome) const {
   Json summary{{"format_version", kRunFormatVersion}, {"status", outcome.status}, {"steps", outcome.steps}};
   if (!outcome.error.empty()) summary["error"] = outcome.error;
+  if (!outcome.stop_reason.empty()) summary["stopped_by"] = outcome.stop_reason;
+  if (outcome.resumed_from > 0) summary["resumed_from"] = outcome.resumed_from;
   summary.update(*setup_);
   summary["parameters"] = outcome.parameters;
   summary["samples_per_second"] = outcome.samples_per_second;
   summary["optimizer_state_bytes"] = outcome.optimizer_state_bytes;
   summary["peak_memory_bytes"] = outcome.peak_memory_bytes;
   summary["tensor_memory_bytes"] = outcome.tensor_memory_bytes;
+  summary["input_wait_share"] = outcome.input_wait_share;
+  if (outcome.skipped_images > 0) summary["skipped_images"] = outcome.skipped_images;
+  if (outcome.train) summary["train"] = to_json(*outcome.train);
   if (outcome.validation) summary["validation"] = to_json(*outcome.validation);
   if (outcome.test) summary["test"] = to_json(*outcome.test);
+  if (outcome.baseline) summary["baseline"] = to_json(*outcome.baseline);
+  if (outcome.best.step > 0) summary["best"] = {{"step", outcome.best.step}, {"loss", outcome.best.loss}};
 
-  AtomicFile file(path_ / "summary.json");
+  AtomicFile file(summary_path());
   file.write(summary.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");  // Paths need not be UTF-8.
   file.commit();
 }

@@ -5,7 +5,9 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include "dist/placement.h"
+#include "io/folder_lock.h"
 #include "io/output_file.h"
+#include "train/checkpoint/folder.h"
 #include "train/outcome.h"
 #include "train/plan.h"
 
@@ -16,19 +18,33 @@ constexpr int kRunFormatVersion = 1;
 // The files of one run. Only rank 0 has one.
 class RunFolder {
  public:
-  // Takes --out, or makes a new folder under runs/. Refuses a folder that has a model in it.
-  RunFolder(const Flags& flags, const Plan& plan, const Placement& placement, int ranks);
+  // Keeps other jobs out of the folders that exist. Nothing else changes until open().
+  explicit RunFolder(const Flags& flags);
   ~RunFolder();
+
+  // Makes the folders, a new one under runs/ if there is no --out, and drops the metrics from after the plan's start.
+  void open(const Flags& flags, const Plan& plan, const Placement& placement, int ranks);
 
   const std::filesystem::path& path() const { return path_; }
   std::filesystem::path model_path() const { return path_ / "model.safetensors"; }
+  std::filesystem::path summary_path() const { return path_ / "summary.json"; }
+  std::filesystem::path report_path() const { return path_ / "report.html"; }
+  std::filesystem::path events_path() const { return events_.empty() ? path_ / "tensorboard" : events_; }
+  CheckpointFolder checkpoints() const;
 
   void log_progress(const Progress& progress);
   void log_score(int64_t step, const std::string& split, const Score& score);
+  void sync_metrics() { metrics_->sync(); }
   void write_summary(const Outcome& outcome) const;
 
  private:
+  void lock_what_exists();
+
   std::filesystem::path path_;
+  std::filesystem::path checkpoints_;  // These two are empty unless they were moved.
+  std::filesystem::path events_;
+  std::optional<FolderLock> lock_;
+  std::optional<FolderLock> checkpoints_lock_;
   Plan plan_;
   std::unique_ptr<nlohmann::ordered_json> setup_;  // The part of the summary that never changes.
   std::unique_ptr<OutputFile> metrics_;

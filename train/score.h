@@ -2,6 +2,7 @@
 
 #include "dist/group.h"
 #include "engine/context.h"
+#include "io/data/dataset.h"
 
 namespace ringlet {
 
@@ -13,7 +14,12 @@ struct Score {
   bool regression = false;  // Then the loss is the mean squared error, and there is no accuracy.
 };
 
+Metrics total(const std::vector<Metrics>& parts);
+
+// A regression's loss is put back in the units of the data's targets.
+Score score_of(const Metrics& sums, const Data& data);
+
 // What all ranks' contexts have summed since the last call. The same on every rank.
-Score collect_score(Context& cx, Group& group);
+Score collect_score(Context& cx, Group& group, const Data& data);
 
 }  // namespace ringlet

@@ -12,11 +12,13 @@ class Speedometer {
  public:
   explicit Speedometer(Backend& backend) : backend_(backend) {}
 
-  void begin_step() {
+  // `waited` is a running total of seconds, for share_of_time().
+  void begin_step(double waited) {
     if (steps_ == kWarmUpSteps) {
       pause();
       seconds_ = 0;
       samples_ = 0;
+      waited_before_ = waited;
     }
     if (!running_) resume();
   }
@@ -38,8 +40,10 @@ class Speedometer {
     const bool was_running = running_;
     pause();
     if (was_running) resume();
-    return static_cast<double>(samples_) / seconds_;
+    return samples_ > 0 ? static_cast<double>(samples_) / seconds_ : 0;
   }
+
+  double share_of_time(double waited) const { return samples_ > 0 ? (waited - waited_before_) / seconds_ : 0; }
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -56,6 +60,7 @@ class Speedometer {
   int64_t steps_ = 0;
   int64_t samples_ = 0;
   double seconds_ = 0;
+  double waited_before_ = 0;
 };
 
 }  // namespace ringlet

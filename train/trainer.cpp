@@ -1,24 +1,26 @@
 #include "train/trainer.h"
 
 #include <algorithm>
+#include <atomic>
 #include <fstream>
 
-#include "dist/placement.h"
-#include "dist/sharded_optimizer.h"
-#include "engine/captured_step.h"
 #include "engine/errors.h"
-#include "io/data/sampler.h"
 #include "io/model_file.h"
-#include "kernels/profiler_range.h"
-#include "ops/ops.h"
-#include "train/console.h"
+#include "train/baseline.h"
+#include "train/checkpoint/file.h"
 #include "train/evaluator.h"
+#include "train/interruptions.h"
 #include "train/overview.h"
-#include "train/run_folder.h"
+#include "train/recorder.h"
+#include "train/run.h"
+#include "train/settings.h"
 #include "train/speedometer.h"
+#include "train/sync_check.h"
 
 namespace ringlet {
 namespace {
+
+constexpr double kSecondsBetweenCheckpoints = 180;
 
 // Linux's high-water mark of resident memory. getrusage() would count what the parent process held before exec.
 int64_t peak_memory_bytes() {
@@ -29,217 +31,237 @@ int64_t peak_memory_bytes() {
   return kibibytes * 1024;
 }
 
-// What a rank can get ready by itself.
-struct Replica {
-  Flags flags;
-  Data data;
-  Plan plan;
-  Context cx;
-  std::unique_ptr<Module> network;
-  std::unique_ptr<Parameters> parameters;
+Error with_advice(const std::exception& exception) {
+  const Error error = as_error(exception);
+  if (std::string_view(error.what()).find("out of memory") == std::string_view::npos) return error;
+  return failure("{}; try a smaller --batch-size, or --accumulate N, which takes each batch in N parts", error.what());
+}
 
-  Replica(Flags given, const Model& model, const Placement& placement, int ranks)
-      : flags(std::move(given)),
-        data(load_data(flags.data, {.val_split = flags.val_split, .seed = flags.seed, .classes = flags.classes})),
-        cx(make_backend(placement, cuda_options(flags))) {
-    flags.val_split = data.val_split;
-    plan = make_plan(flags, model, data, placement, ranks);
-
-    cx.dropout_rate = flags.dropout;
-    network = model.build(plan.problem);
-    parameters = std::make_unique<Parameters>(cx, *network, Parameters::Options{.seed = flags.seed, .shards = ranks});
-    if (!flags.init.empty()) load_weights(flags.init, *network);
-  }
-};
-
-// Ranks with different copies of the data would take different numbers of steps, and wait for each other for ever.
-void require_same_data(Group& group, const Data& data) {
-  const std::vector<std::string> seen = group.gather_messages(fingerprint(data));
-  const auto odd = std::ranges::find_if(seen, [&](const std::string& other) { return other != seen.front(); });
-  if (odd == seen.end()) return;
-  throw bad_input("the ranks see different data: rank 0 has {}, but rank {} has {}", seen.front(), odd - seen.begin(),
-                  *odd);
+// All ranks see the same score, so all of them stop.
+void require_finite(const Score& score, std::string_view loss, int64_t step) {
+  if (score.diverged_at == 0) return;
+  throw failure("the {} loss is not finite at step {}, so no model was saved; try a lower --lr, or --clip-norm", loss,
+                step);
 }
 
 class Trainer {
  public:
-  Trainer(const std::shared_ptr<Group>& group, const Placement& placement, Replica& replica)
-      : group_(*group),
-        placement_(placement),
-        flags_(replica.flags),
-        data_(replica.data),
-        plan_(replica.plan),
-        cx_(replica.cx),
-        network_(*replica.network),
-        side_(std::make_shared<Pool>(cx_.backend().fork())),
-        collectives_(make_collectives(group, placement,
-                                      flags_.collective == "ring" ? Algorithm::ring : Algorithm::native, *side_)),
-        optimizer_(cx_, *replica.parameters, *collectives_, plan_.optimizer),
-        sampler_(data_.train.rows, plan_.batch_size, flags_.no_shuffle ? std::nullopt : std::optional(flags_.seed)),
-        feeder_(cx_, data_, data_.train, plan_.problem, plan_.batch_size, group_, placement),
-        validation_(evaluator_for(data_.validation)),
-        test_(evaluator_for(data_.test)),
-        captured_(cx_.backend(), [this] { enqueue_step(); }),
-        speedometer_(cx_.backend()),
-        console_(plan_, flags_.log_every.has_value()),
-        outcome_{.parameters = parameter_count(network_), .optimizer_state_bytes = optimizer_.state_bytes()} {}
+  Trainer(const Run& run, Replica& replica)
+      : run_(run),
+        group_(*run.group),
+        flags_(run.flags),
+        plan_(run.plan),
+        replica_(replica),
+        learner_(replica, run.data, flags_, plan_, run.group, run.placement),
+        validation_(scored("validation", run.data.validation)),
+        test_(scored("test", run.data.test)),
+        speedometer_(replica.cx.backend()),
+        interruptions_(group_, flags_.time_limit,
+                       flags_.checkpoint_every ? std::nullopt : std::optional(kSecondsBetweenCheckpoints)),
+        outcome_{.parameters = parameter_count(*replica.network),
+                 .optimizer_state_bytes = learner_.optimizer().state_bytes(),
+                 .skipped_images = run.data.skipped} {
+    group_.together([&] { fingerprint_ = fingerprint(run.data); });
+  }
 
-  Outcome run() {
-    group_.on_root([&] { open(); });
+  Trainer(const Trainer&) = delete;
+  Trainer& operator=(const Trainer&) = delete;
+  ~Trainer() { group_.on_failure(nullptr); }
+
+  Outcome train() {
+    if (run_.resumption.state) resume(*run_.resumption.state);
+    group_.on_root([&] {
+      recorder_ = std::make_unique<Recorder>(*run_.folder, run_.resumption, replica_, run_.data, flags_, plan_,
+                                             run_.placement, group_.size());
+      recorder_->summary(outcome_);
+      group_.on_failure([this](const Error& error) { recorder_->failure(error.what(), step_); });
+    });
     try {
-      for (int64_t step = 1; step <= plan_.steps; ++step) {
-        train_step(step);
-        const bool last = step == plan_.steps;
-        if (last || step % plan_.log_every == 0) report_progress();
-        if (!flags_.no_eval && (last || step % plan_.eval_every == 0)) score_held_out(last);
-      }
+      if (step_ == plan_.steps) evaluate(true, false);  // Only the results were missing.
+      while (step_ < plan_.steps && outcome_.stop_reason.empty()) advance();
       finish();
     } catch (const std::exception& exception) {
-      record_failure(exception);
+      if (recorder_) recorder_->failure(with_advice(exception).what(), step_);
       throw;
     }
     return outcome_;
   }
 
  private:
-  // The all-gather of the last step's update opens this one, so that it can run beside forward within one graph.
-  void enqueue_step() {
-    optimizer_.start_gather();
-    const Tensor loss = cross_entropy(cx_, network_(cx_, feeder_.images()), feeder_.labels());
-    cx_.backward(loss);
-    optimizer_.update();
-  }
+  struct Scored {
+    std::string name;
+    const Split& split;
+    Evaluator evaluator;
+  };
 
-  void train_step(int64_t step) {
-    const ProfilerRange range("step");
-    speedometer_.begin_step();
-    const std::span<const int64_t> rows = sampler_.batch(step);
-    cx_.begin_step({.seed = flags_.seed,
-                    .step = step,
-                    .first_sample = feeder_.first_place(),
-                    .samples = std::ssize(rows),
-                    .learning_rate = static_cast<float>(plan_.schedule.rate(step))});
-    feeder_.load(rows);
-    if (uses_graph(flags_, placement_)) {
-      captured_.run();
-    } else {
-      enqueue_step();
+  // A checkpoint comes last, so that whatever was logged up to its step is on the disk with it.
+  void advance() {
+    const int64_t step = step_ + 1;
+    group_.set_activity(fmt::format("step {}", step));
+    speedometer_.begin_step(learner_.seconds_waited_for_input());
+    speedometer_.end_step(learner_.take_step(step));
+    outcome_.steps = step_ = step;
+
+    const bool last = step == plan_.steps;
+    if (flags_.check_sync) {
+      learner_.optimizer().gather();
+      require_same_weights(group_, *replica_.network, step);
     }
+    if (last || step % plan_.log_every == 0) report_progress();
+    if (last || step % plan_.eval_every == 0) evaluate(last, true);
 
-    speedometer_.end_step(std::ssize(rows));
-    outcome_.steps = step;
-  }
-
-  // All ranks see the same score, so all of them stop.
-  static void require_finite(const Score& score, std::string_view loss, int64_t step) {
-    if (score.diverged_at == 0) return;
-    throw failure("the {} loss is not finite at step {}, so no model was saved; try a lower --lr, or --clip-norm", loss,
-                  step);
+    const Interruptions::Verdict verdict = interruptions_.after_step();
+    if (!last) outcome_.stop_reason = verdict.stop_reason;
+    if (!outcome_.stop_reason.empty() || verdict.checkpoint_due || checkpoint_planned(last)) checkpoint();
   }
 
   void report_progress() {
-    const Score score = collect_score(cx_, group_);
+    const Score score = collect_score(replica_.cx, group_, run_.data);
     require_finite(score, "training", score.diverged_at);
-    outcome_.samples_per_second = speedometer_.samples_per_second();
-    const Progress progress{outcome_.steps, score, plan_.schedule.rate(outcome_.steps), outcome_.samples_per_second};
-    group_.on_root([&] {
-      folder_->log_progress(progress);
-      console_.print_progress(progress);
-    });
+    const Progress progress{step_, score, plan_.schedule.rate(step_), speedometer_.samples_per_second(),
+                            learner_.optimizer().gradient_norm()};
+    group_.on_root([&] { recorder_->progress(progress); });
   }
 
-  // Where there is a validation split, the test split is kept for the end.
-  void score_held_out(bool last) {
-    speedometer_.pause();
-    optimizer_.gather();
-    captured_.invalidate();
-    if (validation_) outcome_.validation = score_split("validation", *validation_);
-    if (test_ && (last || !validation_)) outcome_.test = score_split("test", *test_);
-  }
-
-  std::unique_ptr<Evaluator> evaluator_for(const Split& split) const {
+  std::unique_ptr<Scored> scored(const std::string& name, const Split& split) const {
     if (split.empty() || flags_.no_eval) return nullptr;
-    return std::make_unique<Evaluator>(cx_, data_, split, plan_.problem, plan_.batch_size, group_, placement_);
+    return std::unique_ptr<Scored>(
+        new Scored{name, split, {replica_.cx, run_.data, split, plan_, group_, run_.placement}});
   }
 
-  Score score_split(const std::string& name, Evaluator& evaluator) {
-    const Score score = evaluator.score(network_);
-    require_finite(score, name, outcome_.steps);
-    group_.on_root([&] {
-      folder_->log_score(outcome_.steps, name, score);
-      console_.print_score(outcome_.steps, name, score);
-    });
+  // Where there is a validation split, the test split is kept for the end. A table with neither is scored on its
+  // training rows.
+  void evaluate(bool last, bool logged) {
+    if (flags_.no_eval && !last) return;
+    speedometer_.pause();
+    group_.set_activity(fmt::format("the evaluation after step {}", step_.load()));
+    learner_.gather_weights();
+    if (logged) group_.on_root([&] { recorder_->weights(step_); });
+    if (validation_) {
+      const Score score = outcome_.validation.emplace(evaluate(*validation_, last && !test_, logged));
+      if (logged && (outcome_.best.step == 0 || score.loss < outcome_.best.loss)) outcome_.best = {step_, score.loss};
+    }
+    if (test_ && (last || !validation_)) outcome_.test = evaluate(*test_, last, logged);
+    if (last && !validation_ && !test_ && run_.data.table && !flags_.no_eval)
+      outcome_.train = evaluate(*scored("train", run_.data.train), true, false);
+  }
+
+  Score evaluate(Scored& scored, bool for_report, bool logged) {
+    if (for_report) review_ = {scored.name, scored.split};
+    const Score score = scored.evaluator.score(*replica_.network, for_report ? &review_.predictions : nullptr);
+    require_finite(score, scored.name, step_);
+    if (run_.data.table) outcome_.baseline = baseline_score(run_.data, scored.split);
+    group_.on_root([&] { recorder_->score(step_, scored.name, score, outcome_.baseline, logged); });
     return score;
   }
 
-  void open() {
-    const std::string layers = describe_network(cx_, network_, flags_.model, plan_.problem);
-    folder_ = std::make_unique<RunFolder>(flags_, plan_, placement_, group_.size());
-    folder_->write_summary(outcome_);
-    console_.print(describe_data(data_, plan_) + layers +
-                   describe_machine(cx_.backend(), placement_, flags_, group_.size()) +
-                   describe_plan(plan_, group_.size()) + fmt::format("Output   {}\n\n", folder_->path().string()));
+  bool checkpoint_planned(bool last) const {
+    if (flags_.checkpoint_every == 0) return false;
+    return last || outcome_.best.step == step_ || (flags_.checkpoint_every && step_ % *flags_.checkpoint_every == 0);
   }
 
+  void checkpoint() {
+    speedometer_.pause();
+    group_.set_activity(fmt::format("the checkpoint after step {}", step_.load()));
+    Metrics mine;
+    replica_.cx.backend().download(replica_.cx.metrics(), &mine, sizeof(mine));
+    const RunState state{.position = plan_.epochs.after(step_),
+                         .data = fingerprint_,
+                         .settings = settings_text(flags_, plan_),
+                         .moments = moment_names(plan_.optimizer),
+                         .best = outcome_.best,
+                         .unreported = group_.gather(mine)};
+    const Score unreported = score_of(total(state.unreported), run_.data);
+    require_finite(unreported, "training", unreported.diverged_at);
+
+    group_.on_root([&] { run_.folder->sync_metrics(); });
+    save_checkpoint(checkpoint_path(step_), description(), state, replica_, learner_.optimizer(), group_);
+    group_.on_root([&] {
+      run_.folder->checkpoints().prune(flags_.keep_checkpoints, outcome_.best.step);
+      recorder_->summary(outcome_);
+    });
+    interruptions_.checkpoint_saved();
+  }
+
+  // On as many ranks as before, each takes up its own sums, and the next line of metrics has the same bits.
+  void resume(const RunState& state) {
+    outcome_.resumed_from = outcome_.steps = step_ = state.position.step;
+    outcome_.best = state.best;
+    group_.set_activity(fmt::format("the loading of step {}", state.position.step));
+    load_checkpoint(checkpoint_path(step_), state, replica_, learner_.optimizer(), group_);
+    Metrics mine = group_.is_root() ? total(state.unreported) : Metrics{};
+    if (std::ssize(state.unreported) == group_.size()) mine = state.unreported[group_.rank()];
+    replica_.cx.backend().upload(&mine, replica_.cx.metrics(), sizeof(mine));
+  }
+
+  // The summary comes last but for the report, which reads it: "finished" means that the model is there.
   void finish() {
-    optimizer_.gather_exact();
-    group_.on_root([&] {
-      save_model(folder_->model_path(), network_,
-                 {flags_.model, plan_.problem, {data_.height, data_.width}, data_.class_names});
-    });
-    outcome_.status = "finished";
+    speedometer_.pause();
+    outcome_.samples_per_second = speedometer_.samples_per_second();
+    outcome_.input_wait_share = speedometer_.share_of_time(learner_.seconds_waited_for_input());
+    learner_.gather_weights();
+    learner_.optimizer().gather_exact();
+    group_.on_root([&] { save_model(run_.folder->model_path(), *replica_.network, description()); });
+
+    outcome_.status = outcome_.stop_reason.empty() ? "finished" : "stopped";
     outcome_.peak_memory_bytes = std::ranges::max(group_.gather(peak_memory_bytes()));
-    outcome_.tensor_memory_bytes = std::ranges::max(group_.gather(cx_.pool().reserved_bytes()));
+    outcome_.tensor_memory_bytes = std::ranges::max(group_.gather(replica_.cx.pool().reserved_bytes()));
+    outcome_.input_wait_share = std::ranges::max(group_.gather(outcome_.input_wait_share));
     group_.on_root([&] {
-      folder_->write_summary(outcome_);
-      console_.print(fmt::format("Saved {}\n", folder_->model_path().string()));
+      if (const Profile* profile = replica_.cx.profile) recorder_->say(profile->report(run_.placement.threads));
+      recorder_->close(outcome_, review_);
     });
   }
 
-  void record_failure(const std::exception& exception) {
-    if (!folder_) return;
-    outcome_.status = "failed";
-    outcome_.error = as_error(exception).what();
-    try {
-      folder_->write_summary(outcome_);
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the first error is the one to report.
-    }
+  std::filesystem::path checkpoint_path(int64_t step) const {
+    return run_.folder ? run_.folder->checkpoints().path_for(step) : std::filesystem::path();
   }
 
+  ModelDescription description() const {
+    const Data& data = run_.data;
+    return {flags_.model, plan_.problem, {data.height, data.width}, data.class_names, data.table};
+  }
+
+  const Run& run_;
   Group& group_;
-  const Placement& placement_;
   const Flags& flags_;
-  const Data& data_;
   const Plan& plan_;
-  Context& cx_;
-  Module& network_;
-  std::shared_ptr<Pool> side_;  // The collectives and the optimizer have a stream of their own.
-  std::unique_ptr<Collectives> collectives_;
-  ShardedOptimizer optimizer_;
-  Sampler sampler_;
-  Feeder feeder_;
-  std::unique_ptr<Evaluator> validation_;
-  std::unique_ptr<Evaluator> test_;
-  CapturedStep captured_;  // After the collectives: NCCL wants its graphs destroyed first.
+  Replica& replica_;
+  Learner learner_;
+  std::unique_ptr<Scored> validation_;
+  std::unique_ptr<Scored> test_;
   Speedometer speedometer_;
-  Console console_;
-  std::unique_ptr<RunFolder> folder_;  // On rank 0.
+  Interruptions interruptions_;
+  std::unique_ptr<Recorder> recorder_;  // On rank 0.
+  std::string fingerprint_;
+  std::atomic<int64_t> step_ = 0;  // The last that was done. A watchdog's thread may read it.
+  Review review_;
   Outcome outcome_;
 };
 
 }  // namespace
 
-Outcome train(const std::shared_ptr<Group>& group, const Model& model, Flags flags) {
-  const DeviceChoice device = flags.device == "cpu"    ? DeviceChoice::cpu
-                              : flags.device == "cuda" ? DeviceChoice::cuda
-                                                       : DeviceChoice::automatic;
-  const Placement placement = place(*group, device, flags.threads);
-  flags.precision = precision_for(flags, placement);
+Outcome train(const std::shared_ptr<Group>& group, const Model& model, const Flags& flags) {
+  try {
+    group->set_timeout(flags.timeout);
+    const Run run(group, model, flags);
+    if (run.finished_at > 0) {
+      if (group->is_root()) {
+        fmt::print("The run in {} is finished, after {} steps. A larger --max-steps or --epochs goes on from there.\n",
+                   run.folder->path().string(), run.finished_at);
+      }
+      return {.status = "finished", .steps = run.finished_at};
+    }
 
-  std::unique_ptr<Replica> replica;
-  group->together([&] { replica = std::make_unique<Replica>(flags, model, placement, group->size()); });
-  require_same_data(*group, replica->data);
-  return Trainer(group, placement, *replica).run();
+    std::unique_ptr<Replica> replica;
+    group->together([&] {
+      replica = std::make_unique<Replica>(model, run.flags, run.plan.problem, run.placement, group->size());
+      if (!flags.init.empty() && !run.resumption.state) load_weights(flags.init, *replica->network);
+    });
+    return Trainer(run, *replica).train();
+  } catch (const std::exception& exception) {
+    throw with_advice(exception);
+  }
 }
 
 }  // namespace ringlet

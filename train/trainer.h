@@ -8,8 +8,8 @@
 
 namespace ringlet {
 
-// One whole run, from reading the data to saving the model. Every rank calls it with the same flags; rank 0 alone
-// prints and writes files.
-Outcome train(const std::shared_ptr<Group>& group, const Model& model, Flags flags);
+// One whole run, from reading the data, or a checkpoint, to saving the model. Every rank calls it with the same flags;
+// rank 0 alone prints and writes files.
+Outcome train(const std::shared_ptr<Group>& group, const Model& model, const Flags& flags);
 
 }  // namespace ringlet

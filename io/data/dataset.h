@@ -58,6 +58,7 @@ struct Data {
   double val_split = 0;            // What was held out of training, with the default settled.
   std::vector<std::string> notes;  // What else a user should be told of how the files were read.
   std::vector<std::string> warnings;
+  int64_t skipped = 0;  // Broken images that were taken out of the splits.
 
   int64_t sample_bytes() const { return table ? table->features() * size_of(DType::f32) : height * width * channels; }
 };

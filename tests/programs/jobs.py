@@ -13,8 +13,9 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 BUILD = Path(os.environ.get("RINGLET_BUILD", ROOT / "build")).resolve()
+JOB_SYSTEM = ("DATA_DIR", "RESULT_DIR", "CHECKPOINT_DIR", "LOG_DIR")
 ENVIRONMENT = {
-    **{name: value for name, value in os.environ.items() if name not in ("DATA_DIR", "RESULT_DIR")},
+    **{name: value for name, value in os.environ.items() if name not in JOB_SYSTEM},
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
     "OMPI_MCA_pml": "ob1",  # Starts faster: no search for network fabrics.

@@ -1,0 +1,77 @@
+#include "train/checkpoint/folder.h"
+
+#include <charconv>
+
+#include "engine/errors.h"
+#include "io/model_file.h"
+#include "io/safetensors.h"
+
+namespace ringlet {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kPrefix = "step-";
+
+fs::path CheckpointFolder::path_for(int64_t step) const {
+  return path_ / fmt::format("{}{:08}.safetensors", kPrefix, step);
+}
+
+std::map<int64_t, fs::path, std::greater<>> CheckpointFolder::newest_first(const std::string& suffix) const {
+  std::map<int64_t, fs::path, std::greater<>> files;
+  if (!fs::is_directory(path_)) return files;
+  for (const fs::path& file : fs::directory_iterator(path_)) {
+    const std::string name = file.filename();
+    int64_t step = 0;
+    if (name.starts_with(kPrefix)) std::from_chars(name.data() + kPrefix.size(), name.data() + name.size(), step);
+    if (step > 0 && name == path_for(step).filename().string() + suffix) files[step] = file;
+  }
+  return files;
+}
+
+CheckpointFolder::Search CheckpointFolder::newest_sound() const {
+  Search search;
+  for (const auto& [step, file] : newest_first()) {
+    int version = 0;
+    try {
+      SafetensorsReader reader(file);
+      if (!reader.metadata().contains(kCheckpointKey)) throw bad_input("{}: not a checkpoint", file.string());
+      const std::string text = reader.metadata().at(kCheckpointKey);
+      version = format_version_in(text);
+      if (version <= kCheckpointFormatVersion) {
+        reader.verify_checksum();
+        search.state = state_from(text);
+      }
+    } catch (const Error& damage) {
+      search.warnings.emplace_back(damage.what());
+    } catch (const std::exception& damage) {
+      search.warnings.push_back(fmt::format("{}: damaged: {}", file.string(), damage.what()));
+    }
+    if (version > kCheckpointFormatVersion) {
+      throw bad_input("{}: has format version {}, and this Ringlet reads up to {}; upgrade it", file.string(), version,
+                      kCheckpointFormatVersion);
+    }
+    if (search.state && search.state->position.step != step) {
+      throw bad_input("{}: is from step {}; give it back the name {}", file.string(), search.state->position.step,
+                      path_for(search.state->position.step).filename().string());
+    }
+    if (search.state) return search;
+  }
+  if (search.warnings.empty()) return search;
+  throw bad_input("{}, and there is no sound checkpoint before it; to start again, delete {} or name another folder",
+                  search.warnings.front(), path_.string());
+}
+
+void CheckpointFolder::tidy(int64_t step) const {
+  for (const auto& [its_step, file] : newest_first(".partial")) fs::remove(file);
+  for (const auto& [its_step, file] : newest_first()) {
+    if (its_step > step) fs::rename(file, file.string() + ".damaged");
+  }
+}
+
+void CheckpointFolder::prune(int64_t count, int64_t best_step) const {
+  for (const auto& [step, file] : newest_first()) {
+    if (--count < 0 && step != best_step) fs::remove(file);
+  }
+}
+
+}  // namespace ringlet

@@ -1,0 +1,67 @@
+#include "train/recorder.h"
+
+#include <fmt/core.h>
+
+#include "train/overview.h"
+#include "train/report/report.h"
+
+namespace ringlet {
+
+Recorder::Recorder(RunFolder& folder, const Resumption& resumption, const Replica& replica, const Data& data,
+                   const Flags& flags, const Plan& plan, const Placement& placement, int ranks)
+    : folder_(folder), data_(data), network_(*replica.network), console_(plan, flags.log_every.has_value()) {
+  const Trace trace = trace_of(replica.cx, *replica.network, plan.problem);
+  layers_ = describe_network(trace, network_, flags.model);
+  folder.open(flags, plan, placement, ranks);
+  board_ = std::make_unique<Board>(folder.events_path(), plan.epochs.start.step + 1);
+  board_->log_graph(trace);
+  board_->log_samples(data);
+
+  say(describe_data(data, plan) + layers_ + describe_machine(replica.cx.backend(), placement, flags, ranks) +
+      describe_plan(plan, ranks) + describe_output(folder, resumption, flags, plan) + "\n");
+}
+
+void Recorder::progress(const Progress& progress) {
+  folder_.log_progress(progress);
+  board_->log_progress(progress);
+  console_.print_progress(progress);
+}
+
+void Recorder::score(int64_t step, const std::string& split, const Score& score, const std::optional<Score>& baseline,
+                     bool logged) {
+  console_.print_score(step, split, score, baseline);
+  if (!logged) return;
+  folder_.log_score(step, split, score);
+  board_->log_score(step, split, score);
+}
+
+void Recorder::summary(const Outcome& outcome) {
+  const std::scoped_lock lock(summary_mutex_);
+  folder_.write_summary(outcome);
+  last_summary_ = outcome;
+}
+
+void Recorder::close(const Outcome& outcome, const Review& review) {
+  summary(outcome);
+  write_report(folder_.report_path(),
+               {folder_.path(), data_, network_, layers_, review.name, review.split, review.predictions});
+  if (!outcome.stop_reason.empty()) {
+    say(fmt::format(
+        "Stopped by {} after step {}, and saved a checkpoint. To go on, run the same command with --out {}\n",
+        outcome.stop_reason, outcome.steps, folder_.path().string()));
+  }
+  say(fmt::format("Saved {} and {}\n", folder_.model_path().string(), folder_.report_path().string()));
+}
+
+void Recorder::failure(const std::string& error, int64_t steps) {
+  const std::scoped_lock lock(summary_mutex_);
+  last_summary_.status = "failed";
+  last_summary_.error = error;
+  last_summary_.steps = steps;
+  try {
+    folder_.write_summary(last_summary_);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the first error is the one to report.
+  }
+}
+
+}  // namespace ringlet

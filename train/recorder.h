@@ -1,0 +1,52 @@
+#pragma once
+
+#include <mutex>
+
+#include "train/board.h"
+#include "train/checkpoint/resume.h"
+#include "train/console.h"
+#include "train/learner.h"
+#include "train/prediction.h"
+#include "train/run_folder.h"
+
+namespace ringlet {
+
+// What the network said of a split's rows, for the report.
+struct Review {
+  std::string name;
+  Split split;
+  std::vector<Prediction> predictions;
+};
+
+// Everything that a run tells its user: on the console, in TensorBoard and in the run folder. Only rank 0 has one.
+class Recorder {
+ public:
+  // Opens the folder, and says what is about to be done.
+  Recorder(RunFolder& folder, const Resumption& resumption, const Replica& replica, const Data& data,
+           const Flags& flags, const Plan& plan, const Placement& placement, int ranks);
+
+  void say(const std::string& text) { console_.print(text); }
+  void progress(const Progress& progress);
+  void weights(int64_t step) { board_->log_weights(step, network_); }
+
+  // Unless `logged`, it is only printed.
+  void score(int64_t step, const std::string& split, const Score& score, const std::optional<Score>& baseline,
+             bool logged);
+  void summary(const Outcome& outcome);
+  void close(const Outcome& outcome, const Review& review);
+
+  // May be called from any thread.
+  void failure(const std::string& error, int64_t steps);
+
+ private:
+  RunFolder& folder_;
+  const Data& data_;
+  const Module& network_;
+  Console console_;
+  std::unique_ptr<Board> board_;
+  std::string layers_;
+  std::mutex summary_mutex_;
+  Outcome last_summary_;
+};
+
+}  // namespace ringlet
