@@ -46,6 +46,12 @@ void InputFile::read(int64_t offset, void* to, int64_t bytes) const {
   if (read_some(offset, to, bytes) < bytes) throw failure("{}: it has become shorter since the job began", name_);
 }
 
+std::string InputFile::start(int64_t bytes) const {
+  std::string text(bytes, '\0');
+  text.resize(read_some(0, text.data(), bytes));
+  return text;
+}
+
 void InputFile::append(std::string_view bytes) {
   if (std::fwrite(bytes.data(), 1, bytes.size(), file_.get()) < bytes.size() || std::fflush(file_.get()) != 0)
     throw failure("cannot unpack data in {}: {}; set TMPDIR to another folder", name_, std::strerror(errno));

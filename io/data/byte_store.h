@@ -20,6 +20,7 @@ class InputFile {
   int64_t size() const;
   int64_t read_some(int64_t offset, void* to, int64_t bytes) const;  // Fewer only at the end of the file.
   void read(int64_t offset, void* to, int64_t bytes) const;          // All of them, or an error.
+  std::string start(int64_t bytes) const;                            // Up to so many.
   void append(std::string_view bytes);                               // To a temporary file.
 
  private:

@@ -1,29 +1,40 @@
 #include "io/data/dataset.h"
 
-#include <zlib.h>
-
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
 #include <numeric>
 
 #include "engine/errors.h"
-#include "io/data/classes.h"
-#include "io/data/idx_set.h"
+#include "io/checksum.h"
+#include "io/data/adapted.h"
+#include "io/data/image_set.h"
 #include "io/data/sampler.h"
 #include "kernels/random.h"
 
 namespace ringlet {
+namespace {
+
+// What is the same on every machine: image files as they are, since decoders may differ.
+std::string stored_bytes(const Dataset& dataset, int64_t row, int64_t sample_bytes) {
+  const auto* adapted = dynamic_cast<const Adapted*>(&dataset);
+  if (const auto* images = dynamic_cast<const ImageSet*>(adapted != nullptr ? &adapted->source() : &dataset)) {
+    try {
+      return images->stored_bytes(row);
+    } catch (const Error&) {
+      return "";  // It is for training to refuse or to skip this row.
+    }
+  }
+  std::vector<uint8_t> sample(sample_bytes);
+  dataset.read(row, sample);
+  return {sample.begin(), sample.end()};
+}
+
+}  // namespace
 
 Split::Split(std::shared_ptr<const Dataset> whole) : dataset(std::move(whole)), rows(dataset->size()) {
   std::iota(rows.begin(), rows.end(), 0);
-}
-
-Data load_data(const std::string& path, const DataOptions& options) {
-  Data data = load_idx_set(path);
-  data.classes = count_classes(data, options.classes);
-  for (int64_t label = 0; label < data.classes; ++label) data.class_names.push_back(std::to_string(label));
-  hold_out(data, options);
-  return data;
 }
 
 std::vector<int64_t> broken_rows(const Data& data, const Split& split, int64_t first, int64_t stride) {
@@ -32,7 +43,8 @@ std::vector<int64_t> broken_rows(const Data& data, const Split& split, int64_t f
   for (int64_t place = first; place < split.size(); place += stride) {
     try {
       split.dataset->read(split.rows[place], sample);
-    } catch (const Error&) {
+    } catch (const Error& error) {
+      if (error.cause() != Error::Cause::bad_input) throw;
       broken.push_back(split.rows[place]);
     }
   }
@@ -40,15 +52,24 @@ std::vector<int64_t> broken_rows(const Data& data, const Split& split, int64_t f
 }
 
 std::string fingerprint(const Data& data) {
-  uLong checksum = 0;
+  constexpr int64_t kCompared = 32;
+  uint32_t labels = 0;
+  uint32_t samples = 0;
   for (const Split* split : {&data.train, &data.validation, &data.test}) {
     for (const int64_t row : split->rows) {
-      const int32_t label = split->dataset->label(row);
-      checksum = crc32(checksum, reinterpret_cast<const Bytef*>(&label), sizeof(label));
+      const std::array values{split->dataset->label(row), std::bit_cast<int32_t>(split->dataset->target(row))};
+      labels = crc32c({reinterpret_cast<const char*>(values.data()), sizeof(values)}, labels);
+    }
+    const int64_t count = std::min(kCompared, split->size());
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t row = split->rows[i * split->size() / count];
+      samples = crc32c(stored_bytes(*split->dataset, row, data.sample_bytes()), samples);
     }
   }
-  return fmt::format("{}/{}/{} images of {}x{}x{} with label checksum {:08x}", data.train.size(),
-                     data.validation.size(), data.test.size(), data.height, data.width, data.channels, checksum);
+  const std::string kind = data.table ? fmt::format("rows of {} inputs", data.table->features())
+                                      : fmt::format("images of {}x{}x{}", data.height, data.width, data.channels);
+  return fmt::format("{}/{}/{} {} with label checksum {:08x} and sample checksum {:08x}", data.train.size(),
+                     data.validation.size(), data.test.size(), kind, labels, samples);
 }
 
 void hold_out(Data& data, const DataOptions& options) {

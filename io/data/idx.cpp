@@ -46,25 +46,39 @@ class IdxFile {
 
   Error error(std::string_view problem) const { return bad_input("{}: {}", name_, problem); }
 
-  // The memory is touched only as it is filled, so a header that promises too much costs nothing.
-  std::unique_ptr<uint8_t[]> read_elements(int64_t bytes_each) {
-    const int64_t bytes = element_count(shape) * bytes_each;
-    if (bytes == 0) throw error(fmt::format("holds nothing: its shape is {}", to_string(shape)));
-    if (bytes > kMaxIdxBytes)
+  int64_t element_bytes(int64_t bytes_each) const {
+    const int64_t count = element_count(shape);
+    if (count == 0) throw error(fmt::format("holds nothing: its shape is {}", to_string(shape)));
+    if (count > kMaxIdxBytes / bytes_each)
       throw error(fmt::format("its shape {} is over the limit of {} GiB", to_string(shape), kMaxIdxBytes >> 30));
+    return count * bytes_each;
+  }
 
-    // Asking for one byte too many finds a file that is too long, and makes zlib go on to verify its checksum.
-    auto elements = std::make_unique_for_overwrite<uint8_t[]>(bytes + 1);
-    const int64_t got = read(elements.get(), bytes + 1);
+  void require_length(int64_t bytes, int64_t got) const {
     if (got < bytes) {
       throw error(fmt::format("cut short: its shape {} needs {} bytes, but it holds {}; copy or download it again",
                               to_string(shape), bytes, got));
     }
     if (got > bytes)
       throw error(fmt::format("longer than the {} bytes that its shape {} needs", bytes, to_string(shape)));
+  }
+
+  // Room is taken as the bytes arrive, so a header that promises too much costs nothing.
+  ByteStore read_elements(int64_t bytes) {
+    constexpr int64_t kStride = 256 << 10;
+    ByteStore elements(bytes <= kMaxBytesInMemory ? bytes : 0);
+    std::string part(std::min(kStride, bytes), '\0');
+    while (const int64_t got = read(part.data(), std::min(kStride, bytes - elements.size())))
+      elements.append(std::string_view(part).substr(0, got));
+
+    // Asking for one byte too many finds a file that is too long, and makes zlib go on to verify its checksum.
+    require_length(bytes, elements.size() + read(part.data(), 1));
     if (status_ == Z_BUF_ERROR) throw error("cut short: its gzip checksum is missing; copy or download it again");
     return elements;
   }
+
+  bool compressed() const { return gzdirect(file_.get()) == 0; }
+  int64_t position() const { return gztell(file_.get()); }
 
   uint8_t type = 0;
   Shape shape;
@@ -84,6 +98,22 @@ class IdxFile {
 
 }  // namespace
 
+void IdxImages::read(int64_t image, std::span<uint8_t> pixels) const {
+  const int64_t bytes = std::ssize(pixels);
+  if (file) {
+    file->read(header_bytes + image * bytes, pixels.data(), bytes);
+  } else {
+    unpacked.read(image * bytes, pixels.data(), bytes);
+  }
+}
+
+int idx_dimensions(std::string_view start) {
+  constexpr size_t kShortestHeader = 8;
+  constexpr int kMostDimensions = 4;
+  if (start.size() < kShortestHeader || start[0] != 0 || start[1] != 0) return 0;
+  return start[2] >= kUnsignedByte && start[2] <= kInt && start[3] > 0 && start[3] <= kMostDimensions ? start[3] : 0;
+}
+
 IdxImages read_idx_images(const std::filesystem::path& path) {
   IdxFile file(path);
   const Shape& shape = file.shape;
@@ -99,7 +129,12 @@ IdxImages read_idx_images(const std::filesystem::path& path) {
     throw file.error(fmt::format("its shape {} is over the limit of {} pixels a side and {} channels", to_string(shape),
                                  kMaxImageSide, kMaxImageChannels));
   }
-  return {images, file.read_elements(1)};
+
+  const int64_t bytes = file.element_bytes(1);
+  if (bytes <= kMaxBytesInMemory || file.compressed()) return {images, file.read_elements(bytes)};
+  InputFile in_place(path);
+  file.require_length(bytes, in_place.size() - file.position());
+  return {images, ByteStore(), std::move(in_place), file.position()};
 }
 
 std::vector<int32_t> read_idx_labels(const std::filesystem::path& path) {
@@ -112,7 +147,9 @@ std::vector<int32_t> read_idx_labels(const std::filesystem::path& path) {
                                                                          : 0;
   if (width == 0) throw file.error(fmt::format("labels must be integers, not type {:#04x}", file.type));
 
-  const std::unique_ptr<uint8_t[]> bytes = file.read_elements(width);
+  const ByteStore elements = file.read_elements(file.element_bytes(width));
+  std::vector<uint8_t> bytes(elements.size());
+  elements.read(0, bytes.data(), elements.size());
   std::vector<int32_t> labels(file.shape[0]);
   for (int64_t i = 0; i < std::ssize(labels); ++i) {
     labels[i] = static_cast<int32_t>(big_endian(std::span(&bytes[i * width], width), file.type != kUnsignedByte));

@@ -1,10 +1,14 @@
 #pragma once
 
 #include "io/data/dataset.h"
+#include "io/data/paths.h"
 
 namespace ringlet {
 
-// Finds and pairs the image and label files of a set like MNIST. The classes are left to be counted.
-Data load_idx_set(const std::string& path);
+// Whether a file is called something like train-images-idx3-ubyte.
+bool has_mnist_name(const std::filesystem::path& file);
+
+// Pairs the image and label files of a set like MNIST.
+Data load_idx_set(const Listing& listing, Purpose purpose);
 
 }  // namespace ringlet

@@ -1,0 +1,37 @@
+// The image and the label in a tf.train.Example, the payload of a TFRecord. Errors say what is wrong but not where.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "io/data/dataset.h"
+#include "io/image/image.h"
+
+namespace ringlet {
+
+// Which features hold what. A name is empty if there is no such feature.
+struct ExampleLayout {
+  std::string image;
+  bool raw = false;  // Pixels, rather than an image file.
+  std::string number;
+  std::string name;
+  std::string all;  // Every feature, for messages.
+
+  bool labelled() const { return !number.empty() || !name.empty(); }
+};
+
+struct ExampleLabel {
+  std::optional<int32_t> number;
+  std::optional<std::string> name;
+};
+
+// Works out the layout of a file from one of its records.
+ExampleLayout layout_of(std::string_view record, const DataOptions& options);
+
+// Also checks that the record has an image, and if `check_pixels`, that raw pixels fill their shape.
+ExampleLabel label_in(std::string_view record, const ExampleLayout& layout, bool check_pixels);
+
+Image raw_image_in(std::string_view record, const ExampleLayout& layout);
+std::string image_file_in(std::string_view record, const ExampleLayout& layout);
+
+}  // namespace ringlet

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "io/data/dataset.h"
+#include "io/image/image.h"
+
+namespace ringlet {
+
+// Images that each have a size of their own, and are brought to a common one as they are read.
+class ImageSet : public Dataset {
+ public:
+  int64_t size() const final { return std::ssize(labels_); }
+  int32_t label(int64_t row) const final { return labels_[row]; }
+  bool in_memory() const final { return false; }
+  void read(int64_t row, std::span<uint8_t> sample) const final;
+
+  virtual std::string stored_bytes(int64_t row) const = 0;
+  virtual Image image(int64_t row) const = 0;
+  virtual bool encoded() const = 0;
+
+  void fit_to(Extent size, int64_t channels) {
+    size_ = size;
+    channels_ = channels;
+  }
+
+ protected:
+  std::vector<int32_t> labels_;
+
+ private:
+  Extent size_;
+  int64_t channels_ = 0;
+};
+
+// Settles the size and the channels from the network and from some of the images, in `data` and in all its `sets`.
+void choose_shape(Data& data, const std::vector<std::shared_ptr<ImageSet>>& sets, const DataOptions& options);
+
+}  // namespace ringlet
