@@ -15,13 +15,13 @@ using namespace std::chrono_literals;
 
 // The ranks of a killed mpirun live on for about a second, so a restart has to wait a little. A file system without
 // locks fails with another code, and is used unlocked.
-FolderLock::FolderLock(const std::filesystem::path& folder, const char* file_name)
+FolderLock::FolderLock(const std::filesystem::path& folder, const char* file_name, const char* flag)
     : file_(std::fopen((folder / file_name).c_str(), "ae"), std::fclose) {
-  if (!file_) throw bad_input("cannot write in {}: {}", folder.string(), std::strerror(errno));
+  if (!file_) throw bad_input("{}: cannot write in {}: {}", flag, folder.string(), std::strerror(errno));
   const auto deadline = std::chrono::steady_clock::now() + 2s;
   while (flock(fileno(file_.get()), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     if (std::chrono::steady_clock::now() > deadline) {
-      throw bad_input("{} is in use by another job that is still running; wait for it, or name another folder",
+      throw bad_input("{}: {} is in use by another job; wait for it to end, or name another folder", flag,
                       folder.string());
     }
     std::this_thread::sleep_for(50ms);

@@ -9,7 +9,8 @@ namespace ringlet {
 // Keeps other jobs out of a folder. The system lifts the lock when the process ends, however it ends.
 class FolderLock {
  public:
-  FolderLock(const std::filesystem::path& folder, const char* file_name);
+  // `flag` is the one that named the folder.
+  FolderLock(const std::filesystem::path& folder, const char* file_name, const char* flag);
 
  private:
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;

@@ -65,9 +65,9 @@ RunFolder::RunFolder(const Flags& flags)
 
 void RunFolder::lock_what_exists() {
   std::error_code missing;
-  if (!lock_ && fs::is_directory(path_, missing)) lock_.emplace(path_, ".lock");
+  if (!lock_ && fs::is_directory(path_, missing)) lock_.emplace(path_, ".lock", "--out");
   if (!checkpoints_lock_ && fs::is_directory(checkpoints_, missing))
-    checkpoints_lock_.emplace(checkpoints_, ".checkpoints.lock");
+    checkpoints_lock_.emplace(checkpoints_, ".checkpoints.lock", "--checkpoint-dir");
 }
 
 CheckpointFolder RunFolder::checkpoints() const {

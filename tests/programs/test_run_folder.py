@@ -11,7 +11,8 @@ def test_train_mnist_finds_its_data_from_any_folder_and_makes_a_new_run_folder(t
     job = run([BUILD / "train_mnist", "--model", "softmax", "--device", "cpu", "--epochs", 1], None, cwd=tmp_path)
     (job.out,) = (tmp_path / "runs").iterdir()
     assert "60,000 train, 10,000 test; 28x28x1; 10 classes" in job.stdout
-    assert {file.name for file in job.out.iterdir()} == {"metrics.jsonl", "model.safetensors", "summary.json"}
+    files = {"metrics.jsonl", "model.safetensors", "summary.json", "report.html", "checkpoints", "tensorboard", ".lock"}
+    assert {file.name for file in job.out.iterdir()} == files
     assert (job.summary["status"], job.summary["steps"], job.summary["device"]) == ("finished", 469, "cpu")
     assert job.summary["test"]["count"] == 10000
     assert job.summary["test"]["accuracy"] > 0.9

@@ -1,0 +1,160 @@
+// The input pipeline, and the parts of the trainer that need a network with odd shapes or a planted fault.
+#include <unistd.h>
+
+#include <atomic>
+#include <numeric>
+
+#include "io/data/augment.h"
+#include "io/data/cache.h"
+#include "io/data/prefetcher.h"
+#include "tests/unit/support.h"
+#include "train/checkpoint/file.h"
+#include "train/sync_check.h"
+
+namespace ringlet {
+namespace {
+
+using testing::ElementsAre;
+
+TEST(Prefetcher, HandsOverBatchesInOrderWithTheRestZero) {
+  for (const int threads : {0, 1, 3}) {
+    Prefetcher prefetcher(threads, 3, 1);
+    for (const int count : {3, 0, 2}) {
+      prefetcher.request(count, [count](int64_t index, std::span<uint8_t> sample) { sample[0] = 10 * count + index; });
+    }
+    EXPECT_THAT(prefetcher.take(), ElementsAre(30, 31, 32));
+    EXPECT_THAT(prefetcher.take(), ElementsAre(0, 0, 0));
+    EXPECT_THAT(prefetcher.take(), ElementsAre(20, 21, 0));
+  }
+}
+
+TEST(Prefetcher, ThrowsTheFirstBadSampleWhenItsBatchIsTaken) {
+  Prefetcher prefetcher(4, 8, 1);
+  prefetcher.request(8, [](int64_t, std::span<uint8_t>) {});
+  prefetcher.request(8, [](int64_t index, std::span<uint8_t>) {
+    if (index >= 3) throw bad_input("sample {}", index);
+  });
+  EXPECT_NO_THROW(prefetcher.take());
+  EXPECT_THAT([&] { prefetcher.take(); }, fails_with("sample 3"));
+}
+
+struct CountedReads final : Dataset {
+  mutable std::atomic<int> reads = 0;
+
+  int64_t size() const override { return 10; }
+  int32_t label(int64_t /*row*/) const override { return 0; }
+  bool in_memory() const override { return false; }
+  std::string where(int64_t /*row*/) const override { return ""; }
+  void read(int64_t row, std::span<uint8_t> sample) const override {
+    ++reads;
+    std::ranges::fill(sample, row);
+  }
+};
+
+TEST(Cache, KeepsAsManySamplesAsItsBoundAllows) {
+  const auto source = std::make_shared<CountedReads>();
+  Data data{.train = Split(source)};
+  cache_samples(data, 45'000);
+  std::vector<uint8_t> sample(10'000);
+  for (int64_t read = 0; read < 20; ++read) {
+    data.train.dataset->read(read % 10, sample);
+    EXPECT_EQ(sample.back(), read % 10);
+  }
+  EXPECT_EQ(source->reads, 10 + 6);
+}
+
+TEST(Augmentation, MirrorsAboutHalfOfTheImagesAndKeepsChannelsInOrder) {
+  const std::vector<uint8_t> image{1, 2, 3, 4, 5, 6};
+  int mirrored = 0;
+  for (int64_t place = 0; place < 400; ++place) {
+    std::vector<uint8_t> pixels = image;
+    Augmentation{.flip = true}.apply(pixels, {1, 3}, 1, place);
+    if (pixels == image) continue;
+    EXPECT_THAT(pixels, ElementsAre(5, 6, 3, 4, 1, 2));
+    ++mirrored;
+  }
+  EXPECT_NEAR(mirrored, 200, 40);
+}
+
+TEST(Augmentation, CropsWindowsFromTheLeastShareToTheWhole) {
+  std::vector<int> widths;
+  for (int64_t step = 1; step <= 200; ++step) {
+    std::vector<uint8_t> ramp(100);
+    std::iota(ramp.begin(), ramp.end(), 0);
+    Augmentation{.crop = 0.5}.apply(ramp, {1, 100}, step, 0);
+    widths.push_back(ramp.back() - ramp.front() + 1);
+  }
+  EXPECT_THAT(std::ranges::min(widths), testing::AllOf(testing::Ge(50), testing::Le(53)));
+  EXPECT_GE(std::ranges::max(widths), 97);
+}
+
+// One rank that trains OddNet. Only rank 0 has labelled samples, so any number of ranks computes the same.
+struct OddRank {
+  static inline const Model kModel{.build = [](const Problem&) { return std::make_unique<OddNet>(); }};
+  static constexpr int64_t kBucketBytes = 700;
+
+  OddRank(const std::shared_ptr<Group>& ranks, uint64_t seed)
+      : group(ranks),
+        replica(kModel, {.seed = seed, .precision = "fp32"}, {}, {}, ranks->size()),
+        collectives(make_collectives(ranks, {}, Algorithm::ring, replica.cx.pool())),
+        optimizer(replica.cx, replica.parameters, *collectives, {}, kBucketBytes) {}
+
+  void train(int64_t step) {
+    Context& cx = replica.cx;
+    cx.begin_step({.step = step, .samples = 2, .learning_rate = 0.01F});
+    const Tensor logits = (*replica.network)(cx, random_tensor(cx, {2, 6, 6, 2}, step));
+    cx.backward(cross_entropy(cx, logits,
+                              labels_of(cx, group->is_root() ? std::vector{1, 4} : std::vector{kNoLabel, kNoLabel})));
+    optimizer.step();
+  }
+
+  std::vector<std::vector<float>> weights() const {
+    std::vector<std::vector<float>> all;
+    for (const Parameter* parameter : replica.network->parameters()) all.push_back(parameter->value.download());
+    return all;
+  }
+
+  std::shared_ptr<Group> group;
+  Replica replica;
+  std::unique_ptr<Collectives> collectives;
+  ShardedOptimizer optimizer;
+};
+
+TEST(Checkpoint, CarriesWeightsMomentsAndUntrainedStateToAnyNumberOfRanks) {
+  const std::filesystem::path path = testing::TempDir() + fmt::format("ringlet-{}.safetensors", getpid());
+  const RunState state{.settings = "{}", .moments = moment_names({})};
+  std::vector<std::vector<float>> expected;
+  run_thread_group(3, [&](const std::shared_ptr<Group>& group) {
+    OddRank rank(group, 1);
+    dynamic_cast<OddNet&>(*rank.replica.network).offset.value.upload<float>({1, 2, 3, 4, 5});
+    rank.train(1);
+    save_checkpoint(path, {}, state, rank.replica, rank.optimizer, *group);
+    rank.train(2);
+    if (group->is_root()) expected = rank.weights();
+  });
+  for (const int ranks : {1, 2, 5}) {
+    run_thread_group(ranks, [&](const std::shared_ptr<Group>& group) {
+      OddRank rank(group, 2);
+      load_checkpoint(path, state, rank.replica, rank.optimizer, *group);
+      rank.train(2);
+      const std::vector<std::vector<float>> weights = rank.weights();
+      for (size_t i = 0; i < weights.size(); ++i)
+        EXPECT_THAT(weights[i], testing::Pointwise(testing::FloatNear(1e-6F), expected[i]));
+    });
+  }
+  std::filesystem::remove(path);
+}
+
+TEST(CheckSync, NamesTheRankAndTheTensorThatDiffer) {
+  run_thread_group(3, [](const std::shared_ptr<Group>& group) {
+    OddRank rank(group, 1);
+    rank.train(1);
+    EXPECT_NO_THROW(require_same_weights(*group, *rank.replica.network, 1));
+    if (group->rank() == 2) dynamic_cast<OddNet&>(*rank.replica.network).shared.bias.value.view().row()[4] += 1e-6F;
+    EXPECT_THAT([&] { require_same_weights(*group, *rank.replica.network, 1); },
+                fails_with("\"shared.bias\" on rank 2"));
+  });
+}
+
+}  // namespace
+}  // namespace ringlet
