@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
-from jobs import mpirun, write_digits
+from jobs import BUILD, mpirun, write_digits
 from live_job import LiveJob, about, family, wait_until
 
 # A constant rate, so that where the run ends makes no difference to the steps before.
@@ -130,7 +130,7 @@ def test_a_full_disk_names_the_path_and_keeps_the_old_checkpoint(train, small_di
     assert_goes_on_unharmed(train, out, 2)
 
 
-@pytest.mark.no_sanitizer
+@pytest.mark.skipif(b"libasan" in (BUILD / "train_mnist").read_bytes(), reason="the sanitizer needs unlimited addresses")
 def test_out_of_memory_says_what_was_asked_and_suggests_a_smaller_batch(train, tmp_path):
     data = write_digits(tmp_path / "many", train=2000, test=0)
     flags = ("--model", "flowers", "--data", data, "--image-size", 256, "--batch-size", 2000, "--val-split", 0)
