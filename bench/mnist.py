@@ -1,4 +1,4 @@
-"""The bundled MNIST, for the PyTorch side of comparisons."""
+"""The bundled MNIST, or another set in its format, for the PyTorch side of comparisons."""
 
 import gzip
 import struct
@@ -17,7 +17,8 @@ def read_idx(path: Path) -> torch.Tensor:
     return torch.frombuffer(data, dtype=torch.uint8, offset=4 + 4 * rank).reshape(shape)
 
 
-def load(split: str) -> tuple[torch.Tensor, torch.Tensor]:
+def load(split: str, folder: Path = MNIST) -> tuple[torch.Tensor, torch.Tensor]:
     """Images as NCHW bytes, and labels, of "train" or "t10k"."""
-    images = read_idx(MNIST / f"{split}-images-idx3-ubyte.gz")
-    return images.unsqueeze(1), read_idx(MNIST / f"{split}-labels-idx1-ubyte.gz").long()
+    images = read_idx(folder / f"{split}-images-idx3-ubyte.gz")
+    images = images.unsqueeze(1) if images.dim() == 3 else images.permute(0, 3, 1, 2)
+    return images, read_idx(folder / f"{split}-labels-idx1-ubyte.gz").long()

@@ -9,6 +9,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
+import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, NullLocator, PercentFormatter
@@ -73,6 +74,31 @@ def draw(machine: str, rows: list[Row]) -> Figure:
     return figure
 
 
+def draw_steps(speeds: dict[str, dict[str, float]]) -> Figure:
+    """For train_step.py: a panel for each network, with a bar for each contender's samples a second."""
+    titles = list(next(iter(speeds.values())))
+    figure = Figure(figsize=(2 + 2.2 * len(speeds), 0.8 + 1.4 * INCHES_A_ROW * len(titles)), layout="constrained")
+    figure.supxlabel("Training samples a second", fontsize=9)
+    for place, (network, contenders) in enumerate(speeds.items()):
+        axes = figure.add_subplot(1, len(speeds), place + 1)
+        colours = [AHEAD if title.startswith("Ringlet") else NEUTRAL for title in titles]
+        bars = axes.barh(range(len(titles)), list(contenders.values()), color=colours)
+        labels = [f"{speed:,.{1 if speed < 100 else 0}f}" for speed in contenders.values()]
+        axes.bar_label(bars, labels, padding=3, fontsize=8)
+        axes.set_title(network, fontsize=10, loc="left")
+        axes.set_xlim(0, 1.25 * max(contenders.values()))
+        axes.set_xticks([])
+        axes.set_yticks(range(len(titles)), [title if place == 0 else "" for title in titles], fontsize=8)
+        axes.invert_yaxis()
+        axes.spines[["top", "right", "bottom"]].set_visible(False)
+    return figure
+
+
+def save(figure: Figure, path: Path) -> None:
+    with matplotlib.rc_context({"svg.fonttype": "none"}):  # Text stays text, which keeps an SVG small.
+        figure.savefig(path, dpi=130)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("results", type=Path, help="the JSON file")
@@ -85,7 +111,7 @@ def main() -> None:
     if not rows:
         parser.error(f"{args.results} has no ratio and no share of the roofline: nothing was timed beside a peer")
     try:
-        draw(machine, rows).savefig(args.picture, dpi=130)
+        save(draw(machine, rows), args.picture)
     except (OSError, ValueError) as error:
         parser.error(f"cannot write {args.picture}: {error}")
 

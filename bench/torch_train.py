@@ -1,9 +1,14 @@
-"""The PyTorch side of train_step.py: trains on MNIST, then prints its speed and memory as summary.json names them."""
+"""The PyTorch side of train_step.py. It warms up and prints a line. Then it reads numbers of steps, one a line, trains
+for that many, and prints its speed and memory as summary.json names them.
+"""
 
 import argparse
 import json
 import resource
+import sys
 import time
+from collections.abc import Callable
+from pathlib import Path
 
 import torch
 
@@ -11,15 +16,18 @@ import mnist
 import twins
 
 WARM_UP_STEPS = 3  # As Ringlet leaves out.
-COMPILING_STEPS = 7  # Before those, for torch.compile to compile its kernels and record its graphs.
+RECORDING_STEPS = 7  # More, for torch.compile to record its CUDA graphs.
 
 
-def train(args: argparse.Namespace) -> float:
-    """Returns samples a second. Channels-last, with fused Adam; every step gathers and resizes its batch."""
+def make_trainer(args: argparse.Namespace) -> Callable[[int], float]:
+    """Returns a function that trains for so many steps and returns the samples a second.
+
+    Channels-last, with fused Adam; every step gathers and resizes its batch.
+    """
     device = torch.device(args.device)
-    pixels, labels = (tensor.to(device) for tensor in mnist.load("train"))
+    pixels, labels = (tensor.to(device) for tensor in mnist.load("train", args.data))
     side = twins.IMAGE_SIZES[args.model] or pixels.shape[-1]
-    network = twins.make_twin(args.model, channels=1, side=side, classes=10).to(device)
+    network = twins.make_twin(args.model, pixels.shape[1], side, classes=int(labels.max()) + 1).to(device)
     network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimizer = torch.optim.Adam(network.parameters(), lr=args.lr, fused=True)
 
@@ -35,29 +43,30 @@ def train(args: argparse.Namespace) -> float:
 
     # On a GPU this mode replays forward and backward as CUDA graphs.
     loss_of = torch.compile(eager_loss, mode="reduce-overhead", fullgraph=True) if args.compile else eager_loss
-    timed = args.max_steps - WARM_UP_STEPS
-    untimed = WARM_UP_STEPS + (COMPILING_STEPS if args.compile else 0)
-    start = 0.0
-    for step, rows in enumerate(torch.randint(len(labels), (untimed + timed, args.batch_size), device=device)):
-        if step == untimed:
-            start = now()
-        if args.compile:
-            torch.compiler.cudagraph_mark_step_begin()  # type: ignore[no-untyped-call]
-        loss = loss_of(pixels[rows], labels[rows])
-        loss.backward()  # type: ignore[no-untyped-call]
-        optimizer.step()
-        optimizer.zero_grad()
-    seconds = now() - start
-    if not loss.isfinite():
-        raise SystemExit(f"PyTorch's loss became {loss.item()}")
-    return float(timed * args.batch_size / seconds)
+
+    def train(steps: int) -> float:
+        batches = torch.randint(len(labels), (steps, args.batch_size), device=device)
+        start = now()
+        for rows in batches:
+            if args.compile:
+                torch.compiler.cudagraph_mark_step_begin()  # type: ignore[no-untyped-call]
+            loss = loss_of(pixels[rows], labels[rows])
+            loss.backward()  # type: ignore[no-untyped-call]
+            optimizer.step()
+            optimizer.zero_grad()
+        seconds = now() - start
+        if not loss.isfinite():
+            raise SystemExit(f"PyTorch's loss became {loss.item()}")
+        return float(steps * args.batch_size / seconds)
+
+    return train
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", required=True, choices=list(twins.IMAGE_SIZES))
     parser.add_argument("--batch-size", required=True, type=int)
-    parser.add_argument("--max-steps", required=True, type=int)
+    parser.add_argument("--data", required=True, type=Path)
     parser.add_argument("--lr", required=True, type=float)
     parser.add_argument("--device", required=True, choices=["cpu", "cuda"])
     parser.add_argument("--threads", required=True, type=int)
@@ -69,15 +78,17 @@ def main() -> None:
     torch.set_num_threads(args.threads)
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = args.precision == "tf32"
-    speed = train(args)
-    summary = {
-        "samples_per_second": speed,
-        "peak_memory_bytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024,
-        "version": torch.__version__,
-    }
-    if args.device == "cuda":
-        summary["tensor_memory_bytes"] = torch.cuda.max_memory_reserved()
-    print(json.dumps(summary))
+    train = make_trainer(args)
+    train(WARM_UP_STEPS + (RECORDING_STEPS if args.compile and args.device == "cuda" else 0))
+    print(json.dumps({"version": torch.__version__}), flush=True)
+    for steps in sys.stdin:
+        summary = {
+            "samples_per_second": train(int(steps)),
+            "peak_memory_bytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024,
+        }
+        if args.device == "cuda":
+            summary["tensor_memory_bytes"] = torch.cuda.max_memory_reserved()
+        print(json.dumps(summary), flush=True)
 
 
 if __name__ == "__main__":

@@ -6,31 +6,54 @@ Example: bench/train_step.py --model cnn alexnet --rounds 5
 
 # PyTorch is not imported here: Linux would count this process's memory in the peak of every process that it starts.
 import argparse
+import contextlib
+import gzip
 import json
 import os
+import random
 import statistics
+import struct
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
+MNIST = ROOT / "data" / "mnist"
 BATCH_SIZES = {"softmax": 128, "cnn": 128, "alexnet": 32, "flowers": 32}
 LARGE_GPU_BATCH = 256  # For alexnet, whose step at batch 32 is mostly the optimizer's.
 DEFAULTS: dict[str, dict[str, Any]] = {
-    "cpu": {"model": ["cnn", "alexnet", "flowers"], "precision": "fp32", "peers": ["eager"], "to_99": False},
-    "cuda": {"model": ["cnn", "alexnet"], "precision": "bf16", "peers": ["eager", "compiled"], "to_99": True},
+    "cpu": {"model": ["cnn", "alexnet", "flowers"], "precision": "fp32", "to_99": False},
+    "cuda": {"model": ["cnn", "alexnet"], "precision": "bf16", "to_99": True},
 }
-CPU_STEPS = {"softmax": 2000, "cnn": 40, "alexnet": 8, "flowers": 6}  # Some seconds on two cores.
+CPU_STEPS = {"softmax": 2000, "cnn": 30, "alexnet": 4, "flowers": 3}  # Some seconds on two cores.
 GPU_STEPS = 200
 UNTIMED_STEPS = 3
 LEARNING_RATE = 1e-4
 ACCURACY = 0.99
 EVAL_EVERY = 50
+PHOTOS = (128, 224, 224, 3)  # What flowers trains on.
+PHOTO_CLASSES = 5
 MIB = 2**20
 
 Summary = dict[str, Any]
+
+
+@dataclass
+class Contender:
+    title: str
+    take_turn: Callable[[], Summary]
+    is_pytorch: bool = False
+    runs: list[Summary] = field(default_factory=list)
+
+    def speeds(self) -> list[float]:
+        return [run["samples_per_second"] for run in self.runs]
+
+    def speed(self) -> float:
+        return statistics.median(self.speeds())
 
 
 def output_of(command: list[str]) -> str:
@@ -44,7 +67,7 @@ def run_ringlet(build: Path, flags: list[str]) -> Summary:
     """The run's summary, with the lines of its metrics.jsonl under "metrics"."""
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder) / "run"
-        output_of([str(build / "ringlet"), "train", *flags, f"--data={ROOT / 'data' / 'mnist'}", f"--out={out}"])
+        output_of([str(build / "ringlet"), "train", *flags, f"--out={out}"])
         summary: Summary = json.loads((out / "summary.json").read_text())
         summary["metrics"] = [json.loads(line) for line in (out / "metrics.jsonl").read_text().splitlines()]
     return summary
@@ -54,39 +77,97 @@ def machine_flags(args: argparse.Namespace) -> list[str]:
     return [f"--device={args.device}", f"--precision={args.precision}", f"--threads={args.threads}"]
 
 
-def run_contender(name: str, flags: list[str], args: argparse.Namespace) -> Summary:
-    if name in {"Ringlet", "vendor"}:
-        kernels = "vendor" if name == "vendor" else args.kernels
-        run = run_ringlet(args.build, [*flags, f"--kernels={kernels}", "--optimizer=adam", "--no-eval"])
-        return run | {"title": f"Ringlet, {kernels} kernels"}
-    script = [sys.executable, str(ROOT / "bench" / "torch_train.py")]
-    summary: Summary = json.loads(output_of([*script, *flags, *(["--compile"] if name == "compiled" else [])]))
-    return summary | {"title": f"PyTorch {summary['version']}, {name}"}
+def write_photos(folder: Path) -> Path:
+    """Random colour images in MNIST's format, so that neither side decodes anything."""
+    count, height, width, channels = PHOTOS
+    pixels = random.Random(0).randbytes(count * height * width * channels)
+    labels = bytes(row % PHOTO_CLASSES for row in range(count))
+    for name, shape, values in [("images-idx3", PHOTOS, pixels), ("labels-idx1", (count,), labels)]:
+        header = struct.pack(f">HBB{len(shape)}I", 0, 8, len(shape), *shape)
+        (folder / f"train-{name}-ubyte.gz").write_bytes(gzip.compress(header + values, compresslevel=0))
+    return folder
 
 
-def compare(model: str, batch_size: int, args: argparse.Namespace) -> None:
+def ringlet(title: str, flags: list[str], steps: int, build: Path) -> Contender:
+    """Each turn is a run of its own."""
+    flags = [*flags, f"--max-steps={UNTIMED_STEPS + steps}", "--optimizer=adam", "--no-eval"]
+    return Contender(title, lambda: run_ringlet(build, flags))
+
+
+@contextlib.contextmanager
+def pytorch(mode: str, flags: list[str], steps: int) -> Iterator[Contender]:
+    """One process, which sleeps between its turns, so that it compiles only once."""
+    command = [sys.executable, str(ROOT / "bench" / "torch_train.py"), *flags]
+    command += ["--compile"] if mode == "compiled" else []
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+
+        def answer() -> Summary:
+            assert process.stdout is not None
+            line = process.stdout.readline()
+            if not line:
+                raise SystemExit(f"{' '.join(command)} failed with status {process.wait()}")
+            return dict(json.loads(line))
+
+        def take_turn() -> Summary:
+            print(steps, file=process.stdin, flush=True)
+            return answer()
+
+        yield Contender(f"PyTorch {answer()['version']}, {mode}", take_turn, is_pytorch=True)
+
+
+def race(model: str, batch_size: int, steps: int, args: argparse.Namespace) -> list[Contender]:
+    """Ringlet comes first."""
+    with contextlib.ExitStack() as stack:
+        data = write_photos(Path(stack.enter_context(tempfile.TemporaryDirectory()))) if model == "flowers" else MNIST
+        task = [f"--model={model}", f"--data={data}", f"--batch-size={batch_size}", f"--lr={LEARNING_RATE}"]
+        flags = [*task, *machine_flags(args)]
+        contenders = [ringlet("Ringlet", [*flags, f"--kernels={args.kernels}"], steps, args.build)]
+        for peer in args.peers:
+            if peer == "vendor":
+                contenders.append(ringlet("Ringlet, vendor kernels", [*flags, "--kernels=vendor"], steps, args.build))
+            elif peer == "one-thread":
+                contenders.append(
+                    ringlet("Ringlet, one thread", [*task, "--device=cpu", "--threads=1"], steps, args.build)
+                )
+            else:
+                contenders.append(stack.enter_context(pytorch(peer, flags, steps)))
+        for _ in range(args.rounds):
+            for contender in contenders:
+                contender.runs.append(contender.take_turn())
+    return contenders
+
+
+def ratio(ours: Contender, *others: Contender) -> str:
+    """Over the fastest of the others in each round."""
+    ratios = [own / max(other.speeds()[turn] for other in others) for turn, own in enumerate(ours.speeds())]
+    return f"{statistics.median(ratios):.2f} (from {min(ratios):.2f} to {max(ratios):.2f})"
+
+
+def compare(model: str, batch_size: int, args: argparse.Namespace) -> dict[str, float]:
+    """Prints the comparison, and returns each contender's samples a second."""
     steps = args.steps or (GPU_STEPS if args.device == "cuda" else CPU_STEPS[model])
-    flags = [f"--model={model}", f"--batch-size={batch_size}", f"--max-steps={UNTIMED_STEPS + steps}"]
-    flags += [f"--lr={LEARNING_RATE}", *machine_flags(args)]
-    rounds = [[run_contender(name, flags, args) for name in ["Ringlet", *args.peers]] for _ in range(args.rounds)]
+    ours, *others = race(model, batch_size, steps, args)
 
     machine = f"{args.device}, {args.precision}, {args.threads} threads"
     print(f"{model}, batch {batch_size}, {machine}, {args.rounds} rounds of {steps} steps")
     memory = "tensor_memory_bytes" if args.device == "cuda" else "peak_memory_bytes"
-    for side, runs in enumerate(zip(*rounds, strict=True)):
-        speed = statistics.median(run["samples_per_second"] for run in runs)
-        peak = max(run[memory] for run in runs) / MIB
+    for contender in [ours, *others]:
+        speed = contender.speed()
+        peak = max(run[memory] for run in contender.runs) / MIB
         step_ms = 1000 * batch_size / speed
-        print(f"  {runs[0]['title']:<32}{speed:10.1f} samples/s {step_ms:9.3f} ms a step {peak:7.0f} MiB at peak")
-        if side > 0:
-            ratios = [turn[0]["samples_per_second"] / turn[side]["samples_per_second"] for turn in rounds]
-            spread = f"from {min(ratios):.2f} to {max(ratios):.2f}"
-            print(f"    Speed ratio {statistics.median(ratios):.2f} ({spread})", flush=True)
+        print(f"  {contender.title:<32}{speed:10.1f} samples/s {step_ms:9.3f} ms a step {peak:7.0f} MiB at peak")
+        if contender is not ours:
+            print(f"    Speed ratio {ratio(ours, contender)}")
+    if len(modes := [other for other in others if other.is_pytorch]) > 1:
+        print(f"  Speed ratio to the faster PyTorch {ratio(ours, *modes)}")
+    sys.stdout.flush()
+    return {contender.title: contender.speed() for contender in [ours, *others]}
 
 
 def time_to_accuracy(args: argparse.Namespace) -> None:
     """Trains cnn by its own recipe. The steps up to the first good score count at the run's mean speed."""
-    flags = ["--model=cnn", f"--kernels={args.kernels}", f"--eval-every={EVAL_EVERY}", *machine_flags(args)]
+    flags = ["--model=cnn", f"--data={MNIST}", f"--kernels={args.kernels}", f"--eval-every={EVAL_EVERY}"]
+    flags += machine_flags(args)
     run = run_ringlet(args.build, flags)
     scores = [line for line in run["metrics"] if line["split"] == "test"]
     good = next((score for score in scores if score["accuracy"] >= ACCURACY), None)
@@ -112,8 +193,13 @@ def main() -> None:
     parser.add_argument("--precision", choices=["fp32", "tf32", "bf16"], help="default: fp32 on cpu, bf16 on cuda")
     parser.add_argument("--kernels", choices=["auto", "simt", "mma", "wgmma"], default="auto", help="our tier on cuda")
     parser.add_argument(
-        "--peers", nargs="*", choices=["eager", "compiled", "vendor"], help="default: eager; on cuda compiled too"
+        "--peers",
+        nargs="*",
+        choices=["eager", "compiled", "vendor", "one-thread"],
+        default=["eager", "compiled"],
+        help="default: eager, compiled",
     )
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the speeds, as .svg, .png or .pdf")
     parser.add_argument("--to-99", action=argparse.BooleanOptionalAction, help="time MNIST to 99%%; default: on cuda")
     parser.add_argument("--steps", type=positive, help="timed steps in a round; default: by model and device")
     parser.add_argument("--rounds", type=positive, default=3, help="default: 3")
@@ -125,10 +211,19 @@ def main() -> None:
         parser.error("tf32, bf16, --kernels and the vendor's kernels need --device cuda")
     if not (args.build / "ringlet").is_file():
         parser.error(f"{args.build / 'ringlet'} does not exist; build it, or name its folder with --build")
-    for model in args.model:
-        compare(model, args.batch_size or BATCH_SIZES[model], args)
-        if model == "alexnet" and args.device == "cuda" and not args.batch_size:
-            compare(model, LARGE_GPU_BATCH, args)
+    if args.device == "cuda" and "one-thread" in args.peers:
+        parser.error("the peer one-thread needs --device cpu")
+    if args.plot and not args.plot.parent.is_dir():
+        parser.error(f"--plot: there is no folder {args.plot.parent}")
+
+    races = [(model, args.batch_size or BATCH_SIZES[model]) for model in args.model]
+    if "alexnet" in args.model and args.device == "cuda" and not args.batch_size:
+        races.append(("alexnet", LARGE_GPU_BATCH))
+    speeds = {f"{model}, batch {batch_size}": compare(model, batch_size, args) for model, batch_size in races}
+    if args.plot:
+        import plot  # Only now, so that its memory counts in no peak.
+
+        plot.save(plot.draw_steps(speeds), args.plot)
     if args.to_99:
         time_to_accuracy(args)
 
