@@ -1,6 +1,7 @@
 #include "kernels/host_backend.h"
 
 #include <fmt/core.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <cmath>
@@ -9,9 +10,16 @@
 
 namespace ringlet {
 
+// A product walks down columns whose elements lie many kilobytes apart. On ordinary pages of 4 KiB each of them would
+// need an address translation of its own, and a core remembers only a few thousand. The advice is only that: Linux
+// may have huge pages switched off, or none free.
 void* HostBackend::allocate(int64_t bytes) {
-  void* memory = std::aligned_alloc(kAlignment, round_up(bytes, kAlignment));
-  if (memory == nullptr) throw Error(fmt::format("out of memory: could not allocate {} MiB", ceil_div(bytes, 1 << 20)));
+  constexpr int64_t kHugePage = 2 << 20;
+  void* memory = nullptr;
+  if (posix_memalign(&memory, bytes >= kHugePage ? kHugePage : kAlignment, round_up(bytes, kAlignment)) != 0) {
+    throw Error(fmt::format("out of memory: could not allocate {} MiB", ceil_div(bytes, 1 << 20)));
+  }
+  if (bytes >= kHugePage) madvise(memory, bytes, MADV_HUGEPAGE);
   return memory;
 }
 

@@ -35,23 +35,40 @@ void relu_backward_range(const float* y, const float* dy, float* dx, bool accumu
   });
 }
 
-// One sample. Its factors are drawn a block at a time, and then applied with vectors.
+constexpr int64_t kDrawn = 256;  // Dropout factors at a time.
+
+// Philox is ten rounds of two multiplications, and no group of four words depends on another. With everything inlined
+// and the arguments copied, the compiler gives each group a vector lane.
+HWY_FLATTEN void draw_factors(Dropout dropout, StepState state, int64_t sample, int64_t first, float* factors) {
+  uint32_t words[kDrawn];
+  for (int group = 0; group < kDrawn / 4; ++group) {
+    const RandomWords four = dropout_bits(dropout, state, sample, static_cast<uint32_t>(first / 4) + group);
+    for (int i = 0; i < 4; ++i) words[4 * group + i] = four.v[i];
+  }
+  const Floats tag;
+  const auto kept = Set(tag, dropout_factor(dropout, UINT32_MAX));
+  for (int64_t i = 0; i < kDrawn; i += kLanes) {  // dropout_factor(), whose branch the compiler would keep.
+    const auto top_bits = ShiftRight<8>(LoadU(RebindToUnsigned<Floats>(), words + i));
+    const auto fraction =
+        Mul(ConvertTo(tag, BitCast(RebindToSigned<Floats>(), top_bits)), Set(tag, unit_interval(1 << 8)));
+    StoreU(IfThenZeroElse(Lt(fraction, Set(tag, dropout.rate)), kept), tag, factors + i);
+  }
+}
+
+// Elements are numbered without the padding, so a run of factors can end within a row, and a row within a run.
 void dropout_sample(const Dropout& dropout, const StepState& state, int64_t sample, View x, Slot y) {
-  constexpr int64_t kBlock = 256;
-  float factors[kBlock];
-  RandomWords words{};
-  int64_t element = 0;
+  float factors[kDrawn];
   for (int64_t row = 0; row < x.rows; ++row) {
-    for (int64_t first = 0; first < x.cols; first += kBlock) {
-      const int64_t count = std::min(kBlock, x.cols - first);
-      for (int64_t i = 0; i < count; ++i, ++element) {
-        if (element % 4 == 0) words = dropout_bits(dropout, state, sample, element / 4);
-        factors[i] = dropout_factor(dropout, words[element % 4]);
-      }
+    for (int64_t col = 0; col < x.cols;) {
+      const int64_t element = row * x.cols + col;
+      const int64_t used = element % kDrawn;
+      if (used == 0) draw_factors(dropout, state, sample, element, factors);
+      const int64_t count = std::min(kDrawn - used, x.cols - col);
       for_vectors(count, [&](auto tag, int64_t i) HWY_ATTR {
-        const auto kept = Mul(LoadU(tag, x.row(row) + first + i), LoadU(tag, factors + i));
-        store_or_add(kept, tag, y.view.row(row) + first + i, y.accumulates());
+        const auto kept = Mul(LoadU(tag, x.row(row) + col + i), LoadU(tag, factors + used + i));
+        store_or_add(kept, tag, y.view.row(row) + col + i, y.accumulates());
       });
+      col += count;
     }
     std::fill(y.view.row(row) + x.cols, y.view.row(row + 1), 0.0F);
   }

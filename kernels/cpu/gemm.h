@@ -1,4 +1,4 @@
-// The one matrix product behind matmul and all three passes of convolution.
+// The matrix product behind all three passes of implicit_gemm.h.
 #pragma once
 
 #include <cstdint>

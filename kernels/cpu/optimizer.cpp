@@ -22,9 +22,12 @@ float clip_factor(const Update& update) {
 
 // The moments of a dead unit decay into subnormal numbers and stay there, and many CPUs are very slow on those.
 template <class Tag>
-HWY_INLINE Vec<Tag> flush_tiny(Tag tag, Vec<Tag> value) {
-  return IfThenZeroElse(Lt(Abs(value), Set(tag, std::numeric_limits<float>::min())), value);
+HWY_INLINE Vec<Tag> flush_tiny(Tag tag, Vec<Tag> value, float least = std::numeric_limits<float>::min()) {
+  return IfThenZeroElse(Lt(Abs(value), Set(tag, least)), value);
 }
+
+// The square of a smaller gradient, times 1 - beta2, would be subnormal too. Beside epsilon it is nothing.
+constexpr float kLeastToSquare = 0x1p-56F;
 
 void sgd_range(Sgd sgd, const Update& update, View velocity, int64_t first, int64_t count) {
   const float clip = clip_factor(update);
@@ -59,8 +62,9 @@ void adam_range(Adam adam, const Update& update, View m, View v, int64_t first, 
     const auto weight = LoadU(tag, weights + i);
     const auto gradient = MulAdd(Set(tag, decay), weight, Mul(LoadU(tag, gradients + i), Set(tag, clip)));
     const auto mean = MulAdd(Set(tag, adam.beta1), LoadU(tag, means + i), Mul(Set(tag, 1 - adam.beta1), gradient));
+    const auto root = flush_tiny(tag, gradient, kLeastToSquare);
     const auto square =
-        MulAdd(Set(tag, adam.beta2), LoadU(tag, squares + i), Mul(Set(tag, 1 - adam.beta2), Mul(gradient, gradient)));
+        MulAdd(Set(tag, adam.beta2), LoadU(tag, squares + i), Mul(Set(tag, 1 - adam.beta2), Mul(root, root)));
     const auto direction = Div(mean, MulAdd(Sqrt(square), Set(tag, unbias_root), Set(tag, adam.epsilon)));
     StoreU(flush_tiny(tag, mean), tag, means + i);
     StoreU(flush_tiny(tag, square), tag, squares + i);

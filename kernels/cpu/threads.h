@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 
 #include "kernels/descriptors.h"
@@ -19,6 +20,15 @@ class Threads {
   void run(int64_t tasks, const Task& task) const {
 #pragma omp parallel for num_threads(count_) schedule(dynamic) if (tasks > 1)
     for (int64_t i = 0; i < tasks; ++i) task(i);
+  }
+
+  // The same with task(i, thread), where `thread` is below count() and no two calls at once have the same.
+  template <class Task>
+  void run_numbered(int64_t tasks, const Task& task) const {
+    std::atomic<int64_t> next = 0;
+    run(std::min<int64_t>(tasks, count_), [&](int64_t thread) {
+      for (int64_t i = next++; i < tasks; i = next++) task(i, static_cast<int>(thread));
+    });
   }
 
   // Calls task(first, count) on consecutive parts of `items` things that are `floats_each` large.

@@ -1,0 +1,71 @@
+// A dense layer's forward pass: some rows times large weights whose own rows run along the depth. Packing those would
+// mean transposing them, which costs as much as the product. So we compute c' = b' a', which reads the weights once,
+// along their rows, and packs the rows of a. A task takes a few outputs, and turns its small part of c' back at the
+// end.
+#include <algorithm>
+
+#include "kernels/cpu/matmul/block.h"
+
+namespace ringlet::cpu {
+namespace {
+
+constexpr int64_t kTaskTiles = 16;
+constexpr int64_t kMostRows = 256;
+
+struct Plan {
+  int64_t width;  // The rows of a, as whole panels.
+  Parts depths;
+  Parts outputs;
+  float* panels;
+  View sums;  // A row for each thread, which holds its part of c'.
+
+  Plan(const Threads& threads, const Matmul& matmul, Carver& memory)
+      : width(round_up(matmul.m, register_tile().w)),
+        depths(matmul.k, std::min(kMostDepth, kCachedFloats / width), kLineFloats),
+        outputs(matmul.n, std::min<int64_t>(kTaskTiles * register_tile().h, ceil_div(matmul.n, threads.count())),
+                register_tile().h),
+        panels(memory.take<float>(matmul.k * width)),
+        sums(memory.matrix(threads.count(), outputs.size * width)) {}
+};
+
+bool handles(const Matmul& matmul) { return matmul.transpose_b && matmul.m <= kMostRows; }
+
+void multiply_transposed(const Threads& threads, const Matmul& matmul, const MatmulOperands& operands,
+                         void* workspace) {
+  Carver memory(workspace);
+  const Plan plan(threads, matmul, memory);
+  const View c = operands.c.view;
+
+  threads.run(plan.depths.count(), [&](int64_t step) {
+    const Span depth = plan.depths[step];
+    pack_panels(operands.a.transposed().from(depth.begin, 0), {depth.size(), matmul.m},
+                plan.panels + depth.begin * plan.width);
+  });
+
+  threads.run_numbered(plan.outputs.count(), [&](int64_t task, int thread) {
+    const Span outputs = plan.outputs[task];
+    float* sums = plan.sums.row(thread);
+    if (operands.c.accumulates()) {
+      std::fill_n(sums, plan.sums.cols, 0.0F);
+      copy_transposed({c.row() + outputs.begin, 1, c.pitch}, {outputs.size(), matmul.m}, sums, plan.width);
+    }
+    for (int64_t step = 0; step < plan.depths.count(); ++step) {
+      const Span depth = plan.depths[step];
+      multiply({.size = {outputs.size(), plan.width},
+                .depth = depth.size(),
+                .a = operands.b.transposed().from(outputs.begin, depth.begin),
+                .panels = plan.panels + depth.begin * plan.width,
+                .c = sums,
+                .c_pitch = plan.width,
+                .adds = step > 0 || operands.c.accumulates()});
+    }
+    copy_transposed({sums, 1, plan.width}, {matmul.m, outputs.size()}, c.row() + outputs.begin, c.pitch);
+    finish(matmul, operands, {0, matmul.m}, outputs);
+  });
+}
+
+}  // namespace
+
+const MatmulAlgorithm kTransposedMatmul{"transposed", handles, bytes_for<Plan, Threads, Matmul>, multiply_transposed};
+
+}  // namespace ringlet::cpu
