@@ -90,7 +90,7 @@ def write_photos(folder: Path) -> Path:
 
 def ringlet(title: str, flags: list[str], steps: int, build: Path) -> Contender:
     """Each turn is a run of its own."""
-    flags = [*flags, f"--max-steps={UNTIMED_STEPS + steps}", "--optimizer=adam", "--no-eval"]
+    flags = [*flags, f"--max-steps={UNTIMED_STEPS + steps}", "--optimizer=adam", "--no-eval", "--checkpoint-every=0"]
     return Contender(title, lambda: run_ringlet(build, flags))
 
 
