@@ -31,9 +31,8 @@ class Courier {
 
   Ticket send(std::function<void()> errand);
 
-  // These throw what an errand threw. The errands after that one are dropped.
+  // Throws what an errand threw. The errands after that one are dropped.
   void wait_for(Ticket ticket);
-  void wait_for_all() { wait_for(sent_); }
 
   Traffic traffic() const;
 

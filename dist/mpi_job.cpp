@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "dist/mpi_group.h"
-#include "dist/watchdog.h"
+#include "dist/mpi_watchdog.h"
 #include "engine/errors.h"
 
 namespace ringlet {

@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "engine/errors.h"
+#include "engine/profile.h"
 #include "kernels/profiler_range.h"
 
 namespace ringlet {
@@ -65,8 +66,18 @@ View ShardedOptimizer::own_master(Span bucket) const {
 
 void ShardedOptimizer::follow_network() { side_.wait_for(cx_.backend().mark()); }
 
+Courier::Ticket ShardedOptimizer::send(std::function<void()> collective) {
+  const Profile::Scope scope(cx_.profile, Profile::kCommunication);
+  return last_sent_ = courier_.send(std::move(collective));
+}
+
+void ShardedOptimizer::wait_for(Courier::Ticket ticket) {
+  const Profile::Scope scope(cx_.profile, Profile::kCommunication);
+  courier_.wait_for(ticket);
+}
+
 void ShardedOptimizer::rejoin_network() {
-  courier_.wait_for_all();
+  wait_for(last_sent_);
   cx_.backend().wait_for(side_.mark());
   std::ranges::fill(gathered_, Arrival{});
 }
@@ -80,7 +91,7 @@ void ShardedOptimizer::gradient_ready(size_t index) {
     const ProfilerRange range("reduce-scatter");
     follow_network();
     const View gradients = bucket_of(parameters_.gradients(), bucket);
-    const Courier::Ticket ticket = courier_.send([this, gradients] { collectives_.reduce_scatter(gradients); });
+    const Courier::Ticket ticket = send([this, gradients] { collectives_.reduce_scatter(gradients); });
     if (optimizer_.clips() || courier_.has_thread()) {
       sums_.push_back({bucket, ticket});
     } else {
@@ -101,13 +112,13 @@ void ShardedOptimizer::update_bucket(Span bucket, const float* squared_norm) {
 
 const float* ShardedOptimizer::global_squared_norm() {
   const View sum = norm_.view().range(0, 1);
-  courier_.wait_for_all();
+  wait_for(last_sent_);
   side_.zero(norm_.view());
   for (const Span bucket : buckets_.ranges()) {
     const View own = own_slice(parameters_.gradients(), bucket);
     side_.sum_squares(own, accumulate(sum), side_pool_.workspace(side_.reduction_bytes(own)));
   }
-  courier_.wait_for(courier_.send([this] { collectives_.all_reduce(norm_.view()); }));
+  wait_for(send([this] { collectives_.all_reduce(norm_.view()); }));
   return sum.row();
 }
 
@@ -122,7 +133,7 @@ void ShardedOptimizer::update() {
 
   const float* squared_norm = optimizer_.clips() ? global_squared_norm() : nullptr;
   for (const Sum& sum : sums_) {
-    courier_.wait_for(sum.ticket);
+    wait_for(sum.ticket);
     update_bucket(sum.bucket, squared_norm);
   }
   sums_.clear();
@@ -130,7 +141,7 @@ void ShardedOptimizer::update() {
 }
 
 Courier::Ticket ShardedOptimizer::all_gather(View buffer) {
-  return courier_.send([this, buffer] { collectives_.all_gather(buffer); });
+  return send([this, buffer] { collectives_.all_gather(buffer); });
 }
 
 // Back to front, which is the order that forward needs them in.
@@ -181,7 +192,6 @@ void ShardedOptimizer::weights_replaced() {
 }
 
 void ShardedOptimizer::gather_exact() {
-  courier_.wait_for_all();
   follow_network();
   for (const Span bucket : buckets_.ranges()) {
     side_.copy(own_master(bucket), own_slice(parameters_.exact(), bucket));

@@ -77,6 +77,8 @@ class ShardedOptimizer {
   View own_master(Span bucket) const;
   void follow_network();
   void rejoin_network();
+  Courier::Ticket send(std::function<void()> collective);
+  void wait_for(Courier::Ticket ticket);
   void gradient_ready(size_t index);
   void update_bucket(Span bucket, const float* squared_norm);
   const float* global_squared_norm();
@@ -94,6 +96,7 @@ class ShardedOptimizer {
   std::vector<Sum> sums_;          // Reduce-scattered or on their way, and not yet used for an update.
   std::vector<Arrival> gathered_;  // For each parameter, while an all-gather is under way.
   bool accumulating_ = false;
+  Courier::Ticket last_sent_ = 0;
   Courier courier_;  // Last, since its errands use the rest.
 };
 

@@ -10,7 +10,7 @@
 
 namespace ringlet {
 
-// What a rank's threads tell its watchdog (dist/watchdog.h), which has to act when they no longer can.
+// What a rank's threads tell its watchdog (dist/mpi_watchdog.h), which has to act when they no longer can.
 class Vitals {
  public:
   // While one of these exists, the rank is waiting for another.
@@ -29,7 +29,7 @@ class Vitals {
   };
 
   struct Activity {
-    std::string name = "start";
+    std::string name = "start-up";
     int64_t number = 0;  // Tells which of two ranks has come further.
   };
 

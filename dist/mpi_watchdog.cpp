@@ -1,4 +1,4 @@
-#include "dist/watchdog.h"
+#include "dist/mpi_watchdog.h"
 
 #include <unistd.h>
 
