@@ -8,6 +8,7 @@
 #include <sstream>
 #include <utility>
 
+#include "dist/mpi_launcher.h"
 #include "engine/errors.h"
 
 namespace ringlet {
@@ -160,10 +161,18 @@ void Watchdog::hold_inquiry() {
   end_job(error);
 }
 
+bool Watchdog::another_host_is_silent() const {
+  for (int rank = 0; rank < group_.size(); ++rank) {
+    if (!has_answered(ranks_[rank]) && hosts_[rank] != hosts_[group_.rank()]) return true;
+  }
+  return false;
+}
+
 void Watchdog::end_job(const Error& error) const {
   alarm(3 * kPatience.count());  // Ends this process even if the hook hangs, or MPI_Abort cannot reach the launcher.
   group_.vitals().run_hook(error);
   if (pronounced_) std::this_thread::sleep_for(kPatience);  // The speaker's hook may still be running.
+  if (!pronounced_ && another_host_is_silent()) abort_across_hosts(status_);
   MPI_Abort(MPI_COMM_WORLD, status_);
   std::_Exit(status_);
 }

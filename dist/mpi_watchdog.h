@@ -40,6 +40,7 @@ class Watchdog {
   void listen();
   void hold_inquiry();
   void go_on_listening();
+  bool another_host_is_silent() const;
   [[noreturn]] void end_job(const Error& error) const;
 
   const Testimony& own() const { return ranks_[group_.rank()]; }

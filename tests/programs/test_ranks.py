@@ -62,3 +62,11 @@ def test_the_default_recipe_reaches_99_percent_on_eight_ranks(train):
     score = train("--data", ROOT / "data" / "mnist", ranks=8, timeout=2000).summary["test"]
     assert score["count"] == 10000
     assert score["accuracy"] >= 0.99
+
+
+@pytest.mark.slow
+def test_32_ranks_agree_with_one(train):
+    flags = (*SGD, "--max-steps", 4, "--batch-size", 48)
+    job = train(*flags, ranks=32)
+    assert_same_losses(job, train(*flags))
+    assert job.summary["ranks"] == 32
