@@ -67,6 +67,7 @@ void refuse_other_formats(const std::string& name, std::string_view head) {
 
 struct RowOutline {
   int64_t width = 0;
+  int64_t lines = 1;
   int64_t filled = 0;
   int64_t numbers = 0;
   bool starts_empty = false;
@@ -77,7 +78,8 @@ struct Sample {
   char separator = ',';
   std::vector<RowOutline> rows;
   int64_t width = 1;     // The commonest one above 1.
-  int64_t agreeing = 0;  // The rows that have it.
+  int64_t agreeing = 0;  // The lines in rows that have it: a wrong separator makes several rows of a quoted line break.
+  int64_t numbers = 0;   // Cells, in all rows.
 };
 
 Sample sample_of(std::string_view head, char separator) {
@@ -87,29 +89,33 @@ Sample sample_of(std::string_view head, char separator) {
     while (std::ssize(sample.rows) < kSampleRows && parser.next()) {
       RowOutline row{.width = std::ssize(parser.cells()), .starts_empty = parser.cells()[0].empty()};
       for (const std::string_view cell : parser.cells()) {
+        row.lines += std::ranges::count(cell, '\n');
         row.filled += cell.empty() ? 0 : 1;
         row.numbers += parse_any_number(cell) ? 1 : 0;
       }
       sample.rows.push_back(row);
+      sample.numbers += row.numbers;
     }
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): if this is the separator, reading will meet it again.
   }
 
-  std::map<int64_t, int64_t> rows_of_width;
-  for (const RowOutline& row : sample.rows) ++rows_of_width[row.width];
-  for (const auto& [width, rows] : rows_of_width) {
-    if (width > 1 && rows >= sample.agreeing) std::tie(sample.width, sample.agreeing) = std::tie(width, rows);
+  std::map<int64_t, int64_t> lines_of_width;
+  for (const RowOutline& row : sample.rows) lines_of_width[row.width] += row.lines;
+  for (const auto& [width, lines] : lines_of_width) {
+    if (width > 1 && lines >= sample.agreeing) std::tie(sample.width, sample.agreeing) = std::tie(width, lines);
   }
   return sample;
 }
 
-// The separator that gives the most rows of one width. The later one wins a tie: commas are also decimal marks.
+// The separator that gives the most rows of one width, and then the most numbers. The comma, which is also a decimal
+// mark, loses a tie.
 Sample best_sample(std::string_view head) {
   Sample best;
-  for (const char separator : {'|', ',', ';', '\t'}) {
+  for (const char separator : {',', '|', ';', '\t'}) {
     if (head.find(separator) == std::string_view::npos) continue;
     Sample sample = sample_of(head, separator);
-    if (sample.agreeing > 0 && sample.agreeing >= best.agreeing) best = std::move(sample);
+    if (sample.agreeing > 0 && std::tie(sample.agreeing, sample.numbers) >= std::tie(best.agreeing, best.numbers))
+      best = std::move(sample);
   }
   return best;
 }

@@ -71,11 +71,15 @@ bool is_nearly_an_identifier(const std::string& name, const Summary& summary, in
   return summary.whole && all_but_a_few_differ && (counts_rows || lower_case(name).ends_with("id"));
 }
 
-// They may be a slip or two real values, as "a" and "A" are among letters.
-void warn_of_letter_case(const std::string& name, std::span<const std::string> texts, Data& data) {
+// Texts that differ only in letter case, spaces or a full stop may be a slip or two real values, as "a" and "A" are
+// among letters.
+void warn_of_lookalikes(const std::string& name, std::span<const std::string> texts, Data& data) {
   std::map<std::string, std::string> spellings;
   for (const std::string& text : texts) {
-    const auto [first, is_new] = spellings.emplace(lower_case(text), text);
+    std::string plain = lower_case(text);
+    std::erase_if(plain, [](unsigned char c) { return c <= ' '; });
+    if (plain.ends_with('.')) plain.pop_back();
+    const auto [first, is_new] = spellings.emplace(plain, text);
     if (is_new) continue;
     data.warnings.push_back(fmt::format("column {} has both {} and {}, which count as different values",
                                         in_quotes(name), in_quotes(first->second), in_quotes(text)));
@@ -87,7 +91,7 @@ void remark_on_target(const TableLayout& layout, const Summary& summary, Data& d
   constexpr double kMostNumberedClasses = 10;
   const std::string name = in_quotes(layout.target.name);
   if (layout.is_classification()) {
-    warn_of_letter_case(layout.target.name, data.class_names, data);
+    warn_of_lookalikes(layout.target.name, data.class_names, data);
     if (is_nearly_an_identifier(layout.target.name, summary, 0))
       data.warnings.push_back(fmt::format("the target {} is text, and most rows have a class of their own", name));
   } else if (summary.squares == 0) {
@@ -123,17 +127,20 @@ TableEncoding fit_encoding(const TableRows& table, const TableLayout& layout, Da
   const std::vector<Summary> summaries = summarise(table, layout, data.train.rows);
   TableEncoding encoding{.target = {.name = layout.target.name}, .log_target = layout.log_target};
   std::vector<std::string> constant;
+  std::vector<std::string> filled;
   for (size_t i = 0; i < layout.inputs.size(); ++i) {
     const std::string& name = layout.inputs[i].name;
     const auto& column = encoding.columns.emplace_back(fit_column(name, summaries[i], table.dictionary(i)));
     if (column.deviation == 0) constant.push_back(name);
-    warn_of_letter_case(name, column.levels, data);
+    if (column.deviation != 0 && summaries[i].count < data.train.size()) filled.push_back(name);
+    warn_of_lookalikes(name, column.levels, data);
     if (is_nearly_an_identifier(name, summaries[i], table.size())) {
       data.warnings.push_back(
           fmt::format("column {} is nearly an identifier: most rows have a value of their own; --ignore leaves it out",
                       in_quotes(name)));
     }
   }
+  if (!filled.empty()) data.notes.push_back("empty cells are filled in " + in_quotes(filled));
   if (!constant.empty()) data.notes.push_back("empty or constant, and so without effect: " + in_quotes(constant));
   if (encoding.features() > kMaxFeatures) {
     const auto widest = std::ranges::max_element(encoding.columns, {}, &TableEncoding::Column::features);

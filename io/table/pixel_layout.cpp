@@ -23,6 +23,17 @@ std::string letters_of(std::string name) {
   return name;
 }
 
+// "3x12" gives 3 and 12.
+std::vector<double> numbers_in(std::string_view name) {
+  std::vector<double> numbers;
+  for (size_t i = 0; i < name.size(); ++i) {
+    if (!is_digit(name[i])) continue;
+    if (i == 0 || !is_digit(name[i - 1])) numbers.push_back(0);
+    numbers.back() = 10 * numbers.back() + (name[i] - '0');
+  }
+  return numbers;
+}
+
 // pandas numbers the columns that have no names: 0,1,2,...
 bool counts_up(std::span<const std::string_view> cells) {
   const int64_t first = cells[0] == "1" ? 1 : 0;
@@ -97,6 +108,18 @@ std::optional<int64_t> named_label(const Header& header, const DataOptions& opti
   return std::nullopt;
 }
 
+// Names that differ only in their numbers give the order, which sorting the columns by name would have spoilt.
+void order_by_number(const Header& header, std::vector<int64_t>& pixels) {
+  const std::string letters = letters_of(header.names()[pixels[0]]);
+  std::vector<std::pair<std::vector<double>, int64_t>> numbered;
+  for (const int64_t place : pixels) {
+    if (letters_of(header.names()[place]) != letters) return;
+    numbered.emplace_back(numbers_in(header.names()[place]), place);
+  }
+  std::ranges::sort(numbered);
+  for (size_t i = 0; i < pixels.size(); ++i) pixels[i] = numbered[i].second;
+}
+
 // A pixel's name has a number in it. One column that has none is the label, whatever it is called.
 void read_header(const Header& header, const DataOptions& options, PixelLayout& layout) {
   layout.label = named_label(header, options);
@@ -114,6 +137,7 @@ void read_header(const Header& header, const DataOptions& options, PixelLayout& 
   }
   if (layout.notes.size() >= layout.pixels.size())
     throw header.error(fmt::format("its columns are not pixels{}: {}", kIfItIsATable, in_quotes(header.names())));
+  order_by_number(header, layout.pixels);
 }
 
 // Names such as r0,r1,...,g0,... give a plane of each colour. Otherwise a pixel's three colours are together.
