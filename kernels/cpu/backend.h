@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernels/cpu/conv_algorithm.h"
 #include "kernels/cpu/threads.h"
 #include "kernels/host_backend.h"
 
@@ -8,11 +9,15 @@ namespace ringlet {
 // Threads divide a kernel's outputs and never its sums, so results do not depend on how many there are.
 class CpuBackend final : public HostBackend {
  public:
-  explicit CpuBackend(int threads) : threads_(threads) {}
+  // A `preferred` algorithm takes every pass of a convolution that it handles, whatever the rule says.
+  explicit CpuBackend(int threads, const cpu::ConvAlgorithm* preferred = nullptr)
+      : threads_(threads), preferred_(preferred) {}
+
+  const cpu::ConvAlgorithm& algorithm_for(const Conv& conv, cpu::Pass pass) const;
 
   std::string description() const override;
   DType storage() const override { return DType::f32; }
-  std::shared_ptr<Backend> fork() const override { return make_cpu_backend(threads_.count()); }
+  std::shared_ptr<Backend> fork() const override { return std::make_shared<CpuBackend>(threads_.count(), preferred_); }
 
   int64_t matmul_bytes(const Matmul& matmul) const override;
   void matmul(const Matmul& matmul, View a, View b, View bias, Slot c, void* workspace) override;
@@ -48,6 +53,7 @@ class CpuBackend final : public HostBackend {
 
  private:
   cpu::Threads threads_;
+  const cpu::ConvAlgorithm* preferred_;
 };
 
 }  // namespace ringlet

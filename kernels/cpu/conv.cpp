@@ -8,16 +8,20 @@ namespace ringlet {
 
 using namespace cpu;
 
+const ConvAlgorithm& CpuBackend::algorithm_for(const Conv& conv, Pass pass) const {
+  return preferred_ != nullptr && preferred_->handles(conv, pass) ? *preferred_ : fastest_algorithm(conv, pass);
+}
+
 ConvBytes CpuBackend::conv_bytes(const Conv& conv) const {
   int64_t workspace = 0;
   for (const Pass pass : {Pass::forward, Pass::data_gradient, Pass::weight_gradient}) {
-    workspace = std::max(workspace, fastest_algorithm(conv, pass).workspace_bytes(threads_, conv));
+    workspace = std::max(workspace, algorithm_for(conv, pass).workspace_bytes(threads_, conv));
   }
   return {.workspace = workspace, .saved = winners_in(conv, nullptr).bytes()};
 }
 
 void CpuBackend::conv_forward(const Conv& conv, const ConvViews& views, void* workspace) {
-  fastest_algorithm(conv, Pass::forward).forward(threads_, conv, views, workspace);
+  algorithm_for(conv, Pass::forward).forward(threads_, conv, views, workspace);
 }
 
 void CpuBackend::conv_backward(const Conv& conv, const ConvViews& views, const ConvGradients& gradients,
@@ -27,8 +31,8 @@ void CpuBackend::conv_backward(const Conv& conv, const ConvViews& views, const C
       algorithm.backward(threads_, conv, views, some, workspace);
     }
   };
-  const ConvAlgorithm& for_data = fastest_algorithm(conv, Pass::data_gradient);
-  const ConvAlgorithm& for_weights = fastest_algorithm(conv, Pass::weight_gradient);
+  const ConvAlgorithm& for_data = algorithm_for(conv, Pass::data_gradient);
+  const ConvAlgorithm& for_weights = algorithm_for(conv, Pass::weight_gradient);
   if (&for_data == &for_weights) return run(for_data, gradients);
   run(for_data, {.dy = gradients.dy, .dx = gradients.dx});
   run(for_weights, {.dy = gradients.dy, .dw = gradients.dw, .dbias = gradients.dbias});

@@ -20,6 +20,7 @@ struct ConvAlgorithm {
   // Computes the gradients that are wanted: dx, or dw and dbias, or all at once where it was picked for both passes.
   void (*backward)(const Threads& threads, const Conv& conv, const ConvViews& views, const ConvGradients& gradients,
                    void* workspace);
+  bool rounds_factors = false;  // So that even sums of small whole numbers are not exact, nor are their ties.
 };
 
 // ConvViews::saved as max_pool_forward() writes it: a byte for each element of y. Empty without a pool.

@@ -48,7 +48,7 @@ class UnfusedConv {
 
   void run(Backend& backend, const Arguments& args) const {
     const ConvViews views{args["x"], args["w"], {}, sums_, saved_};
-    backend.conv_forward(plain_, views, workspace_);
+    exact_conv_forward(backend, plain_, views, workspace_);
     backend.bias_act(sums_, args["bias"], conv_.act, activations_);
     backend.max_pool_forward(conv_.max_pool(), activations_, args["y"], winners_);
 

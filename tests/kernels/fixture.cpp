@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "kernels/cpu/backend.h"
 #include "tests/kernels/cases/compare.h"
 #include "tests/kernels/cases/staged_case.h"
 
@@ -19,15 +20,13 @@ struct TargetLimit {
   ~TargetLimit() { hwy::SetSupportedTargetsForTest(0); }
 };
 
-void for_each_cpu_backend(const std::function<void(Backend&)>& use) {
-  use(*make_cpu_backend(1));
-  SCOPED_TRACE("3 threads");
-  std::set<std::string> seen;  // The library is not built for every target that this file is.
-  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
-    const TargetLimit limit(target);
-    const std::shared_ptr<Backend> backend = make_cpu_backend(3);
-    if (seen.insert(backend->description()).second) use(*backend);
-  }
+// Whether the algorithm could compute a pass of this case that the rule gives to another.
+bool is_passed_over(const cpu::ConvAlgorithm& algorithm, const Conv& conv, const Case& test) {
+  const auto passed_over = [&](cpu::Pass pass) {
+    return algorithm.handles(conv, pass) && &cpu::fastest_algorithm(conv, pass) != &algorithm;
+  };
+  if (passed_over(cpu::Pass::forward)) return true;
+  return test.prepare && (passed_over(cpu::Pass::data_gradient) || passed_over(cpu::Pass::weight_gradient));
 }
 
 void expect_contents(Backend& backend, const Case& test, const Contents& start, const Contents& expected) {
@@ -49,6 +48,19 @@ const auto kTiers = testing::Values(kCpu, kCudaFp32, kCudaTf32, kCudaBf16, kCuda
 const auto kEverything = testing::Values(kReference, kReferenceBf16, kCpu, kCudaFp32, kCudaTf32, kCudaBf16, kCudaWgmma);
 
 }  // namespace
+
+void for_each_cpu_backend(const std::function<void(Backend&)>& use, const cpu::ConvAlgorithm* preferred) {
+  SCOPED_TRACE(preferred != nullptr ? preferred->name : "by the rule");
+  CpuBackend alone(1, preferred);
+  use(alone);
+  SCOPED_TRACE("3 threads");
+  std::set<std::string> seen;  // The library is not built for every target that this file is.
+  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    const TargetLimit limit(target);
+    CpuBackend backend(3, preferred);
+    if (seen.insert(backend.description()).second) use(backend);
+  }
+}
 
 std::string why_no_gpu(const CudaOptions& options) {
   constexpr int kAmpere = 80;
@@ -90,7 +102,14 @@ void KernelTest::check(Case test, const Values& inputs, const Values& outputs) c
   Contents expected = run(*make_reference_backend(storage_of(GetParam().options.precision)), test, start);
   Dice unused;
   for (const auto& [name, values] : outputs) expected[name] = listed(values)(test.operand(name).shape, unused);
-  for_each_backend([&](Backend& backend) { expect_contents(backend, test, start, expected); });
+  const auto expect = [&](Backend& backend) { expect_contents(backend, test, start, expected); };
+  for_each_backend(expect);
+
+  const auto* conv = std::get_if<Conv>(&test.descriptor);
+  if (conv == nullptr || GetParam().device != Device::cpu) return;
+  for (const cpu::ConvAlgorithm* algorithm : cpu::conv_algorithms()) {
+    if (is_passed_over(*algorithm, *conv, test)) for_each_cpu_backend(expect, algorithm);
+  }
 }
 
 Window KernelTest::any_pool(const Images& in) {

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "kernels/cpu/conv_algorithm.h"
 #include "tests/kernels/cases/table.h"
 
 namespace ringlet::cases {
@@ -23,6 +24,9 @@ struct Target {
 
 inline void PrintTo(const Target& target, std::ostream* out) { *out << target.name; }
 
+// The CPU counts as several back ends: one for each instruction set that the machine has, and two thread counts.
+void for_each_cpu_backend(const std::function<void(Backend&)>& use, const cpu::ConvAlgorithm* preferred = nullptr);
+
 // Why GPU 0 cannot run with these options, or nothing if it can.
 std::string why_no_gpu(const CudaOptions& options = {});
 
@@ -36,12 +40,12 @@ class KernelTest : public testing::TestWithParam<Target> {
  protected:
   void SetUp() override;
 
-  // The CPU counts as several back ends: one for each instruction set that the machine has, and two thread counts.
   void for_each_backend(const std::function<void(Backend&)>& use) const;
 
   static Case adapted(const Case& test) { return at_precision(test, GetParam().options.precision); }
 
-  // Adapts the case, and expects the reference's results, and the same bits from a second run.
+  // Adapts the case, and expects the reference's results, and the same bits from a second run. On the CPU, a
+  // convolution goes through every algorithm that handles it.
   void check(const Case& test) const;
 
   // The same with these inputs, and these outputs in place of the reference's.

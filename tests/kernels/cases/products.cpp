@@ -1,4 +1,5 @@
 // Cases for matmul and convolution.
+#include "kernels/cpu/backend.h"
 #include "tests/kernels/cases/operands.h"
 
 namespace ringlet::cases {
@@ -43,6 +44,17 @@ ConvViews conv_views(const Arguments& arguments) {
   return {arguments["x"], arguments["w"], arguments["bias"], arguments["y"], arguments.saved};
 }
 
+void exact_conv_forward(Backend& backend, const Conv& conv, const ConvViews& views, void* workspace) {
+  const auto* host = dynamic_cast<const CpuBackend*>(&backend);
+  if (host == nullptr || !host->algorithm_for(conv, cpu::Pass::forward).rounds_factors) {
+    return backend.conv_forward(conv, views, workspace);
+  }
+  CpuBackend exact(1, &cpu::kImplicitGemm);
+  const std::shared_ptr<void> room(exact.allocate(exact.conv_bytes(conv).workspace),
+                                   [&](void* memory) { exact.release(memory); });
+  exact.conv_forward(conv, views, room.get());
+}
+
 Case conv_forward(const Conv& conv, bool bias) {
   Case test{
       .kernel = "conv_forward",
@@ -70,7 +82,9 @@ Case conv_backward(const Conv& conv, const ConvBackwardOptions& options) {
     test.operand("y").tolerance = kExact;
   }
   test.kernel = "conv_backward";
-  test.prepare = test.call;
+  test.prepare = [=](Backend& backend, const Arguments& args) {
+    exact_conv_forward(backend, conv, conv_views(args), args.workspace);
+  };
   test.call = [=](Backend& backend, const Arguments& args) {
     backend.conv_backward(conv, conv_views(args), {args["dy"], args.slot("dx"), args.slot("dw"), args.slot("dbias")},
                           args.workspace);

@@ -29,6 +29,10 @@ Case conv_forward(const Conv& conv, bool bias = true);
 Case conv_backward(const Conv& conv, const ConvBackwardOptions& options = {});
 ConvViews conv_views(const Arguments& arguments);
 
+// The back end's forward pass, unless that is Winograd's, which keeps neither ties nor zeros exact. Then a direct one
+// stands in, so that backward starts from the same winners and gates as the reference's.
+void exact_conv_forward(Backend& backend, const Conv& conv, const ConvViews& views, void* workspace);
+
 Case max_pool_forward(const MaxPool& pool);
 Case max_pool_backward(const MaxPool& pool, Write mode = Write::overwrite);
 Case avg_pool_forward(const AvgPool& pool);

@@ -1,0 +1,137 @@
+// Products of a small square with one of matrices.h from both sides, for a vector of channels at once. The loops
+// over a matrix unroll, so its zeros and ones cost nothing; those over a square's lines would only spill addresses.
+// Included once per instruction set, as simd.h is.
+#if defined(RINGLET_KERNELS_CPU_WINOGRAD_TRANSFORM_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef RINGLET_KERNELS_CPU_WINOGRAD_TRANSFORM_H
+#undef RINGLET_KERNELS_CPU_WINOGRAD_TRANSFORM_H
+#else
+#define RINGLET_KERNELS_CPU_WINOGRAD_TRANSFORM_H
+#endif
+
+#include <algorithm>
+
+#include "kernels/cpu/simd.h"
+#include "kernels/cpu/winograd/stages.h"
+
+// For the lambdas that transforms call: compiled for the instruction set, and always inlined.
+#define RINGLET_INLINED HWY_ATTR __attribute__((always_inline))
+
+HWY_BEFORE_NAMESPACE();
+namespace ringlet::HWY_NAMESPACE {
+
+using namespace cpu::winograd;
+
+using Channels = CappedTag<float, 8>;  // Divides every pitch that is not a first layer's.
+using Vector = Vec<Channels>;
+constexpr int64_t kChannels = MaxLanes(Channels());
+
+// The sum of factor(i) value(i) over i = first, first + step, ... below kCount. A factor of 1 goes first, if there
+// is one, so that all other terms are multiply-adds.
+template <int kCount, class Factor, class Value>
+HWY_INLINE Vector combine(int first, int step, const Factor& factor, const Value& value) {
+  Vector sum = Zero(Channels());
+  bool started = false;
+#pragma GCC unroll 8
+  for (int i = 0; i < kCount; ++i) {
+    if (i % step != first || factor(i) != 1) continue;
+    sum = started ? Add(sum, value(i)) : value(i);
+    started = true;
+  }
+#pragma GCC unroll 8
+  for (int i = 0; i < kCount; ++i) {
+    if (i % step != first || factor(i) == 1 || factor(i) == 0) continue;
+    const Vector times = Set(Channels(), static_cast<float>(factor(i)));
+    sum = started ? MulAdd(times, value(i), sum) : Mul(times, value(i));
+    started = true;
+  }
+  return sum;
+}
+
+// out = M in. The rows of a and -a share the sums of their even and of their odd terms.
+template <const Matrix& kM, class Load, class Store>
+HWY_INLINE void line_to_points(const Load& load, const Store& store) {
+  Vector in[kM.cols];
+#pragma GCC unroll 8
+  for (int j = 0; j < kM.cols; ++j) in[j] = load(j);
+  const auto value = [&](int j) RINGLET_INLINED { return in[j]; };
+#pragma GCC unroll 8
+  for (int p = 0; p < kM.rows; ++p) {
+    const auto factor = [p](int j) RINGLET_INLINED { return kM.at[p][j]; };
+    if (p >= kM.paired) {
+      store(p, combine<kM.cols>(0, 1, factor, value));
+    } else if (p % 2 == 0) {
+      const Vector even = combine<kM.cols>(0, 2, factor, value);
+      const Vector odd = combine<kM.cols>(1, 2, factor, value);
+      store(p, Add(even, odd));
+      store(p + 1, Sub(even, odd));
+    }
+  }
+}
+
+// out = M' in. Even outputs need only the sum of a pair's values, and odd outputs only their difference.
+template <const Matrix& kM, class Load, class Store>
+HWY_INLINE void line_from_points(const Load& load, const Store& store) {
+  Vector in[kM.rows];
+#pragma GCC unroll 8
+  for (int p = 0; p < kM.rows; ++p) in[p] = load(p);
+#pragma GCC unroll 8
+  for (int j = 0; j < kM.cols; ++j) {
+    const auto factor = [j](int p) RINGLET_INLINED { return p < kM.paired && p % 2 == 1 ? 0 : kM.at[p][j]; };
+    const auto value = [&](int p) RINGLET_INLINED {
+      if (p + 1 > kM.paired) return in[p];
+      return j % 2 == 0 ? Add(in[p], in[p + 1]) : Sub(in[p], in[p + 1]);
+    };
+    store(j, combine<kM.rows>(0, 1, factor, value));
+  }
+}
+
+// Stores M X M', where X is load(row, column), in the planes of its points: the first at `to`, the next `plane` on.
+template <const Matrix& kM, class Load>
+HWY_INLINE void to_points(const Load& load, float* to, int64_t plane) {
+  Vector half[kM.rows][kM.cols];
+#pragma GCC unroll 1
+  for (int j = 0; j < kM.cols; ++j) {
+    line_to_points<kM>([&](int i) RINGLET_INLINED { return load(i, j); },
+                       [&](int p, Vector value) RINGLET_INLINED { half[p][j] = value; });
+  }
+#pragma GCC unroll 1
+  for (int p = 0; p < kM.rows; ++p, to += kM.rows * plane) {
+    line_to_points<kM>([&](int j) RINGLET_INLINED { return half[p][j]; },
+                       [&](int q, Vector value) RINGLET_INLINED { Store(value, Channels(), to + q * plane); });
+  }
+}
+
+// Calls store(row, column, value) on the elements of M' X M, where X is read from planes.
+template <const Matrix& kM, class Store>
+HWY_INLINE void from_points(const float* from, int64_t plane, const Store& store) {
+  Vector half[kM.rows][kM.cols];
+#pragma GCC unroll 1
+  for (int p = 0; p < kM.rows; ++p, from += kM.rows * plane) {
+    line_from_points<kM>([&](int q) RINGLET_INLINED { return Load(Channels(), from + q * plane); },
+                         [&](int j, Vector value) RINGLET_INLINED { half[p][j] = value; });
+  }
+#pragma GCC unroll 1
+  for (int j = 0; j < kM.cols; ++j) {
+    line_from_points<kM>([&](int p) RINGLET_INLINED { return half[p][j]; },
+                         [&](int i, Vector value) RINGLET_INLINED { store(i, j, value); });
+  }
+}
+
+// The lanes from channel `first` on that are not padding. A NaN times the padding's zero must not be written there.
+HWY_INLINE Mask<Channels> real_channels(int64_t first, int64_t channels) {
+  return FirstN(Channels(), std::clamp<int64_t>(channels - first, 0, kChannels));
+}
+
+// Calls Stage<method>::run(arguments...): from a method at run time to the code that was compiled for it.
+template <template <const Method&> class Stage, class... Arguments>
+HWY_INLINE void run_stage(const Method& method, const Arguments&... arguments) {
+  if (&method == &kF2x3) return Stage<kF2x3>::run(arguments...);
+  if (&method == &kF4x3) return Stage<kF4x3>::run(arguments...);
+  if (&method == &kF5x3) return Stage<kF5x3>::run(arguments...);
+  Stage<kF4x5>::run(arguments...);
+}
+
+}  // namespace ringlet::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
