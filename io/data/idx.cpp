@@ -67,12 +67,16 @@ class IdxFile {
   ByteStore read_elements(int64_t bytes) {
     constexpr int64_t kStride = 256 << 10;
     ByteStore elements(bytes <= kMaxBytesInMemory ? bytes : 0);
-    std::string part(std::min(kStride, bytes), '\0');
-    while (const int64_t got = read(part.data(), std::min(kStride, bytes - elements.size())))
-      elements.append(std::string_view(part).substr(0, got));
-
-    // Asking for one byte too many finds a file that is too long, and makes zlib go on to verify its checksum.
-    require_length(bytes, elements.size() + read(part.data(), 1));
+    std::string part;
+    int64_t total = 0;
+    for (int64_t first = 0; first < bytes && total == first; first += kStride) {
+      // Asking for one byte too many finds a file that is too long, and makes zlib go on to verify its checksum.
+      part.resize(bytes - first <= kStride ? bytes - first + 1 : kStride);
+      const int64_t got = read(part.data(), std::ssize(part));
+      total += got;
+      if (total <= bytes) elements.append(std::string_view(part).substr(0, got));
+    }
+    require_length(bytes, total);
     if (status_ == Z_BUF_ERROR) throw error("cut short: its gzip checksum is missing; copy or download it again");
     return elements;
   }

@@ -110,12 +110,34 @@ Image pixels_of(const Picture& picture) {
   return image;
 }
 
+// With no profile to say what the inks are, each takes away its share of one light, as in Pillow. libvips would
+// assume a printing press.
+Image rgb_of_plain_cmyk(const Image& inks) {
+  Image image{inks.size, 3, std::vector<uint8_t>(inks.size.area() * 3)};
+  for (int64_t pixel = 0; pixel < inks.size.area(); ++pixel) {
+    const uint8_t* cmyk = &inks.pixels[pixel * inks.channels];
+    for (int light = 0; light < 3; ++light)
+      image.pixels[pixel * 3 + light] = ((255 - cmyk[light]) * (255 - cmyk[3]) + 127) / 255;
+  }
+  return image;
+}
+
+bool is_plain_cmyk(const Picture& picture) {
+  return picture->Type == VIPS_INTERPRETATION_CMYK && picture->Bands >= 4 && picture->BandFmt == VIPS_FORMAT_UCHAR &&
+         vips_image_get_typeof(picture.get(), VIPS_META_ICC_NAME) == 0;
+}
+
 }  // namespace
 
 void ringlet_decode_image(const char* loader, std::string_view bytes, Image& image) {
   static std::once_flag started;
   std::call_once(started, start_vips);
-  image = pixels_of(as_grey_or_srgb_bytes(upright(load(loader, bytes))));
+  Picture picture = upright(load(loader, bytes));
+  if (is_plain_cmyk(picture)) {
+    image = rgb_of_plain_cmyk(pixels_of(picture));
+  } else {
+    image = pixels_of(as_grey_or_srgb_bytes(std::move(picture)));
+  }
 }
 
 }  // namespace ringlet

@@ -1,0 +1,18 @@
+# One libFuzzer program a source file. The readers are instrumented, and the layers below them are not.
+if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  message(FATAL_ERROR "RINGLET_FUZZ needs libFuzzer: configure with -DCMAKE_CXX_COMPILER=clang++")
+endif()
+set(instrumented -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
+target_compile_options(ringlet_io PUBLIC ${instrumented} -g1 -O1)
+target_compile_options(ringlet_messages PRIVATE ${instrumented})
+target_link_options(ringlet_io PUBLIC ${instrumented})
+
+add_custom_target(fuzzers)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+foreach(source ${sources})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE ringlet_io)
+  target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  add_dependencies(fuzzers ${name})
+endforeach()
