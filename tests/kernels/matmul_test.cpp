@@ -1,3 +1,6 @@
+#include "kernels/cpu/matmul/algorithm.h"
+#include "tests/kernels/cases/compare.h"
+#include "tests/kernels/cases/staged_case.h"
 #include "tests/kernels/fixture.h"
 
 namespace ringlet::cases {
@@ -71,6 +74,54 @@ TEST_P(LargeProducts, MatmulMatchesOnSkinnyProducts) {
     for (const Case& test : all_transposes(sizes, dice)) check(test);
   }
 }
+
+// Each of the CPU's algorithms, also on the shapes that the rule gives to another.
+class MatmulAlgorithms : public KernelTest {
+ protected:
+  static Case by(const cpu::MatmulAlgorithm& algorithm, int threads, Case test) {
+    const Matmul product = std::get<Matmul>(test.descriptor);
+    const cpu::Threads team(threads);
+    test.detail += std::string(" by ") + algorithm.name;
+    test.scratch = [=](const Backend&) { return ConvBytes{.workspace = algorithm.workspace_bytes(team, product)}; };
+    test.call = [=](Backend&, const Arguments& args) {
+      algorithm.multiply(team, product, {product, args["a"], args["b"], args["bias"], args.slot("c")}, args.workspace);
+    };
+    return test;
+  }
+
+  void for_each_handled(const Sizes& sizes, int64_t padding,
+                        const std::function<void(const cpu::MatmulAlgorithm&, const Case&)>& use) {
+    for (const cpu::MatmulAlgorithm* algorithm : cpu::matmul_algorithms()) {
+      for (const Case& test : all_transposes(sizes, dice, padding)) {
+        if (algorithm->handles(std::get<Matmul>(test.descriptor))) use(*algorithm, test);
+      }
+    }
+  }
+};
+
+TEST_P(MatmulAlgorithms, MatchOnEveryHeightOfTileAndAcrossBlocks) {
+  const auto check_by = [&](const cpu::MatmulAlgorithm& algorithm, const Case& test) { check(by(algorithm, 3, test)); };
+  for (int64_t m = 1; m <= 14; ++m) {
+    for_each_handled({m, dice.between(1, 70), dice.between(1, 70)}, dice.one_of({-1, 0, 3}), check_by);
+  }
+  for (const Sizes& sizes : {Sizes{37, 19, 1030}, {7, 1100, 70}, {270, 9, 41}}) for_each_handled(sizes, -1, check_by);
+}
+
+TEST_P(MatmulAlgorithms, GiveTheSameBitsOnAnyNumberOfThreads) {
+  const std::shared_ptr<Backend> memory = make_cpu_backend(1);
+  for (const Sizes& sizes : {Sizes{33, 210, 600}, {300, 21, 530}}) {
+    for_each_handled(sizes, -1, [&](const cpu::MatmulAlgorithm& algorithm, const Case& test) {
+      const Contents start = starting_contents(test);
+      const Contents alone = run(*memory, by(algorithm, 1, test), start);
+      for (const int threads : {2, 5}) {
+        EXPECT_EQ(bit_difference(test, alone, run(*memory, by(algorithm, threads, test), start)), "") << algorithm.name;
+      }
+    });
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, MatmulAlgorithms, testing::Values(Target{"Cpu", Device::cpu}),
+                         testing::PrintToStringParamName());
 
 }  // namespace
 }  // namespace ringlet::cases
