@@ -1,5 +1,5 @@
 add_executable(ringlet ringlet.cpp)
-target_link_libraries(ringlet PRIVATE ringlet_models ringlet_train)
+target_link_libraries(ringlet PRIVATE ringlet_models ringlet_commands)
 
 add_executable(train_mnist train_mnist.cpp)
 target_link_libraries(train_mnist PRIVATE ringlet_models ringlet_train)

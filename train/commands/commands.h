@@ -1,0 +1,55 @@
+// The commands that follow training. docs/inference.md and docs/serving.md explain their flags.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "dist/placement.h"
+#include "io/data/dataset.h"
+
+namespace ringlet {
+
+// Of all these commands. Each takes some, and leaves the rest as they are here.
+struct Arguments {
+  std::string model;
+  std::vector<std::string> paths;
+  std::string registry = "registry";
+  std::string name;
+  DeviceChoice device = DeviceChoice::automatic;
+  int threads = 0;
+  bool json = false;
+
+  std::string data;
+  DataOptions reading;
+  std::string split;
+  std::optional<uint64_t> seed;
+
+  std::string format = "csv";
+  bool probabilities = false;
+  bool invert = false;
+  std::string onnx;
+
+  std::string host = "127.0.0.1";
+  int port = 8080;
+  int connections = 256;
+};
+
+struct Command {
+  std::string_view name;
+  std::string_view summary;
+  std::string_view example;  // What follows the name.
+  void (*run)(const Arguments&, const std::vector<Model>&);
+};
+
+// `title` is the program's name and the command's. Returns nothing if it printed the help.
+std::optional<Arguments> parse_arguments(const std::string& title, const Command& command,
+                                         std::vector<std::string> words);
+
+void eval_command(const Arguments& arguments, const std::vector<Model>& models);
+void predict_command(const Arguments& arguments, const std::vector<Model>& models);
+void list_command(const Arguments& arguments, const std::vector<Model>& models);
+void serve_command(const Arguments& arguments, const std::vector<Model>& models);
+
+}  // namespace ringlet

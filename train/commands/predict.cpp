@@ -1,0 +1,86 @@
+#include <atomic>
+#include <nlohmann/json.hpp>
+
+#include "engine/errors.h"
+#include "train/commands/commands.h"
+#include "train/inference/answer.h"
+#include "train/inference/ink.h"
+#include "train/inference/registry.h"
+#include "train/inference/rows.h"
+
+namespace ringlet {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+class Printer {
+ public:
+  Printer(const Arguments& arguments, const ModelDescription& model) : arguments_(arguments), model_(model) {}
+
+  // `number` counts all inputs from 1. The header waits for the first, so that a refused command prints nothing.
+  void print(int64_t number, const std::string& input, const Answer& answer) {
+    if (std::exchange(is_first_, false) && arguments_.format != "jsonl") fmt::print("{}\n", header());
+    fmt::print("{}\n", line(number, input, answer));
+  }
+
+ private:
+  std::string header() const {
+    if (arguments_.format == "csv") return "input," + csv_header(model_, arguments_.probabilities);
+    return model_.table ? "Id," + csv_cell(model_.table->target.name) : "ImageId,Label";
+  }
+
+  std::string line(int64_t number, const std::string& input, const Answer& answer) const {
+    const bool regression = model_.problem.is_regression();
+    if (arguments_.format == "csv") return csv_cell(input) + "," + csv_row(answer, model_, arguments_.probabilities);
+    if (arguments_.format == "kaggle") {
+      return fmt::format("{},{}", number,
+                         regression ? csv_row(answer, model_, false) : csv_cell(model_.class_names[answer.label]));
+    }
+    const Json json = regression ? Json{{"input", input}, {"value", answer.value}}
+                                 : Json{{"input", input},
+                                        {"class", answer.label},
+                                        {"name", model_.class_names[answer.label]},
+                                        {"probabilities", answer.probabilities}};
+    return json.dump(-1, ' ', false, Json::error_handler_t::replace);  // A file's name need not be UTF-8.
+  }
+
+  const Arguments& arguments_;
+  const ModelDescription& model_;
+  bool is_first_ = true;
+};
+
+}  // namespace
+
+void predict_command(const Arguments& arguments, const std::vector<Model>& models) {
+  Predictor predictor(find_model(arguments.model, arguments.registry).file, models, arguments.device,
+                      arguments.threads);
+  const ModelDescription& model = predictor.description();
+  if (arguments.invert && model.table) throw bad_input("--invert is for images, and this model takes a table's rows");
+
+  Printer printer(arguments, model);
+  int64_t count = 0;
+  std::atomic<int64_t> dark = 0;
+  for (const Rows& given : rows_to_predict(arguments.paths, model, arguments.reading)) {
+    Rows rows = given;
+    rows.read = [&](int64_t row) {
+      Sample sample = given.read(row);
+      if (arguments.invert) invert(sample);
+      if (takes_digits(model) && has_dark_ink(sample)) ++dark;
+      return sample;
+    };
+    run_rows(predictor, rows, arguments.reading.skip_bad_images, [&](int64_t row, const Outputs& outputs) {
+      const std::string input = rows.where(row);
+      printer.print(count + row + 1, input, answer_of(outputs, model, input));
+    });
+    count += rows.count;
+  }
+
+  if (dark == 0) return;
+  std::fflush(stdout);
+  fmt::print(stderr,
+             "Warning: {} of {} images look like dark ink on white{}, and MNIST's digits are light on black; {}\n",
+             dark.load(), count, arguments.invert ? " once inverted" : "",
+             arguments.invert ? "they may not need --invert" : "try --invert");
+}
+
+}  // namespace ringlet

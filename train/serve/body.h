@@ -1,0 +1,25 @@
+// The bodies of requests for predictions. Whatever is wrong with one is thrown as bad input.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "train/inference/predictor.h"
+
+namespace ringlet {
+
+enum class BodyFormat {
+  tf_serving,  // An object with "instances" or "inputs".
+  any_json,    // That, or just the instances, or just one.
+  csv,
+  image,
+};
+
+struct Query {
+  std::vector<Sample> samples;
+  bool by_column = false;  // They came as "inputs", and the answer goes as "outputs".
+};
+
+Query read_body(std::string body, BodyFormat format, const ModelDescription& model);
+
+}  // namespace ringlet

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "train/inference/predictor.h"
+
+namespace ringlet {
+
+// The samples of one request, gathered from the forms that clients send. Keeps the request within its limits.
+class Instances {
+ public:
+  explicit Instances(const ModelDescription& model) : model_(model) {}
+
+  void add_json(const nlohmann::json& instance);
+  void add_image(std::string_view bytes);
+  void add_csv(std::string_view text);
+
+  // Whether a list is one instance rather than several.
+  bool is_one(const nlohmann::json& list) const;
+  // What an instance may be, in words.
+  std::string expected() const;
+
+  std::vector<Sample> take() { return std::move(samples_); }
+
+ private:
+  void add(Sample sample);
+  void add_pixels(std::vector<float> pixels, Extent size);
+  void add_pixel_list(const nlohmann::json& list);
+  void add_pixel_csv(std::string_view text);
+  void add_row(const nlohmann::json& row);
+  std::string next_name() const;
+
+  const ModelDescription& model_;
+  std::vector<Sample> samples_;
+  int64_t decoded_pixels_ = 0;
+};
+
+}  // namespace ringlet

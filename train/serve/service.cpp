@@ -1,0 +1,204 @@
+#include "train/serve/service.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "engine/errors.h"
+#include "io/table/cells.h"
+#include "train/inference/answer.h"
+#include "train/inference/ink.h"
+
+namespace ringlet {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr const char* kPage =
+#include "serve/page.html.inc"
+    ;
+constexpr std::string_view kModels = "/v1/models/";
+constexpr int kSpareReaders = 6;  // So that a few large photos do not hold up every small request.
+
+Reply json_reply(const Json& json, int status = 200) {
+  return {status, json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n"};
+}
+
+Reply wrong_method(const Request& request) {
+  return error_reply(405, fmt::format("{} takes {}", request.path, request.method == "GET" ? "POST" : "GET"));
+}
+
+// Removes `start` from `text`, if it is there.
+bool consume(std::string_view& text, std::string_view start) {
+  if (!text.starts_with(start)) return false;
+  text.remove_prefix(start.size());
+  return true;
+}
+
+Json prediction_of(const Answer& answer, const ModelDescription& model) {
+  if (model.problem.is_regression()) return {{"value", answer.value}};
+  return {
+      {"classes", answer.label}, {"name", model.class_names[answer.label]}, {"probabilities", answer.probabilities}};
+}
+
+Json json_of(const std::vector<Answer>& answers, bool by_column, const ModelDescription& model) {
+  Json all;
+  for (const Answer& answer : answers) {
+    Json prediction = prediction_of(answer, model);
+    if (by_column) {
+      for (const auto& [key, value] : prediction.items()) all[key].push_back(std::move(value));
+    } else {
+      all.push_back(std::move(prediction));
+    }
+  }
+  return Json::object({{by_column ? "outputs" : "predictions", std::move(all)}});
+}
+
+Reply csv_reply(const std::vector<Answer>& answers, const ModelDescription& model) {
+  Reply reply{.content_type = "text/csv; charset=utf-8"};
+  for (const Answer& answer : answers) reply.body += csv_row(answer, model, true) + "\n";
+  return reply;
+}
+
+// As protobuf's JSON has a TensorInfo, with 64-bit numbers as text.
+void add_tensor(Json& tensors, const std::string& name, const char* type, const Shape& of_one = {}) {
+  Json sizes = Json::array({{{"size", "-1"}, {"name", ""}}});
+  for (const int64_t size : of_one) sizes.push_back({{"size", std::to_string(size)}, {"name", ""}});
+  tensors[name] = {{"dtype", type}, {"tensor_shape", {{"dim", sizes}, {"unknown_rank", false}}}, {"name", name}};
+}
+
+Json signature_of(const ModelDescription& model) {
+  Json inputs;
+  if (model.table) {
+    for (const auto& column : model.table->columns)
+      add_tensor(inputs, column.name, column.levels.empty() ? "DT_FLOAT" : "DT_STRING");
+  } else {
+    add_tensor(inputs, "input", "DT_FLOAT", {model.source_size.h, model.source_size.w, model.problem.channels});
+  }
+  Json outputs;
+  if (model.problem.is_regression()) {
+    add_tensor(outputs, "value", "DT_DOUBLE");
+  } else {
+    add_tensor(outputs, "classes", "DT_INT64");
+    add_tensor(outputs, "name", "DT_STRING");
+    add_tensor(outputs, "probabilities", "DT_FLOAT", {model.problem.classes});
+  }
+  return {{"inputs", inputs}, {"outputs", outputs}, {"method_name", "tensorflow/serving/predict"}};
+}
+
+// What the page needs, and a signature cannot say.
+Json details_of(const ModelDescription& model) {
+  Json details{{"network", model.model}, {"class_names", model.class_names}};
+  if (model.table) {
+    details["target"] = model.table->target.name;
+    for (const auto& column : model.table->columns)
+      details["columns"].push_back({{"name", column.name}, {"mean", column.mean}, {"levels", column.levels}});
+  } else {
+    details["size"] = {model.source_size.h, model.source_size.w};
+    details["digits"] = takes_digits(model);
+  }
+  return details;
+}
+
+}  // namespace
+
+Reply error_reply(int status, const std::string& message) { return json_reply({{"error", message}}, status); }
+
+Service::Service(Predictor& predictor, std::string name, int64_t version)
+    : model_(predictor.description()),
+      name_(std::move(name)),
+      version_(std::to_string(version)),
+      readers_(predictor.threads() + kSpareReaders),
+      batcher_(predictor) {}
+
+Reply Service::answer(Request request) {
+  try {
+    return route(std::move(request));
+  } catch (const std::exception& exception) {
+    const Error error = as_error(exception);
+    if (error.cause() == Error::Cause::bad_input) return error_reply(400, error.what());
+    fmt::print(stderr, "A request failed: {}\n", error.what());
+    return error_reply(500, error.what());
+  }
+}
+
+Reply Service::route(Request request) {
+  const bool is_get = request.method == "GET";
+  if (request.path == "/ping") return {.content_type = "text/plain"};
+  if (request.path == "/invocations") return is_get ? wrong_method(request) : invocations(std::move(request));
+  if (request.path.starts_with(kModels)) return tf_serving(std::move(request));
+  if (request.path == "/") return is_get ? Reply{200, kPage, "text/html; charset=utf-8"} : wrong_method(request);
+  if (request.path == "/metadata") return is_get ? metadata() : wrong_method(request);
+  return error_reply(404, fmt::format("no such route; POST to {}{}:predict or /invocations", kModels, name_));
+}
+
+// /v1/models/NAME[/versions/V], and then nothing, /metadata or :predict.
+Reply Service::tf_serving(Request request) {
+  std::string_view rest = request.path;
+  consume(rest, kModels);
+  const auto take_word = [&] {
+    const std::string_view word = rest.substr(0, rest.find_first_of("/:"));
+    consume(rest, word);
+    return word;
+  };
+  if (const std::string_view name = take_word(); name != name_)
+    return error_reply(404, fmt::format("no model {}; this server has \"{}\"", in_quotes(name), name_));
+  if (consume(rest, "/labels/") || (consume(rest, "/versions/") && take_word() != version_))
+    return error_reply(404, fmt::format("this server has only version {} of \"{}\"", version_, name_));
+
+  const bool is_get = request.method == "GET";
+  if (rest.empty()) return is_get ? status() : wrong_method(request);
+  if (rest == "/metadata") return is_get ? metadata() : wrong_method(request);
+  if (rest == ":predict") return is_get ? wrong_method(request) : predict(std::move(request), BodyFormat::tf_serving);
+  return error_reply(404, "no such route; a model has /metadata and :predict");
+}
+
+Reply Service::invocations(Request request) {
+  const std::string type = request.content_type;
+  // The last is what `curl -d` says if it is not told.
+  if (type.empty() || type == "application/json" || type == "application/x-www-form-urlencoded")
+    return predict(std::move(request), BodyFormat::any_json);
+  if (type == "text/csv") return predict(std::move(request), BodyFormat::csv);
+  if (type.starts_with("image/") || type == "application/x-image" || type == "application/octet-stream")
+    return predict(std::move(request), BodyFormat::image);
+  return error_reply(
+      415, fmt::format("Content-Type must be application/json, text/csv or image/*, not {}", in_quotes(type)));
+}
+
+Reply Service::predict(Request request, BodyFormat format) {
+  Query query = [&] {
+    readers_.acquire();
+    const std::shared_ptr<void> turn(nullptr, [&](void*) { readers_.release(); });
+    return read_body(std::move(request.body), format, model_);
+  }();
+
+  const auto flag = request.query.find("invert");
+  if (flag != request.query.end() && flag->second != "0" && flag->second != "false") {
+    if (model_.table) throw bad_input("invert is for images, and this model takes a table's rows");
+    std::ranges::for_each(query.samples, invert);
+  }
+  const bool dark_ink = takes_digits(model_) && std::ranges::any_of(query.samples, has_dark_ink);
+
+  std::vector<Answer> answers;
+  for (const Outputs& outputs : batcher_.run(std::move(query.samples)))
+    answers.push_back(answer_of(outputs, model_, fmt::format("instance {}", answers.size())));
+
+  if (format != BodyFormat::tf_serving && request.accept == "text/csv") return csv_reply(answers, model_);
+  Json json = json_of(answers, query.by_column, model_);
+  if (dark_ink) json["warning"] = "an image looks like dark ink on white; a model of MNIST needs ?invert=1 for it";
+  return json_reply(json);
+}
+
+Reply Service::status() const {
+  const Json version{
+      {"version", version_}, {"state", "AVAILABLE"}, {"status", {{"error_code", "OK"}, {"error_message", ""}}}};
+  return json_reply({{"model_version_status", Json::array({version})}});
+}
+
+Reply Service::metadata() const {
+  Json json{{"model_spec", {{"name", name_}, {"signature_name", ""}, {"version", version_}}}};
+  json["metadata"]["signature_def"]["signature_def"]["serving_default"] = signature_of(model_);
+  json["metadata"]["ringlet"] = details_of(model_);
+  return json_reply(json);
+}
+
+}  // namespace ringlet

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <semaphore>
+#include <string>
+
+#include "train/serve/batcher.h"
+#include "train/serve/body.h"
+#include "train/serve/http.h"
+
+namespace ringlet {
+
+// One model behind the routes of TensorFlow Serving and SageMaker, and its page. For any number of threads at once.
+class Service {
+ public:
+  Service(Predictor& predictor, std::string name, int64_t version);
+
+  Reply answer(Request request);
+
+ private:
+  Reply route(Request request);
+  Reply tf_serving(Request request);
+  Reply invocations(Request request);
+  Reply predict(Request request, BodyFormat format);
+  Reply status() const;
+  Reply metadata() const;
+
+  const ModelDescription& model_;
+  std::string name_;
+  std::string version_;
+  std::counting_semaphore<> readers_;  // Parsing and decoding take much memory, so only a few requests may at a time.
+  Batcher batcher_;
+};
+
+}  // namespace ringlet
