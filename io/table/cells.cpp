@@ -18,9 +18,9 @@ char lower_letter(char c) { return 'A' <= c && c <= 'Z' ? static_cast<char>(c - 
 std::optional<double> parse_number(std::string_view cell) {
   if (cell.starts_with('+') && !cell.starts_with("+-")) cell.remove_prefix(1);
   double value = 0;
-  const char* end = cell.data() + cell.size();
-  const auto [stop, problem] = std::from_chars(cell.data(), end, value);
-  if (problem == std::errc() && stop == end && std::abs(value) <= std::numeric_limits<float>::max()) return value;
+  const auto [stop, problem] = std::from_chars(cell.data(), cell.data() + cell.size(), value);
+  const bool is_number = problem == std::errc() && stop == cell.data() + cell.size();
+  if (is_number && std::abs(value) <= std::numeric_limits<float>::max()) return value;
   return std::nullopt;
 }
 

@@ -9,6 +9,7 @@ namespace ringlet {
 
 std::vector<CsvFile> csv_files(const SplitFiles& files, Purpose purpose) {
   std::vector<CsvFile> all;
+  all.reserve(files.train.size() + files.validation.size() + files.test.size());
   for (const auto& path : files.train) all.push_back({path, &Data::train});
   for (const auto& path : files.validation) all.push_back({path, &Data::validation});
   for (const auto& path : files.test) all.push_back({path, &Data::test});

@@ -64,7 +64,8 @@ bool CsvParser::parse_row() {
     if (unread_.empty()) return finish();
     const std::string_view piece = first_piece(unread_);
     unread_.remove_prefix(piece.size());
-    if (piece.back() == '\r' || (piece.back() == '\n' && !(after_return_ && piece.size() == 1))) ++next_line_;
+    const bool completes_crlf = after_return_ && piece == "\n";
+    if (piece.back() == '\r' || (piece.back() == '\n' && !completes_crlf)) ++next_line_;
     after_return_ = piece.back() == '\r';
     row_bytes_ += std::ssize(piece);
     parse(piece);
