@@ -4,9 +4,9 @@ import gzip
 import random
 
 import pytest
-from jobs import ROOT, assert_same_losses, digits
+from jobs import assert_same_losses, digits
+from records import SHARED, needs_samples
 
-SHARED = ROOT.parent / "shared" / "data"
 KAGGLE, TAXI = SHARED / "mnist-kaggle", SHARED / "taxi" / "trips.csv"
 QUICK = ("--model", "softmax", "--max-steps", 3, "--batch-size", 40)
 PIXEL_NAMES = [f"pixel{i}" for i in range(784)]
@@ -91,7 +91,7 @@ def test_a_table_trains_alike_on_any_number_of_ranks(train, points):
     assert b"fc4.weight" in job.model
 
 
-@pytest.mark.skipif(not KAGGLE.exists(), reason="needs ../shared/data")
+@needs_samples
 @pytest.mark.parametrize("ranks", [None, 3])
 def test_softmax_on_the_kaggle_sample_gives_the_reference_losses(train, ranks):
     flags = ("--optimizer", "sgd", "--lr", 0.5, "--val-split", 0, "--batch-size", 500, "--max-steps", 101)
@@ -100,7 +100,7 @@ def test_softmax_on_the_kaggle_sample_gives_the_reference_losses(train, ranks):
     assert {updates: losses[updates] for updates in expected} == pytest.approx(expected, abs=1e-4)
 
 
-@pytest.mark.skipif(not TAXI.exists(), reason="needs ../shared/data")
+@needs_samples
 @pytest.mark.parametrize("ranks", [None, 3])
 def test_linear_on_the_taxi_trips_comes_within_a_percent_of_least_squares(train, ranks):
     flags = ("--target", "trip_duration", "--log-target", "--val-split", 0)
