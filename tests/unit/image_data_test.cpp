@@ -20,8 +20,6 @@ namespace fs = std::filesystem;
 using namespace std::string_literals;
 using testing::ElementsAre;
 
-int any_below(size_t end) { return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(0, static_cast<int>(end))); }
-
 template <class Number>
 std::string bytes_of(Number number) {
   return {reinterpret_cast<const char*>(&number), sizeof(number)};
@@ -90,7 +88,7 @@ TEST_F(DataFiles, ARecordThatTensorFlowWroteIsRead) {
 }
 
 TEST_F(DataFiles, AnyRecordsComeBackAndAnyCutOrFlippedBitIsNoticed) {
-  expect_property([&] {
+  check_property([&] {
     const auto payloads = *rc::gen::nonEmpty<std::vector<std::string>>();
     std::string file;
     for (const std::string& payload : payloads) file += framed(payload);
@@ -105,7 +103,7 @@ TEST_F(DataFiles, AnyRecordsComeBackAndAnyCutOrFlippedBitIsNoticed) {
 }
 
 TEST_F(DataFiles, AnyIdxImagesComeBackAndAnyOtherLengthIsRefused) {
-  expect_property([&] {
+  check_property([&] {
     const std::vector shape{1 + any_below(4), 1 + any_below(5), 1 + any_below(5), 1 + any_below(4)};
     const int each = shape[1] * shape[2] * shape[3];
     const auto pixels = *rc::gen::container<std::vector<uint8_t>>(shape[0] * each, rc::gen::arbitrary<uint8_t>());
@@ -165,7 +163,7 @@ TEST(ByteStore, KeepsWhatItHeldWhenItMovesToAFile) {
 }
 
 TEST(FitImage, GivesTheNearestByteToTheResizeFormula) {
-  expect_property([] {
+  check_property([] {
     const auto any_size = [] { return Extent{1 + any_below(9), 1 + any_below(9)}; };
     Image image{any_size(), 1 + any_below(4)};
     image.pixels =
