@@ -21,6 +21,9 @@ struct Region {
             {rows.begin * stride.h - pad.h, (rows.end - 1) * stride.h - pad.h + size.h},
             {cols.begin * stride.w - pad.w, (cols.end - 1) * stride.w - pad.w + size.w}};
   }
+
+  // What lies in x under these pixels of a pooled y.
+  Region before(const Conv& conv) const { return under(conv.pool).under(conv.window); }
 };
 
 // Part `index` of `total` things in `parts` parts whose sizes differ by one at most.

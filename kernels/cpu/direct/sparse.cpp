@@ -1,9 +1,9 @@
-// The backward pass behind a max-pool. Only a pool's winner gets a gradient, and only if ReLU let it through, so at
-// least three quarters of dz are zero behind a 2x2 pool. Each winner of filter f, with gradient g, does
-//   dw[f] += g x[the patch under the winner]        dx[the patch under the winner] += g w[f]
-// in vectors of channels. A piece of x or dx stays in the L1 cache, a part of one filter in registers, and the loop
-// runs over that filter's winners. A multiply-add takes a load for dw, and a load and a store for dx; those are the
-// bounds.
+// The backward pass behind a max-pool. Only a pool's winner gets a gradient, and only if ReLU let it through, so behind
+// a 2x2 pool at least three quarters of dz are zero. With dz as a sparse matrix of filters by places in x,
+//   dw[filter] += sum over the filter's winners of dz x[the patch at the winner's place]
+//   dx[the patch at a place] += sum over the filters that won there of dz w[filter]
+// Either sum stays in registers, as vectors of channels, and its terms come from a piece of x or of w in the L1 cache.
+// Bound by loads: one for each multiply-add.
 #include <algorithm>
 #include <array>
 #include <tuple>
@@ -30,54 +30,51 @@ constexpr int64_t kPieceWidth = 28;     // In pooled pixels, at most.
 constexpr int64_t kBlocksAtOnce = 4;    // Copied together, so that whole cache lines of x and dx are used.
 constexpr int64_t kTasksPerThread = 2;
 
-// Some vectors of every filter, to be taken through the winners: vector i lies at piece[corner + places[i]].
+// A product with some vectors of the patches and the filters. Vector i of the patch at a corner is at
+// piece[corner + places[i]], and that of a filter at filters[its offset + i kLanes].
 struct Sweep {
-  const WinnerLists& lists;
-  int64_t filters;
+  SparseMatrix dz;
   float* piece;
   const int64_t* places;
-  float* vectors;
-  int64_t filter_floats;  // From one filter's vectors to the next one's.
+  float* filters;
 };
 
 template <int kVectors, Pass kPass>
-void sweep_filters(const Sweep& sweep) {
+void sweep_rows(const Sweep& sweep) {
+  constexpr bool kToFilters = kPass == Pass::weight_gradient;
   const Floats tag;
+  float* filters = sweep.filters;
   float* patch[kVectors];
   for (int i = 0; i < kVectors; ++i) patch[i] = sweep.piece + sweep.places[i];
 
-  for (int64_t f = 0; f < sweep.filters; ++f) {
-    float* vectors = sweep.vectors + f * sweep.filter_floats;
-    Vec<Floats> held[kVectors];
-    for (int i = 0; i < kVectors; ++i)
-      held[i] = kPass == Pass::data_gradient ? Load(tag, vectors + i * kLanes) : Zero(tag);
-    for (const Winner& winner : sweep.lists.of(f)) {
-      const auto gradient = Set(tag, winner.gradient);
-      int64_t corner = winner.corner;
+  const SparseMatrix::Element* elements = sweep.dz.elements;
+  const SparseMatrix::Element* element = elements;
+  for (const SparseMatrix::Row row : std::span(sweep.dz.rows, sweep.dz.count)) {
+    Vec<Floats> sums[kVectors];
+    for (int i = 0; i < kVectors; ++i) sums[i] = Zero(tag);
+    for (; element != elements + row.end; ++element) {
+      const auto gradient = Set(tag, element->value);
+      const float* filter = filters + element->column;
       for (int i = 0; i < kVectors; ++i) {
-        const auto there = LoadU(tag, patch[i] + corner);
-        if constexpr (kPass == Pass::data_gradient) {
-          StoreU(MulAdd(gradient, held[i], there), tag, patch[i] + corner);
-        } else {
-          held[i] = MulAdd(gradient, there, held[i]);
-        }
+        sums[i] = MulAdd(gradient, LoadU(tag, kToFilters ? patch[i] + element->column : filter + i * kLanes), sums[i]);
       }
     }
-    if constexpr (kPass == Pass::weight_gradient) {
-      for (int i = 0; i < kVectors; ++i) store_or_add(held[i], tag, vectors + i * kLanes, true);
+    float* filter = filters + row.offset;
+    for (int i = 0; i < kVectors; ++i) {
+      store_or_add(sums[i], tag, kToFilters ? filter + i * kLanes : patch[i] + row.offset, true);
     }
   }
 }
 
-// Takes `count` vectors of every filter through the winners, in the fewest equal parts that fit the registers.
+// Takes `count` vectors in the fewest equal parts that fit the registers.
 template <Pass kPass, int... kFewer>
 void sweep_all(Sweep sweep, int64_t count, std::integer_sequence<int, kFewer...> /*sizes*/) {
-  static constexpr std::array kKernels = {&sweep_filters<kFewer + 1, kPass>...};
+  static constexpr std::array kKernels = {&sweep_rows<kFewer + 1, kPass>...};
   for (int64_t part = 0, parts = ceil_div(count, kMostVectors); part < parts; ++part) {
     const int64_t size = share_of(count, parts, part).size();
     kKernels[size - 1](sweep);
     sweep.places += size;
-    sweep.vectors += size * kLanes;
+    sweep.filters += size * kLanes;
   }
 }
 
@@ -106,7 +103,7 @@ struct Plan {
     const auto cut = [&](int64_t images) {
       return Region{{0, images}, {0, ceil_div(out.h, cuts.h)}, {0, ceil_div(out.w, cuts.w)}};
     };
-    const auto fits = [&](const Region& piece) { return under(piece).pixels() * pitch <= kPieceFloats; };
+    const auto fits = [&](const Region& piece) { return piece.before(conv).pixels() * pitch <= kPieceFloats; };
     while (cuts.h < out.h && !fits(cut(1))) ++cuts.h;
     int64_t images = 1;
     while (cuts.h * cuts.w == 1 && 2 * images <= out.n && fits(cut(2 * images))) images *= 2;
@@ -114,9 +111,13 @@ struct Plan {
     largest = cut(images);
   }
 
-  Region under(const Region& piece) const { return piece.under(conv.pool).under(conv.window); }
-  int64_t piece_floats() const { return round_up(under(largest).pixels() * pitch + kLanes, kLanes); }
+  int64_t piece_floats() const { return round_up(largest.before(conv).pixels() * pitch + kLanes, kLanes); }
   int64_t block_floats() const { return conv.filters * vectors * kLanes; }  // Of w or dw, filter after filter.
+
+  // dx takes so few filters at once that their part of a sweep fits the L1 cache.
+  int64_t filter_groups() const {
+    return ceil_div(conv.filters, kPieceFloats / (ceil_div(vectors, ceil_div(vectors, kMostVectors)) * kLanes));
+  }
 
   // Calls visit(place among the blocks, place in w, count) for each vector of a filter.
   template <class Visit>
@@ -135,11 +136,13 @@ struct Plan {
 
 struct Scratch {
   WinnerLists lists;
+  SparseMatrix* by_corner;
   float* pieces;
   int64_t* places;
 
   Scratch(const Plan& plan, Carver& memory)
-      : lists(plan.conv, plan.largest.pixels(), memory),
+      : lists({plan.conv, plan.largest, plan.pitch, plan.vectors * kLanes, plan.filter_groups()}, memory),
+ by_corner(memory.take<SparseMatrix>(plan.filter_groups())),
         pieces(memory.take<float>(kBlocksAtOnce * plan.piece_floats())),
         places(memory.take<int64_t>(plan.vectors)) {}
 };
@@ -238,15 +241,15 @@ class Backward {
       for (int64_t j = 0; j < cuts.h; ++j) {
         const Span rows = share_of(out.h, cuts.h, j);
         if (gradients.dx.mode == Write::overwrite) {
-          const int64_t reach = j + 1 == cuts.h ? conv.in.h : plan_.under({images, rows}).rows.end;
+          const int64_t reach = j + 1 == cuts.h ? conv.in.h : Region{images, rows}.before(conv).rows.end;
           clear(gradients.dx.view, images, {cleared, std::clamp(reach, cleared, conv.in.h)}, blocks);
           cleared = std::clamp(reach, cleared, conv.in.h);
         }
         for (int64_t k = 0; k < cuts.w; ++k) {
           const Region piece{images, rows, share_of(out.w, cuts.w, k)};
-          scratch.lists.collect(piece, plan_.pitch, views, gradients.dy);
-          for (int64_t f = 0; bias_sums != nullptr && f < conv.filters; ++f) bias_sums[f] += scratch.lists.sum(f);
-          add_piece(plan_.under(piece), blocks, scratch, views.x, gradients, sums);
+          const SparseMatrix by_filter = scratch.lists.by_filter(piece, views, gradients.dy);
+          for (int64_t f = 0; bias_sums != nullptr && f < conv.filters; ++f) bias_sums[f] += scratch.lists.filter_sums()[f];
+          add_piece(piece, by_filter, blocks, scratch, views.x, gradients, sums);
         }
       }
     }
@@ -266,22 +269,18 @@ class Backward {
   }
 
   // Adds what the listed winners give to a region of dx, and to the sums for dw.
-  void add_piece(const Region& region, Span blocks, const Scratch& scratch, View x, const ConvGradients& gradients,
+  void add_piece(const Region& piece, SparseMatrix by_filter, Span blocks, const Scratch& scratch, View x, const ConvGradients& gradients,
                  float* sums) const {
     constexpr std::make_integer_sequence<int, kMostVectors> kSizes;
+    const Region region = piece.before(plan_.conv);
+    const std::span by_corner(scratch.by_corner, gradients.dx.wanted() ? plan_.filter_groups() : 0);
+    for (size_t i = 0; i < by_corner.size(); ++i) by_corner[i] = scratch.lists.by_corner(piece, i);
     for (int64_t i = 0; i < plan_.vectors; ++i) {
       scratch.places[i] = i / plan_.row_vectors * region.cols.size() * plan_.pitch + i % plan_.row_vectors * kLanes;
     }
     for (int64_t first = blocks.begin; first < blocks.end; first += kBlocksAtOnce) {
       const Span some{first, std::min(first + kBlocksAtOnce, blocks.end)};
-      const auto sweep_of = [&](int64_t block, float* packed) {
-        return Sweep{scratch.lists,
-                     plan_.conv.filters,
-                     scratch.pieces + (block - first) * plan_.piece_floats(),
-                     scratch.places,
-                     packed + block * plan_.block_floats(),
-                     plan_.vectors * kLanes};
-      };
+      const auto piece_of = [&](int64_t block) { return scratch.pieces + (block - first) * plan_.piece_floats(); };
       if (gradients.dw.wanted()) {
         std::fill_n(scratch.pieces, some.size() * plan_.piece_floats(), 0.0F);
         if (plan_.narrow) {
@@ -292,13 +291,14 @@ class Backward {
                       HWY_ATTR { Store(LoadU(tag, pixel), tag, copy); });
         }
         for (int64_t block = first; block < some.end; ++block)
-          sweep_all<Pass::weight_gradient>(sweep_of(block, sums), plan_.vectors, kSizes);
+          sweep_all<Pass::weight_gradient>({by_filter, piece_of(block), scratch.places, sums + block * plan_.block_floats()}, plan_.vectors, kSizes);
       }
       if (gradients.dx.wanted()) {
         for (int64_t block = first; block < some.end; ++block) {
-          const Sweep sweep = sweep_of(block, weights_);
-          std::fill_n(sweep.piece, plan_.piece_floats(), 0.0F);
-          sweep_all<Pass::data_gradient>(sweep, plan_.vectors, kSizes);
+          std::fill_n(piece_of(block), plan_.piece_floats(), 0.0F);
+          for (const SparseMatrix& dz : by_corner) {
+            sweep_all<Pass::data_gradient>({dz, piece_of(block), scratch.places, weights_ + block * plan_.block_floats()}, plan_.vectors, kSizes);
+          }
         }
         pair_up(plan_, gradients.dx.view, region, some, scratch.pieces,
                 [](auto tag, float* pixel, float* copy, auto real)

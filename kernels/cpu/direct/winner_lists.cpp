@@ -2,7 +2,7 @@
 #include "kernels/cpu/direct/winner_lists.h"
 
 #include <bit>
-#include <numeric>
+#include <utility>
 
 #include "kernels/cpu/conv_algorithm.h"
 
@@ -21,67 +21,67 @@ using Few = CappedTag<float, WinnerLists::kFiltersAtOnce>;
 using FewInts = RebindToSigned<Few>;
 constexpr int64_t kFew = MaxLanes(Few());
 
-// Fills the slots with the gated gradients and the corners of kFew filters, and returns the gradients' sums.
-Vec<Few> decode(const WinnerLists::Source& source, int64_t filter, float* gradients, int32_t* corners) {
+// Finds the gated gradients and the corners of kFew filters, and the gradients' sums.
+void decode(const Conv& conv, const WinnerLists::Work& work, int64_t filter) {
   const Few tag;
   const FewInts ints;
-  const auto [places, y, dy, winners, pool_width, steps] = source;
-  // With winner = row * pool_width + col, this is row * steps.h + col * steps.w. The quotient is exact for a byte.
-  const auto reciprocal = Set(ints, ceil_div(1 << 16, pool_width));
+  auto [places, width, steps, y, dy, winners, gradients, corners, sums] = work;
+  const bool gated = conv.act == Act::relu;
+  // With winner = row * pool width + col, a corner is row * steps.h + col * steps.w. For a byte the quotient is exact.
+  const auto reciprocal = Set(ints, ceil_div(1 << 16, conv.pool.size.w));
   const auto per_winner = Set(ints, steps.w);
-  const auto per_row = Set(ints, steps.h - pool_width * steps.w);
+  const auto per_row = Set(ints, steps.h - conv.pool.size.w * steps.w);
   auto sum = Zero(tag);
   for (const WinnerLists::Place& place : places) {
-    auto gradient = LoadU(tag, dy + place.element + filter);
-    if (y != nullptr) gradient = IfThenZeroElse(Le(LoadU(tag, y + place.element + filter), Zero(tag)), gradient);
+    const int64_t element = place.element + filter;
+    auto gradient = LoadU(tag, dy + element);
+    if (gated) gradient = IfThenZeroElse(Le(LoadU(tag, y + element), Zero(tag)), gradient);
     sum = Add(sum, gradient);
-    const auto winner = PromoteTo(ints, LoadU(Rebind<uint8_t, Few>(), winners + place.element + filter));
+    const auto winner = PromoteTo(ints, LoadU(Rebind<uint8_t, Few>(), winners + element));
     const auto row = ShiftRight<16>(Mul(winner, reciprocal));
-    const auto corner = Add(Set(ints, place.corner), Add(Mul(winner, per_winner), Mul(row, per_row)));
-    Store(gradient, tag, gradients + place.slot * kFew);
-    Store(corner, ints, corners + place.slot * kFew);
+    Store(Add(Set(ints, place.corner), Add(Mul(winner, per_winner), Mul(row, per_row))), ints, corners);
+    Store(gradient, tag, gradients);
+    corners += kFew;
+    gradients += kFew;
   }
-  return sum;
+  StoreU(sum, tag, sums + filter);
 }
 
 // Overlapping pools often have the same winner. Each takes over the gradients of the earlier neighbours that share it.
-void merge_repeats(std::span<const WinnerLists::Place> places, int64_t width, float* gradients,
-                   const int32_t* corners) {
+void merge_repeats(const WinnerLists::Work& work) {
   const Few tag;
   const FewInts ints;
-  for (int64_t i = 1; i < std::ssize(places); ++i) {
-    const auto corner = Load(ints, corners + places[i].slot * kFew);
-    auto gradient = Load(tag, gradients + places[i].slot * kFew);
-    for (const int64_t back : {width + 1, width, width - 1, int64_t{1}}) {
-      if (back > i || back == 0) continue;
-      const int64_t other = places[i - back].slot * kFew;
-      const auto same = RebindMask(tag, Eq(corner, Load(ints, corners + other)));
-      const auto theirs = Load(tag, gradients + other);
+  float* gradients = work.gradients;
+  for (int64_t i = 1; i < std::ssize(work.places); ++i) {
+    const auto corner = Load(ints, work.corners + i * kFew);
+    auto gradient = Load(tag, gradients + i * kFew);
+    for (const int64_t other : {i - work.width - 1, i - work.width, i - work.width + 1, i - 1}) {
+      if (other < 0 || other == i) continue;
+      const auto same = RebindMask(tag, Eq(corner, Load(ints, work.corners + other * kFew)));
+      const auto theirs = Load(tag, gradients + other * kFew);
       gradient = Add(gradient, IfThenElseZero(same, theirs));
-      Store(IfThenZeroElse(same, theirs), tag, gradients + other);
+      Store(IfThenZeroElse(same, theirs), tag, gradients + other * kFew);
     }
-    Store(gradient, tag, gradients + places[i].slot * kFew);
+    Store(gradient, tag, gradients + i * kFew);
   }
 }
 
-void fill_lists(const Conv& conv, const WinnerLists::Source& source, int64_t width, const WinnerLists::Memory& memory) {
-  const auto [capacity, gradients, corners, lists, counts, sums] = memory;
+void list_by_filter(const WinnerLists::Layout& layout, const WinnerLists::Work& work, SparseMatrix matrix) {
+  const Conv& conv = layout.conv;
   const bool pools_overlap = conv.pool.size.h > conv.pool.stride.h || conv.pool.size.w > conv.pool.stride.w;
-  const int64_t slots = std::ssize(source.places);
-  for (int64_t first = 0; first < conv.filters; first += kFew) {
-    StoreU(decode(source, first, gradients, corners), Few(), sums + first);
-    if (pools_overlap) merge_repeats(source.places, width, gradients, corners);
-    for (int64_t lane = 0; lane < std::min(kFew, conv.filters - first); ++lane) {
-      Winner* list = lists + (first + lane) * capacity;
-      int64_t count = 0;
-#pragma GCC unroll 4
-      for (int64_t i = lane; i < slots * kFew; i += kFew) {
-        const auto bits = std::bit_cast<uint32_t>(gradients[i]);
-        list[count] = {corners[i], std::bit_cast<float>(bits)};
-        count += bits != 0 ? 1 : 0;
-      }
-      counts[first + lane] = count;
+  int64_t count = 0;
+  for (int64_t filter = 0; filter < conv.filters; ++filter) {
+    if (filter % kFew == 0) {
+      decode(conv, work, filter);
+      if (pools_overlap) merge_repeats(work);
     }
+#pragma GCC unroll 4
+    for (int64_t i = filter % kFew; i < std::ssize(work.places) * kFew; i += kFew) {
+      const auto bits = std::bit_cast<uint32_t>(work.gradients[i]);
+      matrix.elements[count] = {work.corners[i], std::bit_cast<float>(bits)};
+      count += bits != 0 ? 1 : 0;
+    }
+    matrix.rows[filter] = {static_cast<int32_t>(filter * layout.filter_floats), static_cast<int32_t>(count)};
   }
 }
 
@@ -92,56 +92,78 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace ringlet {
 
-HWY_EXPORT(fill_lists);
+HWY_EXPORT(list_by_filter);
 
 namespace cpu {
-namespace {
 
-// A step that visits each of `count` slots once and keeps neighbours apart, as leaves on a stem do.
-int64_t golden_step(int64_t count) {
-  int64_t step = count * 382 / 1000;
-  while (std::gcd(step, count) != 1) ++step;
-  return step;
+WinnerLists::WinnerLists(const Layout& layout, Carver& memory) : layout_(layout) {
+  const int64_t pixels = layout.largest.pixels();
+  const int64_t filters = layout.conv.filters;
+  const int64_t corners = corners_under(layout.largest);
+  places_ = memory.take<Place>(pixels);
+  work_.gradients = memory.take<float>(pixels * kFiltersAtOnce);
+  work_.corners = memory.take<int32_t>(pixels * kFiltersAtOnce);
+  work_.sums = memory.take<float>(pitch_of(filters));
+  by_filter_ = {memory.take<SparseMatrix::Row>(filters), memory.take<SparseMatrix::Element>(pixels * filters), filters};
+  by_corner_ = {memory.take<SparseMatrix::Row>(corners * layout.filter_groups),
+                memory.take<SparseMatrix::Element>(pixels * filters)};
+  cursors_ = memory.take<int32_t>(corners);
 }
 
-}  // namespace
+int64_t WinnerLists::corners_under(const Region& piece) const { return piece.before(layout_.conv).pixels(); }
 
-WinnerLists::WinnerLists(const Conv& conv, int64_t pixels, Carver& memory)
-    : conv_(conv),
-      places_(memory.take<Place>(pixels)),
-      memory_{.capacity = pixels,
-              .gradients = memory.take<float>(pixels * kFiltersAtOnce),
-              .corners = memory.take<int32_t>(pixels * kFiltersAtOnce),
-              .lists = memory.take<Winner>(pixels * conv.filters),
-              .counts = memory.take<int64_t>(conv.filters),
-              .sums = memory.take<float>(pitch_of(conv.filters))} {}
+SparseMatrix WinnerLists::by_filter(const Region& piece, const ConvViews& views, View dy) const {
+  const Conv& conv = layout_.conv;
+  const Images out = conv.out();
+  const Region copy = piece.before(conv);
+  const int64_t line = copy.cols.size() * layout_.pixel_floats;
 
-void WinnerLists::collect(const Region& region, int64_t pitch, const ConvViews& views, View dy) const {
-  const Images out = conv_.out();
-  const Region copy = region.under(conv_.pool).under(conv_.window);
-  const int64_t line = copy.cols.size() * pitch;
-  const Extent steps(conv_.window.stride.h * line, conv_.window.stride.w * pitch);
-
-  const int64_t count = region.pixels();
-  const int64_t step = golden_step(count);
+  Work work = work_;
+  work.places = std::span(places_, piece.pixels());
+  work.width = piece.cols.size();
+  work.steps = {conv.window.stride.h * line, conv.window.stride.w * layout_.pixel_floats};
+  work.y = views.y.row();
+  work.dy = dy.row();
+  work.winners = winners_in(conv, views.saved).row<uint8_t>();
   Place* place = places_;
-  for (int64_t n = 0, slot = 0; n < region.images.size(); ++n) {
-    for (int64_t p = 0; p < region.rows.size(); ++p) {
-      for (int64_t q = 0; q < region.cols.size(); ++q, slot += slot + step < count ? step : step - count) {
-        const int64_t corner =
-            n * copy.rows.size() * line + p * conv_.pool.stride.h * steps.h + q * conv_.pool.stride.w * steps.w;
-        *place++ = {out.pixel(region.images.begin + n, region.rows.begin + p, region.cols.begin + q) * dy.pitch,
-                    static_cast<int32_t>(corner), static_cast<int32_t>(slot)};
-      }
+  for (int64_t n = 0; n < piece.images.size(); ++n) {
+    for (int64_t p = 0; p < piece.rows.size(); ++p) {
+      const int64_t pixel = out.pixel(piece.images.begin + n, piece.rows.begin + p, piece.cols.begin);
+      const int64_t corner = n * copy.rows.size() * line + p * conv.pool.stride.h * work.steps.h;
+      for (int64_t q = 0; q < work.width; ++q)
+        *place++ = {(pixel + q) * dy.pitch, static_cast<int32_t>(corner + q * conv.pool.stride.w * work.steps.w)};
     }
   }
-  const Source source{.places = std::span(places_, count),
-                      .y = conv_.act == Act::relu ? views.y.row() : nullptr,
-                      .dy = dy.row(),
-                      .winners = winners_in(conv_, views.saved).row<uint8_t>(),
-                      .pool_width = conv_.pool.size.w,
-                      .steps = steps};
-  HWY_DYNAMIC_DISPATCH(fill_lists)(conv_, source, region.cols.size(), memory_);
+  HWY_DYNAMIC_DISPATCH(list_by_filter)(layout_, work, by_filter_);
+  return by_filter_;
+}
+
+// A counting sort.
+SparseMatrix WinnerLists::by_corner(const Region& piece, int64_t group) const {
+  const Span filters = share_of(by_filter_.count, layout_.filter_groups, group);
+  const int64_t first = filters.begin == 0 ? 0 : by_filter_.rows[filters.begin - 1].end;
+  const int64_t corners = corners_under(piece);
+  const int shift = std::countr_zero<uint64_t>(layout_.pixel_floats);
+  const SparseMatrix::Element* elements = by_filter_.elements;
+  int32_t* cursors = cursors_;
+
+  std::fill_n(cursors, corners, 0);
+  for (const auto& element : std::span(elements + first, elements + by_filter_.rows[filters.end - 1].end))
+    ++cursors[element.column >> shift];
+
+  SparseMatrix result{by_corner_.rows + group * corners, by_corner_.elements + first, 0};
+  for (int32_t corner = 0, end = 0; corner < corners; ++corner) {
+    const int32_t size = std::exchange(cursors[corner], end);
+    end += size;
+    result.rows[result.count] = {corner << shift, end};
+    result.count += size > 0 ? 1 : 0;
+  }
+
+  int64_t i = first;
+  for (const SparseMatrix::Row filter : std::span(by_filter_.rows + filters.begin, filters.size())) {
+    for (; i < filter.end; ++i) result.elements[cursors[elements[i].column >> shift]++] = {filter.offset, elements[i].value};
+  }
+  return result;
 }
 
 }  // namespace cpu

@@ -1,4 +1,5 @@
-// The non-zero elements of the gradient behind a max-pool and ReLU, as a list for each filter.
+// The gradient behind a max-pool and ReLU as a sparse matrix, with a row for each filter and a column for each place
+// that a filter can lie in a copy of x. A place is named by its corner: the offset in floats of its first tap.
 #pragma once
 
 #include <span>
@@ -7,55 +8,72 @@
 
 namespace ringlet::cpu {
 
-struct Winner {
-  int32_t corner;  // Where the filter lay when it gave the winning value, in floats from the start of a copy of x.
-  float gradient;
+// The non-zero elements of a matrix, row after row. Rows and columns are named by offsets into what they stand for.
+struct SparseMatrix {
+  struct Element {
+    int32_t column;
+    float value;
+  };
+  struct Row {
+    int32_t offset;
+    int32_t end;  // Among the elements. It begins where the row before it ends.
+  };
+
+  Row* rows = nullptr;
+  Element* elements = nullptr;
+  int64_t count = 0;  // Of rows.
 };
 
+// Lists the winners of one piece of y at a time.
 class WinnerLists {
  public:
-  static constexpr int64_t kFiltersAtOnce = 8;  // Rows of y are padded to a multiple of this.
+  static constexpr int64_t kFiltersAtOnce = 8;  // Pixels of y are padded to a multiple of this.
 
-  // A pixel of y. The lists are shuffled: an addition to dx would have to wait for the one before if they overlapped.
+  struct Layout {
+    Conv conv;
+    Region largest;         // Piece of y.
+    int64_t pixel_floats;   // In the copy of x, which holds what lies under the piece.
+    int64_t filter_floats;  // From one filter's offset to the next.
+    int64_t filter_groups;  // For by_corner().
+  };
+
+  // A pixel of the piece.
   struct Place {
     int64_t element;  // Its first channel in y.
     int32_t corner;   // If the first value under its pool wins.
-    int32_t slot;     // Its turn in the lists.
   };
 
-  struct Source {
+  // What the vector code works on.
+  struct Work {
     std::span<const Place> places;
-    const float* y;  // Null without ReLU.
+    int64_t width;  // Of the piece.
+    Extent steps;   // From one corner to the next.
+    const float* y;
     const float* dy;
     const uint8_t* winners;
-    int64_t pool_width;
-    Extent steps;  // From one corner to the next.
-  };
-
-  struct Memory {
-    int64_t capacity;  // Of a list.
-    float* gradients;  // Of a few filters, slot by slot, before the zeros are left out.
+    float* gradients;  // Of a few filters, pixel by pixel, before the zeros are left out.
     int32_t* corners;
-    Winner* lists;
-    int64_t* counts;
     float* sums;
   };
 
-  // For regions of y of up to this many pixels.
-  WinnerLists(const Conv& conv, int64_t pixels, Carver& memory);
+  WinnerLists(const Layout& layout, Carver& memory);
 
-  // Lists the winners of a region of y. The copy of x is what lies under it, at `pitch` floats a pixel.
-  void collect(const Region& region, int64_t pitch, const ConvViews& views, View dy) const;
+  // A row for each filter.
+  SparseMatrix by_filter(const Region& piece, const ConvViews& views, View dy) const;
 
-  std::span<const Winner> of(int64_t filter) const {
-    return {memory_.lists + filter * memory_.capacity, static_cast<size_t>(memory_.counts[filter])};
-  }
-  float sum(int64_t filter) const { return memory_.sums[filter]; }
+  // These two follow by_filter(). The second is the transpose of one group of its rows, less the rows that are empty.
+  const float* filter_sums() const { return work_.sums; }
+  SparseMatrix by_corner(const Region& piece, int64_t group) const;
 
  private:
-  Conv conv_;
+  int64_t corners_under(const Region& piece) const;
+
+  Layout layout_;
   Place* places_;
-  Memory memory_;
+  Work work_;
+  SparseMatrix by_filter_;
+  SparseMatrix by_corner_;
+  int32_t* cursors_;
 };
 
 }  // namespace ringlet::cpu
