@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "tests/kernels/cases/table.h"
@@ -17,6 +19,14 @@ constexpr Window kSame5{5, 1, 2};
 constexpr Window kPool2{2, 2};
 constexpr Window kPool3{3, 2};
 
+std::vector<Workload> bare_passes(const std::string& layer, const Conv& conv, bool with_dx) {
+  std::vector<Workload> passes{{layer + "/forward", cases::conv_forward(conv, false)}};
+  if (with_dx)
+    passes.push_back({layer + "/dx", cases::conv_backward(conv, {false, Write::overwrite, Write::skip, Write::skip})});
+  passes.push_back({layer + "/dw", cases::conv_backward(conv, {false, Write::skip, Write::overwrite, Write::skip})});
+  return passes;
+}
+
 // Follows a batch through a network, listing the kernels of each layer.
 class Network {
  public:
@@ -27,11 +37,7 @@ class Network {
 
   // The three passes of the bare convolution, then the layer as training runs it, with its ReLU and pool.
   void conv(const std::string& layer, int64_t filters, const Window& window, const Window& pool = {}) {
-    const Conv bare{x_, filters, window};
-    add(layer + "/forward", cases::conv_forward(bare, false));
-    if (!is_first())
-      add(layer + "/dx", cases::conv_backward(bare, {false, Write::overwrite, Write::skip, Write::skip}));
-    add(layer + "/dw", cases::conv_backward(bare, {false, Write::skip, Write::overwrite, Write::skip}));
+    for (const auto& [name, test] : bare_passes(layer, {x_, filters, window}, !is_first())) add(name, test);
 
     const Conv fused{x_, filters, window, Act::relu, pool};
     add(layer + "/fused_forward", cases::conv_forward(fused));
@@ -138,6 +144,45 @@ std::vector<Workload> workloads(Precision precision, int64_t largest_square) {
   flowers.average(1);
   flowers.dense("classifier", 5);
   flowers.loss_and_update();
+  return list;
+}
+
+std::vector<Workload> published_convolutions(int64_t batch) {
+  struct Layer {
+    const char* name;
+    int64_t side;
+    int64_t channels;
+    int64_t filters;
+    Window window = kSame3;
+  };
+  constexpr Window kHalving3{3, 2, 1};
+  constexpr Window kShortcut{1, 2};
+  constexpr Layer kLayers[] = {
+      {"resnet18/conv1", 224, 3, 64, {7, 2, 3}},
+      {"resnet18/layer1", 56, 64, 64},
+      {"resnet18/layer2_halving", 56, 64, 128, kHalving3},
+      {"resnet18/layer2_shortcut", 56, 64, 128, kShortcut},
+      {"resnet18/layer2", 28, 128, 128},
+      {"resnet18/layer3_halving", 28, 128, 256, kHalving3},
+      {"resnet18/layer3_shortcut", 28, 128, 256, kShortcut},
+      {"resnet18/layer3", 14, 256, 256},
+      {"resnet18/layer4_halving", 14, 256, 512, kHalving3},
+      {"resnet18/layer4_shortcut", 14, 256, 512, kShortcut},
+      {"resnet18/layer4", 7, 512, 512},
+      {"vgg11/conv1", 224, 3, 64},
+      {"vgg11/conv2", 112, 64, 128},
+      {"vgg11/conv3", 56, 128, 256},
+      {"vgg11/conv4", 56, 256, 256},
+      {"vgg11/conv5", 28, 256, 512},
+      {"vgg11/conv6", 28, 512, 512},
+      {"vgg11/conv7", 14, 512, 512},
+  };
+  std::vector<Workload> list;
+  for (const auto& [name, side, channels, filters, window] : kLayers) {
+    const bool is_first = channels == 3;
+    std::ranges::move(bare_passes(name, {{batch, side, side, channels}, filters, window}, !is_first),
+                      std::back_inserter(list));
+  }
   return list;
 }
 

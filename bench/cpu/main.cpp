@@ -1,20 +1,86 @@
 // The CPU kernels beside oneDNN and OpenBLAS. OMP_NUM_THREADS sets the threads of all three.
+#include <fmt/core.h>
 #include <omp.h>
 
+#include <algorithm>
+#include <string_view>
+
 #include "bench/cpu/libraries.h"
+#include "kernels/cpu/backend.h"
 
 namespace ringlet::bench {
 namespace {
 
-Platform cpu_platform(bool with_peers) {
-  return {.backend = make_cpu_backend(omp_get_max_threads()),
-          .libraries = with_peers ? std::vector{onednn(), onednn_nhwc(), openblas()} : std::vector<Library>{},
-          .seconds = wall_seconds,
-          .oracle = make_reference_backend(),
-          .oracle_is_slow = true};
+constexpr int64_t kPublishedBatch = 8;
+
+// The value of --NAME=VALUE, which is taken out of the arguments. Empty if it is not among them.
+std::string take_flag(std::vector<char*>& arguments, std::string_view name) {
+  const std::string prefix = fmt::format("--{}=", name);
+  const auto flag = std::ranges::find_if(arguments, [&](std::string_view text) { return text.starts_with(prefix); });
+  if (flag == arguments.end()) return {};
+  std::string value = *flag + prefix.size();
+  arguments.erase(flag);
+  return value;
+}
+
+const cpu::ConvAlgorithm* algorithm_named(const std::string& name) {
+  if (name.empty()) return nullptr;
+  std::string names;
+  for (const cpu::ConvAlgorithm* algorithm : cpu::conv_algorithms()) {
+    if (name == algorithm->name) return algorithm;
+    names += fmt::format(" {}", algorithm->name);
+  }
+  throw Error(fmt::format("--algorithm={} is none of:{}", name, names), Error::Cause::bad_input);
+}
+
+std::vector<Library> libraries_named(const std::string& name) {
+  std::vector<Library> libraries{onednn(), onednn_nhwc(), openblas()};
+  if (!name.empty()) std::erase_if(libraries, [&](const Library& library) { return library.name != name; });
+  if (libraries.empty()) {
+    throw Error(fmt::format("--peer={} is none of: oneDNN oneDNN_NHWC OpenBLAS", name), Error::Cause::bad_input);
+  }
+  return libraries;
+}
+
+// Adds to a convolution's label which algorithm computes each of its passes.
+void name_algorithms(const CpuBackend& backend, cases::Case& test) {
+  const auto* conv = std::get_if<Conv>(&test.descriptor);
+  if (conv == nullptr) return;
+  const auto add = [&](cpu::Pass pass) {
+    test.detail += fmt::format(" [{}]", backend.algorithm_for(*conv, pass).name);
+  };
+  if (test.kernel == "conv_forward") add(cpu::Pass::forward);
+  for (const cases::Operand& operand : test.operands) {
+    if (operand.name == "dx") add(cpu::Pass::data_gradient);
+    if (operand.name == "dw") add(cpu::Pass::weight_gradient);
+  }
+}
+
+Platform cpu_platform(const std::string& algorithm, const std::string& peer, bool with_peers) {
+  const auto backend = std::make_shared<CpuBackend>(omp_get_max_threads(), algorithm_named(algorithm));
+  Platform platform{.backend = backend,
+                    .libraries = with_peers ? libraries_named(peer) : std::vector<Library>{},
+                    .seconds = wall_seconds,
+                    .oracle = make_reference_backend(),
+                    .oracle_is_slow = true};
+  for (const Workload& workload : published_convolutions(kPublishedBatch)) platform.list.push_back(workload);
+  for (Workload& workload : platform.list) name_algorithms(*backend, workload.test);
+  return platform;
+}
+
+int run(std::vector<char*> arguments) {
+  if (std::ranges::count(arguments, std::string_view("--help")) > 0) {
+    fmt::print(
+        "--algorithm=NAME gives that algorithm every pass of a convolution that it can compute.\n"
+        "--peer=NAME compares with that library alone.\n");
+  }
+  const std::string algorithm = take_flag(arguments, "algorithm");
+  const std::string peer = take_flag(arguments, "peer");
+  return run_benchmarks(static_cast<int>(arguments.size()), arguments.data(),
+                        [&](bool with_peers) { return cpu_platform(algorithm, peer, with_peers); });
 }
 
 }  // namespace
 }  // namespace ringlet::bench
 
-int main(int argc, char** argv) { return ringlet::bench::run_benchmarks(argc, argv, ringlet::bench::cpu_platform); }
+int main(int argc, char** argv) { return ringlet::bench::run({argv, argv + argc}); }

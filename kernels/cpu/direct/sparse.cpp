@@ -142,7 +142,7 @@ struct Scratch {
 
   Scratch(const Plan& plan, Carver& memory)
       : lists({plan.conv, plan.largest, plan.pitch, plan.vectors * kLanes, plan.filter_groups()}, memory),
- by_corner(memory.take<SparseMatrix>(plan.filter_groups())),
+        by_corner(memory.take<SparseMatrix>(plan.filter_groups())),
         pieces(memory.take<float>(kBlocksAtOnce * plan.piece_floats())),
         places(memory.take<int64_t>(plan.vectors)) {}
 };
@@ -248,7 +248,8 @@ class Backward {
         for (int64_t k = 0; k < cuts.w; ++k) {
           const Region piece{images, rows, share_of(out.w, cuts.w, k)};
           const SparseMatrix by_filter = scratch.lists.by_filter(piece, views, gradients.dy);
-          for (int64_t f = 0; bias_sums != nullptr && f < conv.filters; ++f) bias_sums[f] += scratch.lists.filter_sums()[f];
+          for (int64_t f = 0; bias_sums != nullptr && f < conv.filters; ++f)
+            bias_sums[f] += scratch.lists.filter_sums()[f];
           add_piece(piece, by_filter, blocks, scratch, views.x, gradients, sums);
         }
       }
@@ -269,8 +270,8 @@ class Backward {
   }
 
   // Adds what the listed winners give to a region of dx, and to the sums for dw.
-  void add_piece(const Region& piece, SparseMatrix by_filter, Span blocks, const Scratch& scratch, View x, const ConvGradients& gradients,
-                 float* sums) const {
+  void add_piece(const Region& piece, SparseMatrix by_filter, Span blocks, const Scratch& scratch, View x,
+                 const ConvGradients& gradients, float* sums) const {
     constexpr std::make_integer_sequence<int, kMostVectors> kSizes;
     const Region region = piece.before(plan_.conv);
     const std::span by_corner(scratch.by_corner, gradients.dx.wanted() ? plan_.filter_groups() : 0);
@@ -291,13 +292,15 @@ class Backward {
                       HWY_ATTR { Store(LoadU(tag, pixel), tag, copy); });
         }
         for (int64_t block = first; block < some.end; ++block)
-          sweep_all<Pass::weight_gradient>({by_filter, piece_of(block), scratch.places, sums + block * plan_.block_floats()}, plan_.vectors, kSizes);
+          sweep_all<Pass::weight_gradient>(
+              {by_filter, piece_of(block), scratch.places, sums + block * plan_.block_floats()}, plan_.vectors, kSizes);
       }
       if (gradients.dx.wanted()) {
         for (int64_t block = first; block < some.end; ++block) {
           std::fill_n(piece_of(block), plan_.piece_floats(), 0.0F);
           for (const SparseMatrix& dz : by_corner) {
-            sweep_all<Pass::data_gradient>({dz, piece_of(block), scratch.places, weights_ + block * plan_.block_floats()}, plan_.vectors, kSizes);
+            sweep_all<Pass::data_gradient>(
+                {dz, piece_of(block), scratch.places, weights_ + block * plan_.block_floats()}, plan_.vectors, kSizes);
           }
         }
         pair_up(plan_, gradients.dx.view, region, some, scratch.pieces,

@@ -161,7 +161,8 @@ SparseMatrix WinnerLists::by_corner(const Region& piece, int64_t group) const {
 
   int64_t i = first;
   for (const SparseMatrix::Row filter : std::span(by_filter_.rows + filters.begin, filters.size())) {
-    for (; i < filter.end; ++i) result.elements[cursors[elements[i].column >> shift]++] = {filter.offset, elements[i].value};
+    for (; i < filter.end; ++i)
+      result.elements[cursors[elements[i].column >> shift]++] = {filter.offset, elements[i].value};
   }
   return result;
 }
