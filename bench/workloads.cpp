@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <string_view>
 #include <utility>
 
 #include "tests/kernels/cases/table.h"
@@ -147,7 +148,7 @@ std::vector<Workload> workloads(Precision precision, int64_t largest_square) {
   return list;
 }
 
-std::vector<Workload> published_convolutions(int64_t batch) {
+std::vector<Workload> published_convolutions() {
   struct Layer {
     const char* name;
     int64_t side;
@@ -180,6 +181,7 @@ std::vector<Workload> published_convolutions(int64_t batch) {
   std::vector<Workload> list;
   for (const auto& [name, side, channels, filters, window] : kLayers) {
     const bool is_first = channels == 3;
+    const int64_t batch = std::string_view(name).starts_with("vgg") ? 8 : 32;  // An image costs VGG four times as much.
     std::ranges::move(bare_passes(name, {{batch, side, side, channels}, filters, window}, !is_first),
                       std::back_inserter(list));
   }

@@ -11,8 +11,6 @@
 namespace ringlet::bench {
 namespace {
 
-constexpr int64_t kPublishedBatch = 8;
-
 // The value of --NAME=VALUE, which is taken out of the arguments. Empty if it is not among them.
 std::string take_flag(std::vector<char*>& arguments, std::string_view name) {
   const std::string prefix = fmt::format("--{}=", name);
@@ -63,7 +61,7 @@ Platform cpu_platform(const std::string& algorithm, const std::string& peer, boo
                     .seconds = wall_seconds,
                     .oracle = make_reference_backend(),
                     .oracle_is_slow = true};
-  for (const Workload& workload : published_convolutions(kPublishedBatch)) platform.list.push_back(workload);
+  for (const Workload& workload : published_convolutions()) platform.list.push_back(workload);
   for (Workload& workload : platform.list) name_algorithms(*backend, workload.test);
   return platform;
 }

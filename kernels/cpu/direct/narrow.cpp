@@ -174,7 +174,9 @@ class Forward {
   void run(const Threads& threads, const ConvViews& views) const {
     bands_.fill_tables();
     pack(views.w, views.bias);
-    threads.run(bands_.count(), [&](int64_t index) { run_band(bands_.band(index), views); });
+    threads.run_numbered(bands_.count(), [&](int64_t index, int thread) {
+      run_band(bands_.band(index), views, scratch_.of_thread(thread));
+    });
   }
 
  private:
@@ -200,10 +202,9 @@ class Forward {
     }
   }
 
-  void run_band(const Region& band, const ConvViews& views) const {
+  void run_band(const Region& band, const ConvViews& views, const ForwardScratch& scratch) const {
     const Conv& conv = bands_.conv;
     const MaxPool pool = conv.max_pool();
-    const ForwardScratch scratch = scratch_.of_thread(this_thread());
     const Region unpooled = bands_.before_pool(band);
     copy_padded(views.x, conv.in, unpooled.under(conv.window), scratch.x);
 
@@ -250,11 +251,12 @@ class WeightGradient {
     const int64_t taps = bands_.taps;
     const int64_t pitch = gradients.dy.pitch;
     bands_.fill_tables();
-    threads.run(sums_.groups(), [&](int64_t group) {
+    threads.run_numbered(sums_.groups(), [&](int64_t group, int thread) {
+      const BackwardScratch scratch = scratch_.of_thread(thread);
       const View sums{sums_.of(group), DType::f32, taps + 1, bands_.conv.filters, pitch};
       std::fill_n(sums.row(), sums.stored(), 0.0F);
       const Span pieces = sums_.pieces(group);
-      for (int64_t i = pieces.begin; i < pieces.end; ++i) add_band(bands_.band(i), views, gradients.dy, sums);
+      for (int64_t i = pieces.begin; i < pieces.end; ++i) add_band(bands_.band(i), views, gradients.dy, sums, scratch);
     });
 
     const float* total = sums_.total(threads);
@@ -268,8 +270,7 @@ class WeightGradient {
   }
 
  private:
-  void add_band(const Region& band, const ConvViews& views, View dy, View sums) const {
-    const BackwardScratch scratch = scratch_.of_thread(this_thread());
+  void add_band(const Region& band, const ConvViews& views, View dy, View sums, const BackwardScratch& scratch) const {
     copy_padded(views.x, bands_.conv.in, band.under(bands_.conv.window), scratch.x);
     const int64_t first = bands_.out.pixel(band.images.begin, band.rows.begin, 0);
     const int64_t pixels = band.pixels();

@@ -1,7 +1,5 @@
 #include "kernels/cpu/direct/pieces.h"
 
-#include <omp.h>
-
 #include <algorithm>
 #include <bit>
 #include <functional>
@@ -28,8 +26,6 @@ void copy_padded(View x, const Images& shape, const Region& region, float* to) {
   }
 }
 
-int this_thread() { return omp_get_thread_num(); }
-
 // A power of two divides evenly among the usual numbers of threads.
 GroupSums::GroupSums(int64_t pieces, int64_t floats, Carver& memory)
     : pieces_(pieces),
@@ -48,7 +44,11 @@ const float* GroupSums::total(const Threads& threads) const {
 
 void deliver_row(const float* sums, Slot row) {
   float* to = row.view.row();
-  for (int64_t i = 0; i < row.view.cols; ++i) to[i] = row.accumulates() ? to[i] + sums[i] : sums[i];
+  if (row.accumulates()) {
+    std::transform(to, to + row.view.cols, sums, to, std::plus());
+  } else {
+    std::copy_n(sums, row.view.cols, to);
+  }
   std::fill(to + row.view.cols, to + row.view.pitch, 0.0F);
 }
 

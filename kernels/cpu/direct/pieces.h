@@ -1,4 +1,4 @@
-// How the direct convolutions cut a batch into pieces, and put the pieces' sums together.
+// How convolutions cut a batch into pieces, and put the pieces' sums together.
 #pragma once
 
 #include "kernels/cpu/threads.h"
@@ -51,9 +51,6 @@ class PerThread {
   int64_t bytes_;
   std::byte* base_;
 };
-
-// Within a task of Threads::run(), which of the threads runs it.
-int this_thread();
 
 // A weight gradient is a sum over the whole batch. The batch's pieces form groups, each with sums of its own, and the
 // groups are added in order. Their number depends on the shape alone, so the bits do not depend on the threads.

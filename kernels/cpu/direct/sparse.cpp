@@ -186,8 +186,8 @@ class Backward {
     const int64_t tasks = threads.count() == 1 ? 1 : kTasksPerThread * threads.count();
     const int64_t parts = std::min(plan_.blocks, ceil_div(tasks, sums_.groups()));
     if (gradients.dx.wanted()) pack(threads, views.w);
-    threads.run(sums_.groups() * parts, [&](int64_t task) {
-      run_task(task / parts, share_of(plan_.blocks, parts, task % parts), views, gradients);
+    threads.run_numbered(sums_.groups() * parts, [&](int64_t task, int thread) {
+      run_task(task / parts, share_of(plan_.blocks, parts, task % parts), views, gradients, scratch_.of_thread(thread));
     });
     if (!gradients.dw.wanted() && !gradients.dbias.wanted()) return;
     const float* total = sums_.total(threads);
@@ -227,9 +227,9 @@ class Backward {
     });
   }
 
-  void run_task(int64_t group, Span blocks, const ConvViews& views, const ConvGradients& gradients) const {
+  void run_task(int64_t group, Span blocks, const ConvViews& views, const ConvGradients& gradients,
+                const Scratch& scratch) const {
     const auto [conv, out, cuts] = std::tuple(plan_.conv, plan_.out, plan_.cuts);
-    const Scratch scratch = scratch_.of_thread(this_thread());
     float* sums = sums_.of(group);
     float* bias_sums = blocks.begin == 0 ? sums + bias_place() : nullptr;
     std::fill(sums + blocks.begin * plan_.block_floats(), sums + blocks.end * plan_.block_floats(), 0.0F);
