@@ -29,28 +29,28 @@ constexpr int64_t kPanelWidth = 2 * kLanes;  // Filters in a tile.
 constexpr int64_t kForwardPixels = 4096;     // In a band. Neighbours compute the rows under both their pools twice.
 constexpr int64_t kBackwardPixels = 256;     // In a band, so that a panel of dz stays in the L1 cache.
 
-// out[i, :] = start[:] + sum over k of a[rows[i] + depth[k]] panel[k, :]
+// out[i, :] = act(bias[:] + sum over k of a[rows[i] + depth[k]] panel[k, :]). The weight gradient adds the sum to out.
 struct Product {
   const float* a;
   std::span<const int64_t> rows;  // Followed by kTileRows spare entries.
   std::span<const int64_t> depth;
-  const float* panel;
-  int64_t filters;     // Those of the panel's columns that are no padding.
-  const float* start;  // Null: the sums are added to `out`.
+  const float* panel;  // In the forward pass the biases lie before it, as one more row.
   Act act;
   View out;
 };
 
-template <int kRows, int kVectors, class Tag>
-HWY_INLINE void multiply_tile(Tag tag, const Product& product, int64_t first) {
+// Rows from `first` on, in the panel's columns from `col` on, of which `real` are no padding.
+template <Pass kPass, int kRows, int kVectors, class Tag>
+HWY_INLINE void multiply_tile(Tag tag, const Product& product, int64_t first, int64_t col, int64_t real) {
+  const float* panel = product.panel + col;
   const float* rows[kRows];
   Vec<Tag> sums[kRows][kVectors];
   for (int i = 0; i < kRows; ++i) {
     rows[i] = product.a + product.rows.data()[first + i];
-    for (int v = 0; v < kVectors; ++v) sums[i][v] = product.start ? Load(tag, product.start + v * kLanes) : Zero(tag);
+    for (int v = 0; v < kVectors; ++v)
+      sums[i][v] = kPass == Pass::forward ? Load(tag, panel - kPanelWidth + v * kLanes) : Zero(tag);
   }
 
-  const float* panel = product.panel;
   for (const int64_t offset : product.depth) {
     Vec<Tag> filters[kVectors];
     for (int v = 0; v < kVectors; ++v) filters[v] = Load(tag, panel + v * kLanes);
@@ -61,51 +61,45 @@ HWY_INLINE void multiply_tile(Tag tag, const Product& product, int64_t first) {
     }
   }
 
-  const Product last = product;  // A copy that the stores below cannot change, so it stays in registers.
 #pragma GCC unroll 6
   for (int i = 0; i < kRows; ++i) {
-    if (first + i >= std::ssize(last.rows)) break;
+    if (first + i >= std::ssize(product.rows)) break;
 #pragma GCC unroll 2
     for (int v = 0; v < kVectors; ++v) {
-      auto value = last.act == Act::relu ? relu(tag, sums[i][v]) : sums[i][v];
-      if (last.filters < kPanelWidth) {
-        value = IfThenElseZero(FirstN(tag, std::max<int64_t>(last.filters - v * kLanes, 0)), value);
-      }
-      store_or_add(value, tag, last.out.row(first + i) + v * kLanes, last.start == nullptr);
+      auto value = product.act == Act::relu ? relu(tag, sums[i][v]) : sums[i][v];
+      if (real < kPanelWidth) value = IfThenElseZero(FirstN(tag, std::max<int64_t>(real - v * kLanes, 0)), value);
+      store_or_add(value, tag, product.out.row(first + i) + col + v * kLanes, kPass == Pass::weight_gradient);
     }
   }
 }
 
 // Tiles of five rows are as fast as tiles of six, and between them they fill almost any number of rows exactly.
-template <int kVectors, class Tag>
-HWY_NOINLINE void multiply_rows(Tag tag, const Product& product) {
+template <Pass kPass, int kVectors, class Tag>
+HWY_NOINLINE void multiply_rows(Tag tag, const Product& shared, int64_t col, int64_t real) {
+  const Product product = shared;  // No store can change a copy, so it may stay in registers.
   const int64_t rows = std::ssize(product.rows);
-  int64_t first = 0;
-  for (int64_t tiles = ceil_div(rows, kTileRows); tiles > 0; --tiles) {
-    if (rows - first > tiles * (kTileRows - 1)) {
-      multiply_tile<kTileRows, kVectors>(tag, product, first);
+  const int64_t tiles = ceil_div(rows, kTileRows);
+  for (int64_t tile = 0, first = 0; tile < tiles; ++tile) {
+    if (rows - first > (tiles - tile) * (kTileRows - 1)) {
+      multiply_tile<kPass, kTileRows, kVectors>(tag, product, first, col, real);
       first += kTileRows;
     } else {
-      multiply_tile<kTileRows - 1, kVectors>(tag, product, first);
+      multiply_tile<kPass, kTileRows - 1, kVectors>(tag, product, first, col, real);
       first += kTileRows - 1;
     }
   }
 }
 
-// The panel for the filters from `first` on. Rows are padded to 8 floats, which may be half a vector.
+// The panel is for the filters from `first` on. Rows are padded to 8 floats, which may be half a vector.
+template <Pass kPass>
 void multiply_panel(Product product, int64_t first) {
   const int64_t width = std::min(product.out.pitch - first, kPanelWidth);
-  product.filters -= first;
+  const int64_t real = product.out.cols - first;
   product.out.data = product.out.row() + first;
-  if (width == kPanelWidth) return multiply_rows<2>(Floats(), product);
-  if (width >= kLanes) multiply_rows<1>(Floats(), product);
-  if (width % kLanes == 0) return;
-  const int64_t done = width - width % kLanes;
-  product.panel += done;
-  product.filters -= done;
-  product.out.data = product.out.row() + done;
-  if (product.start != nullptr) product.start += done;
-  multiply_rows<1>(CappedTag<float, 8>(), product);
+  if (width == kPanelWidth) return multiply_rows<kPass, 2>(Floats(), product, 0, real);
+  if (width >= kLanes) multiply_rows<kPass, 1>(Floats(), product, 0, real);
+  const int64_t whole = width / kLanes * kLanes;
+  if (whole < width) multiply_rows<kPass, 1>(CappedTag<float, 8>(), product, whole, real - whole);
 }
 
 // The batch in bands of whole rows of y, and the tables for a padded band of x.
@@ -196,9 +190,10 @@ class Forward {
   void convolve(const float* x, int64_t first, View z) const {
     for (int64_t i = 0; i < bands_.panels; ++i) {
       const float* biases = packed_ + i * panel_floats();
-      multiply_panel({x, std::span(bands_.corners + first, z.rows), std::span(bands_.tap_places, bands_.taps),
-                      biases + kPanelWidth, z.cols, biases, bands_.conv.act, z},
-                     i * kPanelWidth);
+      multiply_panel<Pass::forward>(
+          {x, std::span(bands_.corners + first, z.rows), std::span(bands_.tap_places, bands_.taps),
+           biases + kPanelWidth, bands_.conv.act, z},
+          i * kPanelWidth);
     }
   }
 
@@ -289,9 +284,9 @@ class WeightGradient {
         }
         store_or_add(total, tag, sums.row(bands_.taps) + filter + c, true);
       });
-      multiply_panel({scratch.x, std::span(bands_.tap_places, bands_.taps), std::span(bands_.corners, pixels),
-                      scratch.dz, sums.cols, nullptr, Act::none, sums},
-                     filter);
+      multiply_panel<Pass::weight_gradient>({scratch.x, std::span(bands_.tap_places, bands_.taps),
+                                             std::span(bands_.corners, pixels), scratch.dz, Act::none, sums},
+                                            filter);
     }
   }
 

@@ -3,14 +3,10 @@
 //   dw[filter] += sum over the filter's winners of dz x[the patch at the winner's place]
 //   dx[the patch at a place] += sum over the filters that won there of dz w[filter]
 // Either sum stays in registers, as vectors of channels, and its terms come from a piece of x or of w in the L1 cache.
-// Bound by loads: one for each multiply-add.
 #include <algorithm>
-#include <array>
-#include <tuple>
-#include <utility>
 
 #include "kernels/cpu/direct/direct.h"
-#include "kernels/cpu/direct/winner_lists.h"
+#include "kernels/cpu/direct/sparse_product.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/direct/sparse.cpp"
@@ -24,59 +20,11 @@ namespace {
 
 using namespace cpu;
 
-constexpr int kMostVectors = 11;        // Of a filter in registers. Each also takes a general one for its address.
 constexpr int64_t kPieceFloats = 6656;  // 26 KB of a 32 KB cache.
 constexpr int64_t kPieceWidth = 28;     // In pooled pixels, at most.
 constexpr int64_t kBlocksAtOnce = 4;    // Copied together, so that whole cache lines of x and dx are used.
 constexpr int64_t kTasksPerThread = 2;
-
-// A product with some vectors of the patches and the filters. Vector i of the patch at a corner is at
-// piece[corner + places[i]], and that of a filter at filters[its offset + i kLanes].
-struct Sweep {
-  SparseMatrix dz;
-  float* piece;
-  const int64_t* places;
-  float* filters;
-};
-
-template <int kVectors, Pass kPass>
-void sweep_rows(const Sweep& sweep) {
-  constexpr bool kToFilters = kPass == Pass::weight_gradient;
-  const Floats tag;
-  float* filters = sweep.filters;
-  float* patch[kVectors];
-  for (int i = 0; i < kVectors; ++i) patch[i] = sweep.piece + sweep.places[i];
-
-  const SparseMatrix::Element* elements = sweep.dz.elements;
-  const SparseMatrix::Element* element = elements;
-  for (const SparseMatrix::Row row : std::span(sweep.dz.rows, sweep.dz.count)) {
-    Vec<Floats> sums[kVectors];
-    for (int i = 0; i < kVectors; ++i) sums[i] = Zero(tag);
-    for (; element != elements + row.end; ++element) {
-      const auto gradient = Set(tag, element->value);
-      const float* filter = filters + element->column;
-      for (int i = 0; i < kVectors; ++i) {
-        sums[i] = MulAdd(gradient, LoadU(tag, kToFilters ? patch[i] + element->column : filter + i * kLanes), sums[i]);
-      }
-    }
-    float* filter = filters + row.offset;
-    for (int i = 0; i < kVectors; ++i) {
-      store_or_add(sums[i], tag, kToFilters ? filter + i * kLanes : patch[i] + row.offset, true);
-    }
-  }
-}
-
-// Takes `count` vectors in the fewest equal parts that fit the registers.
-template <Pass kPass, int... kFewer>
-void sweep_all(Sweep sweep, int64_t count, std::integer_sequence<int, kFewer...> /*sizes*/) {
-  static constexpr std::array kKernels = {&sweep_rows<kFewer + 1, kPass>...};
-  for (int64_t part = 0, parts = ceil_div(count, kMostVectors); part < parts; ++part) {
-    const int64_t size = share_of(count, parts, part).size();
-    kKernels[size - 1](sweep);
-    sweep.places += size;
-    sweep.filters += size * kLanes;
-  }
-}
+constexpr int64_t kMostRunsAhead = 256;
 
 // How the work is cut. A block is one vector of channels, so that a patch has a vector for each tap. A narrow image is
 // one block as it is, and there the vectors run along the patch's rows and a little beyond.
@@ -111,12 +59,30 @@ struct Plan {
     largest = cut(images);
   }
 
+  // Piece `index` of y, counted along the rows first.
+  Region piece(int64_t index) const {
+    return {share_of(out.n, cuts.n, index / cuts.pixel(1, 0, 0)), share_of(out.h, cuts.h, index / cuts.w % cuts.h),
+            share_of(out.w, cuts.w, index % cuts.w)};
+  }
+
+  // The part of dx that no earlier piece reaches. Together these parts cover it.
+  Region fresh(const Region& piece) const {
+    const Region earlier = Region{{}, {0, piece.rows.begin}, {0, piece.cols.begin}}.before(conv);
+    const Region own = piece.before(conv);
+    const auto between = [](Span pooled, int64_t all, int64_t from, int64_t to, int64_t size) {
+      return Span{pooled.begin == 0 ? 0 : std::clamp<int64_t>(from, 0, size),
+                  pooled.end == all ? size : std::clamp<int64_t>(to, 0, size)};
+    };
+    return {piece.images, between(piece.rows, out.h, earlier.rows.end, own.rows.end, conv.in.h),
+            between(piece.cols, out.w, earlier.cols.end, own.cols.end, conv.in.w)};
+  }
+
   int64_t piece_floats() const { return round_up(largest.before(conv).pixels() * pitch + kLanes, kLanes); }
   int64_t block_floats() const { return conv.filters * vectors * kLanes; }  // Of w or dw, filter after filter.
 
   // dx takes so few filters at once that their part of a sweep fits the L1 cache.
   int64_t filter_groups() const {
-    return ceil_div(conv.filters, kPieceFloats / (ceil_div(vectors, ceil_div(vectors, kMostVectors)) * kLanes));
+    return ceil_div(conv.filters, kPieceFloats / (ceil_div(vectors, ceil_div(vectors, kMostSummedVectors)) * kLanes));
   }
 
   // Calls visit(place among the blocks, place in w, count) for each vector of a filter.
@@ -139,12 +105,14 @@ struct Scratch {
   SparseMatrix* by_corner;
   float* pieces;
   int64_t* places;
+  std::span<const std::byte>* runs;  // Of the next piece.
 
   Scratch(const Plan& plan, Carver& memory)
       : lists({plan.conv, plan.largest, plan.pitch, plan.vectors * kLanes, plan.filter_groups()}, memory),
         by_corner(memory.take<SparseMatrix>(plan.filter_groups())),
         pieces(memory.take<float>(kBlocksAtOnce * plan.piece_floats())),
-        places(memory.take<int64_t>(plan.vectors)) {}
+        places(memory.take<int64_t>(plan.vectors)),
+        runs(memory.take<std::span<const std::byte>>(kMostRunsAhead)) {}
 };
 
 // Calls visit(tag, pixel of `images`, pixel of a piece, real channels) for some blocks of every pixel in both.
@@ -170,6 +138,15 @@ HWY_INLINE void pair_up(const Plan& plan, View images, const Region& region, Spa
         (block + 1) * kLanes <= images.pitch ? along_row(Floats()) : along_row(CappedTag<float, 8>());
       }
     }
+  }
+}
+
+// Calls visit(first pixel, pixels) for each row of a region that lies inside the images.
+template <class Visit>
+void for_each_line(const Images& shape, const Region& region, const Visit& visit) {
+  for (int64_t n = region.images.begin; n < region.images.end; ++n) {
+    for (int64_t y = region.rows.begin; y < region.rows.end; ++y)
+      visit(shape.pixel(n, y, region.cols.begin), region.cols.size());
   }
 }
 
@@ -229,55 +206,60 @@ class Backward {
 
   void run_task(int64_t group, Span blocks, const ConvViews& views, const ConvGradients& gradients,
                 const Scratch& scratch) const {
-    const auto [conv, out, cuts] = std::tuple(plan_.conv, plan_.out, plan_.cuts);
+    const Conv& conv = plan_.conv;
     float* sums = sums_.of(group);
     float* bias_sums = blocks.begin == 0 ? sums + bias_place() : nullptr;
     std::fill(sums + blocks.begin * plan_.block_floats(), sums + blocks.end * plan_.block_floats(), 0.0F);
     if (bias_sums != nullptr) std::fill_n(bias_sums, conv.filters, 0.0F);
 
-    for (int64_t i = sums_.pieces(group).begin; i < sums_.pieces(group).end; ++i) {
-      const Span images = share_of(out.n, cuts.n, i);
-      int64_t cleared = 0;  // Rows of dx are cleared just before the first piece adds to them.
-      for (int64_t j = 0; j < cuts.h; ++j) {
-        const Span rows = share_of(out.h, cuts.h, j);
-        if (gradients.dx.mode == Write::overwrite) {
-          const int64_t reach = j + 1 == cuts.h ? conv.in.h : Region{images, rows}.before(conv).rows.end;
-          clear(gradients.dx.view, images, {cleared, std::clamp(reach, cleared, conv.in.h)}, blocks);
-          cleared = std::clamp(reach, cleared, conv.in.h);
-        }
-        for (int64_t k = 0; k < cuts.w; ++k) {
-          const Region piece{images, rows, share_of(out.w, cuts.w, k)};
-          const SparseMatrix by_filter = scratch.lists.by_filter(piece, views, gradients.dy);
-          for (int64_t f = 0; bias_sums != nullptr && f < conv.filters; ++f)
-            bias_sums[f] += scratch.lists.filter_sums()[f];
-          add_piece(piece, by_filter, blocks, scratch, views.x, gradients, sums);
-        }
-      }
+    const Span images = sums_.pieces(group);
+    for (int64_t i = plan_.cuts.pixel(images.begin, 0, 0); i < plan_.cuts.pixel(images.end, 0, 0); ++i) {
+      const Region piece = plan_.piece(i);
+      if (gradients.dx.mode == Write::overwrite) clear(gradients.dx.view, plan_.fresh(piece), blocks);
+      const SparseMatrix by_filter = scratch.lists.by_filter(piece, views, gradients.dy);
+      for (int64_t f = 0; bias_sums != nullptr && f < conv.filters; ++f) bias_sums[f] += scratch.lists.filter_sums()[f];
+      add_piece(piece, by_filter, blocks, scratch, views.x, gradients, sums,
+                runs_of(plan_.piece((i + 1) % plan_.cuts.pixels()), views, gradients, scratch.runs));
     }
   }
 
-  void clear(View dx, Span images, Span rows, Span blocks) const {
+  // The memory that a piece needs. Its rows are too short for the processor to see them coming.
+  Runs runs_of(const Region& piece, const ConvViews& views, const ConvGradients& gradients,
+               std::span<const std::byte>* table) const {
+    int64_t count = 0;
+    const auto add = [&](View view, const Images& shape, const Region& region) {
+      for_each_line(shape, region, [&](int64_t pixel, int64_t pixels) {
+        const View line = view.some_rows(pixel, pixels);
+        if (count < kMostRunsAhead) table[count++] = std::span(line.row<std::byte>(), line.bytes());
+      });
+    };
+    const Conv& conv = plan_.conv;
+    add(gradients.dy, plan_.out, piece);
+    add(winners_in(conv, views.saved), plan_.out, piece);
+    if (conv.act == Act::relu) add(views.y, plan_.out, piece);
+    if (gradients.dw.wanted()) add(views.x, conv.in, plan_.fresh(piece));
+    if (gradients.dx.wanted()) add(gradients.dx.view, conv.in, plan_.fresh(piece));
+    return {table, table + count};
+  }
+
+  void clear(View dx, const Region& region, Span blocks) const {
     const Span channels{blocks.begin * kLanes, blocks.end == plan_.blocks ? dx.pitch : blocks.end * kLanes};
-    const int64_t pixels = rows.size() * plan_.conv.in.w;
-    for (int64_t n = images.begin; n < images.end; ++n) {
-      float* first = dx.row(plan_.conv.in.pixel(n, rows.begin, 0));
-      if (channels.size() == dx.pitch) {
-        std::fill_n(first, pixels * dx.pitch, 0.0F);
-        continue;
-      }
-      for (int64_t i = 0; i < pixels; ++i) std::fill_n(first + i * dx.pitch + channels.begin, channels.size(), 0.0F);
-    }
+    for_each_line(plan_.conv.in, region, [&](int64_t pixel, int64_t pixels) {
+      const int64_t run = channels.size() == dx.pitch ? pixels : 1;  // Pixels that can be cleared at once.
+      for (int64_t i = 0; i < pixels; i += run)
+        std::fill_n(dx.row(pixel + i) + channels.begin, run * channels.size(), 0.0F);
+    });
   }
 
   // Adds what the listed winners give to a region of dx, and to the sums for dw.
   void add_piece(const Region& piece, SparseMatrix by_filter, Span blocks, const Scratch& scratch, View x,
-                 const ConvGradients& gradients, float* sums) const {
-    constexpr std::make_integer_sequence<int, kMostVectors> kSizes;
+                 const ConvGradients& gradients, float* sums, Runs ahead) const {
+    const std::span places(scratch.places, plan_.vectors);
     const Region region = piece.before(plan_.conv);
     const std::span by_corner(scratch.by_corner, gradients.dx.wanted() ? plan_.filter_groups() : 0);
     for (size_t i = 0; i < by_corner.size(); ++i) by_corner[i] = scratch.lists.by_corner(piece, i);
     for (int64_t i = 0; i < plan_.vectors; ++i) {
-      scratch.places[i] = i / plan_.row_vectors * region.cols.size() * plan_.pitch + i % plan_.row_vectors * kLanes;
+      places[i] = i / plan_.row_vectors * region.cols.size() * plan_.pitch + i % plan_.row_vectors * kLanes;
     }
     for (int64_t first = blocks.begin; first < blocks.end; first += kBlocksAtOnce) {
       const Span some{first, std::min(first + kBlocksAtOnce, blocks.end)};
@@ -292,15 +274,15 @@ class Backward {
                       HWY_ATTR { Store(LoadU(tag, pixel), tag, copy); });
         }
         for (int64_t block = first; block < some.end; ++block)
-          sweep_all<Pass::weight_gradient>(
-              {by_filter, piece_of(block), scratch.places, sums + block * plan_.block_floats()}, plan_.vectors, kSizes);
+          multiply({by_filter, piece_of(block), places, sums + block * plan_.block_floats()}, Pass::weight_gradient,
+                   ahead);
       }
       if (gradients.dx.wanted()) {
         for (int64_t block = first; block < some.end; ++block) {
           std::fill_n(piece_of(block), plan_.piece_floats(), 0.0F);
           for (const SparseMatrix& dz : by_corner) {
-            sweep_all<Pass::data_gradient>(
-                {dz, piece_of(block), scratch.places, weights_ + block * plan_.block_floats()}, plan_.vectors, kSizes);
+            multiply({dz, piece_of(block), places, weights_ + block * plan_.block_floats()}, Pass::data_gradient,
+                     ahead);
           }
         }
         pair_up(plan_, gradients.dx.view, region, some, scratch.pieces,
