@@ -67,7 +67,7 @@ def test_regression_has_a_squared_error_and_no_accuracy(train, tmp_path):
     job = train("--model", "linear", "--data", tmp_path / "line.csv", "--target", "y", "--max-steps", 3)
     events = load(job.out)
     assert points(events, "mse/validation")[3] == pytest.approx(job.summary["validation"]["mse"])
-    assert [tag for tag in events.Tags()["tensors"] if tag.startswith(("accuracy", "samples/"))] == []
+    assert [tag for tag in events.Tags()["tensors"] if tag.startswith("accuracy") or tag == "samples"] == []
 
 
 def kill_between_checkpoints(command, run, every):

@@ -11,10 +11,10 @@ namespace ringlet {
 namespace {
 
 // Sizes are in the SVG's own units, which are about a pixel.
-constexpr double kWidth = 430;
-constexpr double kLineChartHeight = 280;
+constexpr Point kHalfPage{430, 280};
+constexpr Point kStrip{892, 180};
 constexpr double kLeft = 62;
-constexpr double kRight = kWidth - 16;
+constexpr double kRightMargin = 22;
 constexpr double kTop = 26;
 constexpr double kBottomMargin = 42;
 
@@ -77,10 +77,11 @@ struct Axis {
 struct Plot {
   Axis across;
   Axis up;
-  double height;
+  Point size;
 
-  double bottom() const { return height - kBottomMargin; }
-  double x(double value) const { return std::lerp(kLeft, kRight, across.fraction(value)); }
+  double right() const { return size.x - kRightMargin; }
+  double bottom() const { return size.y - kBottomMargin; }
+  double x(double value) const { return std::lerp(kLeft, right(), across.fraction(value)); }
   double y(double value) const { return std::lerp(bottom(), kTop, up.fraction(value)); }
 
   std::string dot(Point point) const {
@@ -104,15 +105,15 @@ struct Plot {
       svg += fmt::format(R"(<text class="up" x="{}" y="{:.1f}">{}</text>)", kLeft - 6, y(tick) + 4, html::number(tick));
     }
     svg +=
-        fmt::format(R"(<text x="{}" y="{}">{}</text>)", (kLeft + kRight) / 2, height - 6, html::escaped(across.title));
+        fmt::format(R"(<text x="{}" y="{}">{}</text>)", (kLeft + right()) / 2, size.y - 6, html::escaped(across.title));
     svg += fmt::format(R"svg(<text transform="translate(11 {}) rotate(-90)">{}</text>)svg", (kTop + bottom()) / 2,
                        html::escaped(up.title));
     return "<g class=\"grid\">" + svg + "</g>\n";
   }
 
   std::string around(const std::string& marks) const {
-    return fmt::format("<svg viewBox=\"0 0 {} {}\" role=\"img\" aria-label=\"{} against {}\">\n{}{}</svg>", kWidth,
-                       height, html::escaped(up.title), html::escaped(across.title), grid(), marks);
+    return fmt::format("<svg viewBox=\"0 0 {} {}\" role=\"img\" aria-label=\"{} against {}\">\n{}{}</svg>", size.x,
+                       size.y, html::escaped(up.title), html::escaped(across.title), grid(), marks);
   }
 };
 
@@ -134,7 +135,7 @@ bool is_undrawable(Point point) { return !std::isfinite(point.x) || !std::isfini
 
 }  // namespace
 
-std::string line_chart(const std::string& title, std::vector<Series> series, bool may_be_logarithmic) {
+std::string line_chart(const std::string& title, std::vector<Series> series, LineStyle style) {
   Range steps{.low = 0};
   Range values;
   for (Series& one : series) {
@@ -148,8 +149,8 @@ std::string line_chart(const std::string& title, std::vector<Series> series, boo
   std::erase_if(series, [](const Series& one) { return one.points.empty(); });
   if (series.empty()) return "";
 
-  const bool logarithmic = may_be_logarithmic && values.low > 0 && values.high > kLogarithmicAt * values.low;
-  const Plot plot{{"step", steps, false, 1}, {title, values, logarithmic}, kLineChartHeight};
+  const bool logarithmic = style.may_be_logarithmic && values.low > 0 && values.high > kLogarithmicAt * values.low;
+  const Plot plot{{"step", steps, false, 1}, {title, values, logarithmic}, style.strip ? kStrip : kHalfPage};
   constexpr double kLegendSpacing = 90;
   double legend = kLeft;
   std::string marks;
@@ -176,7 +177,7 @@ std::string scatter_chart(const std::string& x_title, const std::string& y_title
     range.include(point.y);
   }
 
-  const double square = kTop + (kRight - kLeft) + kBottomMargin;
+  const Point square{kHalfPage.x, kTop + (kHalfPage.x - kLeft - kRightMargin) + kBottomMargin};
   const Plot plot{{x_title, range, logarithmic}, {y_title, range, logarithmic}, square};
   std::string dots;
   for (const Point point : points) dots += plot.dot(point);

@@ -82,14 +82,17 @@ std::vector<Series> series_of(const RunRecord& run, const std::string& metric) {
 
 std::string curves_section(const RunRecord& run, const Data& data) {
   const bool regression = data.classes == 0;
-  const std::string loss =
-      html::figure(line_chart(regression ? "mean squared error" : "loss",
-                              series_of(run, run.curves.contains("mse") ? "mse" : "loss"), true),
-                   loss_name(data) + ". A training point is the mean over the batches since the point before.");
-  const std::string accuracy =
-      html::figure(line_chart("accuracy", series_of(run, "accuracy")), "The share of samples classified correctly.");
-  const std::string rate = html::figure(line_chart("learning rate", series_of(run, "lr")), "The learning rate.");
-  return html::section("Training curves", html::block("columns", loss + accuracy + rate));
+  const std::string loss = line_chart(regression ? "mean squared error" : "loss",
+                                      series_of(run, regression ? "mse" : "loss"), {.may_be_logarithmic = true});
+  const std::string accuracy = line_chart("accuracy", series_of(run, "accuracy"));
+  const std::string rate = line_chart("learning rate", series_of(run, "lr"), {.strip = !regression});
+
+  const std::string first =
+      html::figure(loss, loss_name(data) + ". A training point is the mean over the batches since the point before.");
+  const std::string second = html::figure(accuracy, "The share of samples classified correctly.");
+  const std::string last = html::figure(rate, "The learning rate.");
+  return html::section("Training curves", regression ? html::block("columns", first + last)
+                                                     : html::block("columns", first + second) + last);
 }
 
 std::string prediction_sections(const Report& report) {
