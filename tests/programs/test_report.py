@@ -125,8 +125,8 @@ def test_regression_is_shown_in_the_targets_own_units(train, tmp_path):
     scatter = sections["Predicted against actual"]
     assert len(scatter.findall(".//circle")) == len(rows)
     assert "actual <i>seconds (log scale)" in [text.text for text in scatter.iter("text")]
-    where, actual, predicted = cells(sections["Largest errors"].find(".//table"))[1]
-    assert (where.endswith("trips.csv:9"), actual, 100 < float(predicted) < 200) == (True, "5,000", True)
+    where, actual, predicted = cells(scatter.findall(".//table")[1])[1]
+    assert (where, actual, 100 < float(predicted) < 200) == ("trips.csv:9", "5,000", True)
 
 
 def test_a_thousand_classes_give_a_small_matrix(train, tmp_path):

@@ -13,8 +13,8 @@ namespace {
 // Sizes are in the SVG's own units, which are about a pixel.
 constexpr Point kHalfPage{430, 280};
 constexpr Point kStrip{892, 180};
-constexpr double kLeft = 62;
-constexpr double kRightMargin = 22;
+constexpr double kLeft = 68;
+constexpr double kRightMargin = 28;
 constexpr double kTop = 26;
 constexpr double kBottomMargin = 42;
 

@@ -14,7 +14,7 @@ namespace {
 
 constexpr size_t kMostClasses = 20;
 constexpr size_t kMostPairs = 10;
-constexpr size_t kLongestFlatName = 4;  // Longer ones stand upright over their columns.
+constexpr size_t kLettersAcross = 70;  // Names that need more stand upright over their columns.
 
 struct ClassCounts {
   int64_t actual = 0;
@@ -70,7 +70,8 @@ std::string heading(const std::string& name) {
 
 std::string matrix(const Confusion& confusion, const std::vector<int32_t>& shown, const html::Row& names) {
   const bool partial = shown.size() < names.size();
-  const bool upright = std::ranges::any_of(shown, [&](int32_t c) { return names[c].size() > kLongestFlatName; });
+  const bool upright =
+      std::ranges::any_of(shown, [&](int32_t c) { return names[c].size() * shown.size() > kLettersAcross; });
   std::string html = fmt::format(R"(<table class="matrix"><tr class="{}"><td></td>)", upright ? "upright" : "flat");
   for (const int32_t predicted : shown) html += heading(names[predicted]);
   html += partial ? heading("other") + "</tr>\n" : "</tr>\n";

@@ -49,14 +49,15 @@ std::string largest_errors(const Report& report, const TableEncoding& table) {
   std::vector<html::Row> rows;
   for (const Prediction& prediction : worst) {
     const auto [actual, predicted] = point_of(report, table, prediction);
-    rows.push_back({dataset.where(prediction.row), html::number(actual), html::number(predicted)});
+    const std::filesystem::path where = dataset.where(prediction.row);
+    rows.push_back({where.filename().string(), html::number(actual), html::number(predicted)});
   }
   return html::table({"Row", "Actual", "Predicted"}, rows);
 }
 
 }  // namespace
 
-std::string regression_sections(const Report& report) {
+std::string regression_section(const Report& report) {
   if (!report.data.table) return "";
   const TableEncoding& table = *report.data.table;
   const std::string& target = table.target.name;
@@ -71,11 +72,9 @@ std::string regression_sections(const Report& report) {
                                dots.size() == points.size() ? "Each" : with_commas(std::ssize(dots)),
                                with_commas(std::ssize(points)), report.split_name));
   const std::string errors = html::figure(error_table(points), fmt::format("Errors in the units of {}.", target));
-  return html::section("Predicted against actual", html::block("columns", scatter + errors)) +
-         html::section(
-             "Largest errors",
-             html::figure(largest_errors(report, table),
-                          fmt::format("The {} rows that add most to the mean squared error.", report.split_name)));
+  const std::string largest = html::figure(largest_errors(report, table), "The rows that add most to the loss.");
+  return html::section("Predicted against actual",
+                       html::block("columns", scatter + html::block("stack", errors + largest)));
 }
 
 }  // namespace ringlet

@@ -97,7 +97,7 @@ std::string curves_section(const RunRecord& run, const Data& data) {
 
 std::string prediction_sections(const Report& report) {
   if (report.predictions.empty()) return "";
-  if (report.data.classes == 0) return regression_sections(report);
+  if (report.data.classes == 0) return regression_section(report);
   return confusion_section(report) + example_sections(report);
 }
 
@@ -129,9 +129,9 @@ void write_report(const std::filesystem::path& path, const Report& report) {
                            html::section("Settings", html::block("facts", html::definitions(run.settings)));
 
   AtomicFile file(path);
-  file.write(fmt::format(kPage, fmt::arg("title", html::escaped(run.model + " on " + short_name(report.data.location))),
-                         fmt::arg("subtitle", html::escaped(subtitle(run))), fmt::arg("style", kStyle),
-                         fmt::arg("body", body)));
+  file.write(fmt::format(
+      kPage, fmt::arg("title", html::escaped(run.model + " model on " + short_name(report.data.location))),
+      fmt::arg("subtitle", html::escaped(subtitle(run))), fmt::arg("style", kStyle), fmt::arg("body", body)));
   file.commit();
 }
 

@@ -9,7 +9,7 @@ namespace ringlet {
 
 std::string confusion_section(const Report& report);
 std::string example_sections(const Report& report);  // Some predictions, and the most confident mistakes.
-std::string regression_sections(const Report& report);
+std::string regression_section(const Report& report);
 std::string first_layer_section(const Report& report);
 
 }  // namespace ringlet
