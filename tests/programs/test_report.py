@@ -134,6 +134,7 @@ def test_a_thousand_classes_give_a_small_matrix(train, tmp_path):
     job = train("--model", "linear", "--data", table, "--target", "kind", "--val-split", 0, "--max-steps", 2)
     matrix = matrix_of(sections_of(job))
     assert (len(matrix), sum(matrix.values())) == (20 * 21, 20 * 3)  # With a column for all the other classes.
+    assert sum(count for (_, predicted), count in matrix.items() if predicted != "other") >= 10
     assert (job.out / "report.html").stat().st_size < 100_000
 
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <numeric>
+#include <set>
 
 #include "train/overview.h"
 #include "train/report/html.h"
@@ -20,8 +20,6 @@ struct ClassCounts {
   int64_t actual = 0;
   int64_t predicted = 0;
   int64_t right = 0;
-
-  int64_t mistakes() const { return actual + predicted - 2 * right; }
 };
 
 // Sparse, since there may be thousands of classes.
@@ -43,16 +41,24 @@ struct Confusion {
 
   int64_t count(Pair pair) const { return pairs.contains(pair) ? pairs.at(pair) : 0; }
 
-  // All of them if they fit, or else those with a part in the most mistakes.
+  // The commonest first.
+  std::vector<Pair> mistakes() const {
+    std::vector<Pair> wrong;
+    for (const auto& [pair, times] : pairs) {
+      if (pair.first != pair.second) wrong.push_back(pair);
+    }
+    std::ranges::sort(wrong, {}, [&](Pair pair) { return std::pair(-count(pair), pair); });
+    return wrong;
+  }
+
+  // All of them if they fit. Those of the commonest mistakes come first, so that a part of the matrix is not all zeros.
   std::vector<int32_t> shown_classes() const {
-    std::vector<int32_t> shown(classes.size());
-    std::iota(shown.begin(), shown.end(), 0);
-    std::ranges::sort(shown, {}, [&](int32_t label) {
-      return std::tuple(-classes[label].mistakes(), -classes[label].actual, label);
-    });
-    shown.resize(std::min(kMostClasses, shown.size()));
-    std::ranges::sort(shown);
-    return shown;
+    std::set<int32_t> shown;
+    for (const auto& [actual, predicted] : mistakes()) {
+      if (shown.size() + 2 <= kMostClasses) shown.insert({actual, predicted});
+    }
+    for (int32_t label = 0; label < std::ssize(classes) && shown.size() < kMostClasses; ++label) shown.insert(label);
+    return {shown.begin(), shown.end()};
   }
 };
 
@@ -104,11 +110,7 @@ std::string class_table(const Confusion& confusion, const std::vector<int32_t>& 
 }
 
 std::string commonest_mistakes(const Confusion& confusion, const html::Row& names) {
-  std::vector<Confusion::Pair> pairs;
-  for (const auto& [pair, count] : confusion.pairs) {
-    if (pair.first != pair.second) pairs.push_back(pair);
-  }
-  std::ranges::sort(pairs, {}, [&](Confusion::Pair pair) { return std::pair(-confusion.count(pair), pair); });
+  std::vector<Confusion::Pair> pairs = confusion.mistakes();
   pairs.resize(std::min(kMostPairs, pairs.size()));
 
   std::vector<html::Row> rows;
@@ -129,8 +131,8 @@ std::string confusion_section(const Report& report) {
   std::string caption = fmt::format("The {} {} samples, by true class (rows) and predicted class (columns).",
                                     with_commas(std::ssize(report.predictions)), report.split_name);
   if (shown.size() < names.size()) {
-    caption += fmt::format(" Of {} classes, these {} have a part in the most mistakes.", with_commas(std::ssize(names)),
-                           shown.size());
+    caption += fmt::format(" Of {} classes, {} are shown, picked for the commonest mistakes.",
+                           with_commas(std::ssize(names)), shown.size());
   }
   const std::string tables =
       html::figure(class_table(confusion, shown, names),
