@@ -4,7 +4,7 @@ import json
 import subprocess
 
 import pytest
-from jobs import BUILD, SGD, TRAIN_IMAGES, TRAIN_LABELS, idx, run
+from jobs import BUILD, TRAIN_IMAGES, TRAIN_LABELS, idx, run
 
 np = pytest.importorskip("numpy")
 onnx = pytest.importorskip("onnx")
@@ -67,8 +67,8 @@ def test_an_image_model_gives_our_outputs(train, tmp_path, model, side):
     folder.mkdir()
     (folder / TRAIN_IMAGES).write_bytes(idx(images.shape, images.tobytes()))
     (folder / TRAIN_LABELS).write_bytes(idx([ROWS], [0, 1, 2, 0, 1, 2, 0]))
-    brief = ("--val-split", 0, "--max-steps", 1, "--batch-size", ROWS, "--checkpoint-every", 0, *SGD)
-    job = train("--model", model, "--data", folder, "--image-size", side, *brief)
+    brief = ("--val-split", 0, "--max-steps", 1, "--batch-size", ROWS, "--checkpoint-every", 0, "--optimizer", "sgd")
+    job = train("--model", model, "--data", folder, "--image-size", side, "--threads", 1, *brief)
 
     session = checked_session(exported(job))
     expected = np.log(predicted(job, folder / TRAIN_IMAGES, "probabilities"))
