@@ -15,8 +15,8 @@ int64_t count_slices(const Tiling& tiling) {
   constexpr int64_t kMostSlices = 16;
   constexpr int64_t kLeastTiles = 256;              // In a slice, or adding up the slices would take too large a share.
   constexpr int64_t kMostFloats = 2 * 1024 * 1024;  // Of all slices' sums.
-  const int64_t most = std::min(
-      {kMostSlices, tiling.conv.in.n, tiling.tiles() / kLeastTiles, knob("WM", kMostFloats) / filter_floats(tiling)});
+  const int64_t most =
+      std::min({kMostSlices, tiling.conv.in.n, tiling.tiles() / kLeastTiles, kMostFloats / filter_floats(tiling)});
   return std::bit_floor<uint64_t>(std::max<int64_t>(most, 1));
 }
 
@@ -27,7 +27,7 @@ class Backward {
       : threads_(threads),
         tiling_(tiling),
         slices_(count_slices(tiling)),
-        crews_(threads, slices_ >= threads.count()),
+        crews_(threads, slices_ >= std::min(threads.count(), Crews::kEnoughJobs)),
         u_(Planes::by_panels(*tiling.method, tiling.conv.filters, tiling.conv.in.c, memory)),
         sums_(memory.take<std::byte>(slices_ * bytes_for<Sums>(tiling))),
         buffers_(memory.take<std::byte>(crews_.count() * bytes_for<Buffers>(tiling))) {}
@@ -41,7 +41,7 @@ class Backward {
 
     const Operands batch{
         views.x, {views.y, winners_in(conv, views.saved), gradients.dy}, gradients.dx, gradients.dw.wanted()};
-    crews_.take_jobs(slices_, [&](int64_t crew, int64_t slice) {
+    crews_.take_jobs(slices_, [&](int64_t slice, int crew) {
       const auto buffers = nth<Buffers>(buffers_, crew, tiling_);
       auto sums = nth<Sums>(sums_, slice, tiling_);
       std::fill_n(sums.dbias, pitch_of(conv.filters), 0.0F);

@@ -1,3 +1,4 @@
+// The forward pass: filters to points once, then block by block the input's transform, the products and the output.
 #include <algorithm>
 
 #include "kernels/cpu/backend.h"
@@ -7,8 +8,10 @@
 namespace ringlet::cpu::winograd {
 namespace {
 
-// Filters larger than this are read from far away, and then better once for all threads.
-constexpr int64_t kSharedFilterFloats = 1024 * 1024;
+// Filters that come from main memory had better come once for all threads.
+bool work_apart(const Threads& threads, const Tiling& tiling, int64_t jobs) {
+  return jobs >= std::min(2 * threads.count(), Crews::kEnoughJobs) && filter_floats(tiling) <= kFloatsInL3;
+}
 
 // A job is a block of tiles, or a chunk of images if the pool runs apart.
 class Forward {
@@ -18,7 +21,7 @@ class Forward {
         tiling_(tiling),
         jobs_(tiling.fuses_pool() ? ceil_div(tiling.tiles(), block_limit(tiling))
                                   : ceil_div(tiling.conv.in.n, Chunk::limit(tiling))),
-        crews_(threads, jobs_ >= 2 * threads.count() && filter_floats(tiling) <= knob("WS", kSharedFilterFloats)),
+        crews_(threads, work_apart(threads, tiling, jobs_)),
         u_(Planes::by_panels(*tiling.method, tiling.conv.in.c, tiling.conv.filters, memory)),
         bias_(memory.take<float>(pitch_of(tiling.conv.filters))),
         buffers_(memory.take<std::byte>(crews_.count() * bytes_for<Buffers>(tiling))) {}
@@ -33,7 +36,7 @@ class Forward {
                  [&](int64_t panel) { transform_filters_transposed(tiling_, panel * kPanel, views.w, u_); });
 
     const Output output{views.y, winners_in(conv, views.saved)};
-    crews_.take_jobs(jobs_, [&](int64_t crew, int64_t job) {
+    crews_.take_jobs(jobs_, [&](int64_t job, int crew) {
       const auto buffers = nth<Buffers>(buffers_, crew, tiling_);
       if (tiling_.fuses_pool()) {
         run_block(tiling_, part_of({0, tiling_.tiles()}, job, jobs_, kTileRows), input, output, buffers);

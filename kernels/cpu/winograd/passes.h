@@ -1,18 +1,12 @@
 // The stages put together. Both passes take the tiles in blocks, so that their points stay in cache.
 #pragma once
 
-#include <atomic>
-#include <cstdlib>
+#include <algorithm>
 
 #include "kernels/cpu/threads.h"
 #include "kernels/cpu/winograd/stages.h"
 
 namespace ringlet::cpu::winograd {
-
-inline int64_t knob(const char* name, int64_t otherwise) {
-  const char* v = getenv(name);
-  return v ? atol(v) : otherwise;
-}
 
 int64_t forward_bytes(const Threads& threads, const Tiling& tiling);
 void forward(const Threads& threads, const Tiling& tiling, const ConvViews& views, void* workspace);
@@ -20,6 +14,10 @@ void forward(const Threads& threads, const Tiling& tiling, const ConvViews& view
 int64_t backward_bytes(const Threads& threads, const Tiling& tiling);
 void backward(const Threads& threads, const Tiling& tiling, const ConvViews& views, const ConvGradients& gradients,
               void* workspace);
+
+// What a core can count on keeping in each cache.
+constexpr int64_t kFloatsInL2 = 128 * 1024;
+constexpr int64_t kFloatsInL3 = 1024 * 1024;
 
 // Of the transformed filters.
 inline int64_t filter_floats(const Tiling& tiling) {
@@ -29,10 +27,8 @@ inline int64_t filter_floats(const Tiling& tiling) {
 // Tiles in a block, at most. Few keep the block in the L2 cache. But every block reads all the filters, so the further
 // away those are, the more tiles must share them.
 inline int64_t block_limit(const Tiling& tiling) {
-  constexpr int64_t kFitL2 = 96 * 1024;
-  constexpr int64_t kFitL3 = 1024 * 1024;
   const int64_t floats = filter_floats(tiling);
-  return knob("WT", floats <= kFitL2 ? 24 : floats <= kFitL3 ? 48 : 144);
+  return floats <= kFloatsInL2 ? 24 : floats <= kFloatsInL3 ? 48 : 144;
 }
 
 inline int64_t block_rows(const Tiling& tiling) { return std::min(block_limit(tiling), tiling.tiles()); }
@@ -64,17 +60,17 @@ class Crews {
  public:
   Crews(const Threads& threads, bool apart) : all_(threads), crew_(apart ? 1 : threads.count()) {}
 
+  // With this many jobs, some threads without one lose less than all would by waiting at every stage.
+  static constexpr int kEnoughJobs = 8;
+
   int64_t count() const { return all_.count() / crew_.count(); }
   const Threads& crew() const { return crew_; }
 
-  // Calls work(crew, job) for every job, on whichever crew is free.
+  // Calls work(job, crew) for every job, on whichever crew is free.
   template <class Work>
   void take_jobs(int64_t jobs, const Work& work) const {
-    std::atomic<int64_t> next = 0;
-    const auto take = [&](int64_t crew) {
-      for (int64_t job = next++; job < jobs; job = next++) work(crew, job);
-    };
-    count() == 1 ? take(0) : all_.run(count(), take);
+    if (count() > 1) return all_.run_numbered(jobs, work);
+    for (int64_t job = 0; job < jobs; ++job) work(job, 0);  // Inside a parallel region, each stage would start threads.
   }
 
   // Within a job, these divide a stage among the crew.
@@ -100,9 +96,9 @@ class Crews {
 struct Chunk {
   Span images;
 
-  // Enough images to fill a block.
+  // Enough images for two blocks, so that few rows of the products are spare.
   static int64_t limit(const Tiling& tiling) {
-    return std::min(ceil_div(knob("WC", 2) * block_limit(tiling), tiling.grid.area()), tiling.conv.in.n);
+    return std::min(ceil_div(2 * block_limit(tiling), tiling.grid.area()), tiling.conv.in.n);
   }
 
   static View buffer(const Tiling& tiling, const Images& shape, Carver& memory) {
