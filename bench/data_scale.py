@@ -26,7 +26,17 @@ def measure(shards: list[Path], copies: int, program: Path, cache_mb: int) -> tu
             for shard in shards:
                 shutil.copyfile(shard, data / f"{copy}-{shard.name}")
         flags = f"--model softmax --image-size 224 --batch-size {BATCH} --epochs 1 --val-split 0 --cache-mb {cache_mb}"
-        command = [str(program), "train", "--data", str(data), "--out", str(out), "--device", "cpu", *flags.split()]
+        command = [
+            str(program.resolve()),
+            "train",
+            "--data",
+            str(data),
+            "--out",
+            str(out),
+            "--device",
+            "cpu",
+            *flags.split(),
+        ]
         start = time.perf_counter()
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         seconds = time.perf_counter() - start

@@ -15,15 +15,15 @@ namespace fs = std::filesystem;
 using Paths = std::vector<fs::path>;
 
 struct Place {
-  Part part = Part::train;
+  std::optional<Part> part;
   fs::path set;  // The folders on the way to a file, as far as the first that is named for a split.
 };
 
 // A folder's name outweighs the file's.
 Place place_of(const fs::path& file, const fs::path& root) {
-  Place place{part_named(file.filename().string()).value_or(Part::train), root};
+  Place place{part_named(file.filename().string()), root};
   for (const fs::path& folder : file.lexically_relative(root).parent_path()) {
-    if (const std::optional<Part> part = part_named(folder.string())) return {*part, place.set};
+    if (const std::optional<Part> part = part_named(folder.string())) return {part, place.set};
     place.set /= folder;
   }
   return place;
@@ -80,17 +80,31 @@ std::vector<std::string> words_in(const std::string& name) {
   return words;
 }
 
+// Beside train.csv, a file of some other name may well have been meant to be held out.
+void warn_of_unnamed_files(const Paths& train, const fs::path& root, std::vector<std::string>& warnings) {
+  const auto named = [&](const fs::path& file) { return place_of(file, root).part.has_value(); };
+  const auto unnamed = std::ranges::find_if(train, [&](const fs::path& file) {
+    return !named(file) && std::ranges::count(words_in(file.filename().string()), "submission") == 0;  // Never read.
+  });
+  if (unnamed == train.end() || std::ranges::none_of(train, named)) return;
+  warnings.push_back(
+      fmt::format("files that are named for no split, such as {}, are trained on too", unnamed->string()));
+}
+
 }  // namespace
 
 std::optional<Part> part_named(const std::string& name) {
   static const std::map<std::string, Part> kParts{
-      {"train", Part::train},           {"training", Part::train},    {"trainset", Part::train},
-      {"trainingset", Part::train},     {"val", Part::validation},    {"valid", Part::validation},
-      {"validation", Part::validation}, {"valset", Part::validation}, {"test", Part::test},
-      {"testing", Part::test},          {"testset", Part::test},      {"eval", Part::test}};
+      {"train", Part::train},      {"training", Part::train},      {"val", Part::validation},
+      {"valid", Part::validation}, {"validate", Part::validation}, {"validation", Part::validation},
+      {"dev", Part::validation},   {"test", Part::test},           {"testing", Part::test},
+      {"eval", Part::test},        {"evaluation", Part::test},     {"holdout", Part::test}};
   if (lower_case(name).find("t10k") != std::string::npos) return Part::test;
   std::optional<Part> part;
-  for (const std::string& word : words_in(name)) {
+  for (std::string word : words_in(name)) {
+    for (const std::string_view ending : {"set", "data"}) {
+      if (word.ends_with(ending)) word.resize(word.size() - ending.size());
+    }
     if (kParts.contains(word)) part = kParts.at(word);
   }
   return part;
@@ -109,11 +123,12 @@ SplitFiles split_files(const Listing& listing, Purpose purpose, std::vector<std:
         file.extension() == ".gz" && std::ranges::binary_search(files, fs::path(file).replace_extension());
     if (also_unpacked) continue;
     const bool one_split = purpose == Purpose::prediction || (purpose == Purpose::training && files.size() == 1);
-    const Part part = one_split ? Part::train : place_of(file, listing.root).part;
+    const Part part = one_split ? Part::train : place_of(file, listing.root).part.value_or(Part::train);
     (part == Part::train ? splits.train : part == Part::validation ? splits.validation : splits.test).push_back(file);
   }
   if (purpose == Purpose::training && splits.train.empty())
     throw bad_input("{}: found nothing to train on: every file is named for validation or test", listing.path);
+  if (purpose == Purpose::training) warn_of_unnamed_files(splits.train, listing.root, warnings);
   return splits;
 }
 

@@ -67,6 +67,14 @@ def test_a_lone_file_is_for_training_and_a_test_split_without_labels_is_set_asid
     assert "80 train, 20 validation, 30 unlabelled" in train(*QUICK, "--data", folder).stdout
 
 
+def test_less_usual_split_names_are_held_out_and_a_name_that_says_nothing_is_pointed_out(train, tmp_path):
+    names = ("myTrainingSet", "dev", "validationset", "holdout", "testdata", "more")
+    folder = write_files(tmp_path / "set", {f"{name}.tfrec": b"".join(digit_records("train")) for name in names})
+    said = train(*QUICK, "--data", folder).stdout
+    assert "200 train, 200 validation, 200 test" in said
+    assert "more.tfrec, are trained on too" in said
+
+
 def test_sets_in_different_folders_are_joined_only_by_a_glob(train, tmp_path):
     for name in ("small", "large"):
         write_records(tmp_path / "sets" / name)
