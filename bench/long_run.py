@@ -30,8 +30,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as out:
         command = f"mpirun --oversubscribe --bind-to none -np {options.ranks}".split()
         command += [str(options.build / "train_mnist"), "--out", out, "--max-steps", str(options.steps)]
-        command += "--image-size 8 --batch-size 16 --random-crop 0.9 --val-split 500".split()
-        command += "--eval-every 1000 --checkpoint-every 500".split()
+        command += ["--image-size=8", "--batch-size=16", "--random-crop=0.9", "--val-split=500"]
+        command += ["--eval-every=1000", "--checkpoint-every=500"]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as job:
             print("| Step | Resident KiB of each rank |\n| --: | --- |")
             for mark in (options.steps * tenths // 10 for tenths in (1, 3, 5, 7, 9)):

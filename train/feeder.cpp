@@ -34,7 +34,9 @@ Feeder::Feeder(Context& cx, const Data& data, const Split& split, const Problem&
   if (problem.is_table()) {
     samples_ = cx.empty(problem.input(source_.n));
   } else if (placement.has_own_gpu() && dataset_.in_memory() && !options.augmentation.any() &&
-             dataset_.size() * data.sample_bytes() <= cx.backend().free_bytes() / kResidentShare) {
+             split.size() * data.sample_bytes() <= cx.backend().free_bytes() / kResidentShare) {
+    resident_rows_ = split.rows;
+    std::ranges::sort(resident_rows_);
     put_all_on_device();
   } else {
     sender_ = cx.backend().fork();
@@ -47,11 +49,11 @@ Feeder::Feeder(Context& cx, const Data& data, const Split& split, const Problem&
 void Feeder::put_all_on_device() {
   const int64_t image_bytes = source_.h * source_.w * source_.c;
   picks_ = cx_.empty({source_.n, 1}, DType::i32);
-  samples_ = cx_.empty({dataset_.size(), source_.h, source_.w, source_.c}, DType::u8);
+  samples_ = cx_.empty({std::ssize(resident_rows_), source_.h, source_.w, source_.c}, DType::u8);
   for_each_piece(samples_, [&](const Tensor& piece, int64_t first) {
     std::vector<uint8_t> pixels(piece.size(0) * image_bytes);
     for (int64_t i = 0; i < piece.size(0); ++i) {
-      dataset_.read(first / image_bytes + i, std::span(pixels).subspan(i * image_bytes, image_bytes));
+      dataset_.read(resident_rows_[first / image_bytes + i], std::span(pixels).subspan(i * image_bytes, image_bytes));
     }
     piece.upload(pixels);
   });
@@ -86,7 +88,9 @@ Feeder::Part Feeder::next() {
   send_answers(part.rows);
   if (picks_) {
     std::vector<int32_t> picks(source_.n, 0);
-    std::ranges::copy(part.rows, picks.begin());
+    std::ranges::transform(part.rows, picks.begin(), [&](int64_t row) {
+      return std::ranges::lower_bound(resident_rows_, row) - resident_rows_.begin();
+    });
     picks_.upload(picks);
   } else {
     send_samples(bytes);

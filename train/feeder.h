@@ -65,8 +65,9 @@ class Feeder {
   Span share_;
   Images source_;   // Of one part. A table has only `n`.
   Tensor answers_;  // Labels, or in regression targets.
-  Tensor samples_;  // The whole data set if there are picks, else the part.
+  Tensor samples_;  // The whole split if there are picks, else the part.
   Tensor picks_;
+  std::vector<int64_t> resident_rows_;
 
   std::shared_ptr<Backend> sender_;
   Tensor incoming_;

@@ -3,7 +3,6 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cfloat>
-#include <charconv>
 #include <cmath>
 #include <cstdlib>
 #include <filesystem>
@@ -11,44 +10,14 @@
 #include "engine/errors.h"
 #include "io/data/classes.h"
 #include "io/limits.h"
+#include "train/flag_checks.h"
 
 namespace ringlet {
 namespace {
 
 constexpr int64_t kMaxCount = INT32_MAX;  // Steps and places in a batch are 32-bit words of a random counter.
 constexpr int64_t kMaxBatch = 1'000'000;
-constexpr int64_t kMaxThreads = 1024;
-
-// Numbers from `least` to `most`. Unlike CLI::Range it refuses NaN, and it speaks in words.
-CLI::Validator within(double least, double most, const std::string& words) {
-  return {[=](const std::string& text) {
-            double value = 0;
-            const bool fits = CLI::detail::lexical_cast(text, value) && least <= value && value <= most;
-            return fits ? "" : fmt::format("must be {}, not \"{}\"", words, text);
-          },
-          ""};
-}
-
-// Rewrites what it accepts, because CLI11 would read a job array's "010" as octal.
-CLI::Validator whole(int64_t least, int64_t most) {
-  return {[=](std::string& text) {
-            int64_t value = 0;
-            const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), value);
-            if (problem != std::errc() || *end != '\0' || value < least || value > most) {
-              return fmt::format("must be a whole number from {} to {}, not \"{}\"", least, most, text);
-            }
-            text = std::to_string(value);
-            return std::string();
-          },
-          ""};
-}
-
-// An empty path is usually a variable that was never set.
-const CLI::Validator kPath([](const std::string& text) { return text.empty() ? "the path is empty" : ""; }, "");
-const CLI::Validator kNotNegative = within(0, FLT_MAX, "a number, 0 or more");
 const CLI::Validator kBelowOne = within(0, std::nextafter(1.0F, 0.0F), "at least 0 and below 1");
-
-CLI::Validator one_of(const std::vector<std::string>& words) { return CLI::IsMember(words, CLI::ignore_case); }
 
 void add_data_flags(CLI::App& app, const TrainProgram& program, Flags& flags) {
   std::vector<std::string> models(program.models.size());
@@ -68,7 +37,8 @@ void add_image_flags(CLI::App& app, Flags& flags) {
   app.add_option("--image-size", flags.image_size, "The side that images are resized to")
       ->transform(whole(1, kMaxImageSide));
   app.add_option("--image-feature", flags.image_feature, "Its name in a TFRecord, if not a usual one");
-  app.add_option("--label-feature", flags.label_feature, "Its name in a TFRecord, if not a usual one");
+  app.add_option("--label-feature", flags.label_feature,
+                 "Its name in a TFRecord or a pixel CSV file, if not a usual one");
   app.add_flag("--skip-bad-images", flags.skip_bad_images, "Leave out, and count, images that cannot be decoded");
   app.add_option("--random-crop", flags.random_crop, "Train on random windows of at least this share of each side")
       ->check(within(DBL_MIN, 1, "a share above 0 and up to 1, such as 0.8"));

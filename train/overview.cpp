@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "io/data/classes.h"
+#include "train/settings.h"
 
 namespace ringlet {
 namespace {
@@ -151,16 +152,25 @@ std::string describe_plan(const Plan& plan, int ranks) {
                                     name_of(schedule.decay), counted(schedule.warmup_steps, "warm-up step")));
 }
 
-std::string describe_output(const RunFolder& folder, const Resumption& resumption, const Flags& flags,
-                            const Plan& plan) {
-  std::string text = line("Output", folder.path().string());
-  if (!resumption.state) return text;
-  for (const std::string& warning : resumption.warnings)
-    text += line("Warning", warning + "; using an earlier checkpoint");
-  const int64_t step = resumption.state->position.step;
-  text += line("Resuming", fmt::format("after step {}, from {}", step, folder.checkpoints().path_for(step).string()));
-  const std::vector<std::string> changes = changed_settings(*resumption.state, flags, plan);
-  return changes.empty() ? text : text + line("", fmt::format("changed: {}", fmt::join(changes, ", ")));
+std::string describe_output(const Run& run) {
+  std::string text = line("Output", run.folder->path().string());
+  if (!run.resumption.state) return text;
+  for (const std::string& warning : run.resumption.warnings) text += line("Warning", warning);
+  const int64_t step = run.plan.epochs.start.step;
+  text +=
+      line("Resuming", fmt::format("after step {}, from {}", step, run.folder->checkpoints().path_for(step).string()));
+  if (step == run.plan.steps)
+    return text + line("Notice", "it has all the steps that were asked for, so the model is its weights as they are");
+  const std::string changes = changed_settings(run.resumption, run.identity.settings);
+  return changes.empty() ? text : text + line("", "changed: " + changes);
+}
+
+std::string describe_finished(const Run& run) {
+  const std::string changes = changed_settings(run.resumption, settings_text(run.flags, run.plan));
+  return fmt::format(
+      "The run in {} is finished, after {} steps.{}\n{}", run.folder->path().string(), run.finished_at,
+      run.resumption.state ? " A larger --max-steps or --epochs goes on from there." : "",
+      changes.empty() ? "" : fmt::format("Not applied: {}. For a new run, name another --out.\n", changes));
 }
 
 }  // namespace ringlet

@@ -4,8 +4,7 @@
 #include <string>
 
 #include "dist/placement.h"
-#include "train/checkpoint/resume.h"
-#include "train/plan.h"
+#include "train/run.h"
 
 namespace ringlet {
 
@@ -16,8 +15,8 @@ std::string describe_network(const Trace& trace, const Module& network, const st
 
 std::string describe_machine(const Backend& backend, const Placement& placement, const Flags& flags, int ranks);
 std::string describe_plan(const Plan& plan, int ranks);
-std::string describe_output(const RunFolder& folder, const Resumption& resumption, const Flags& flags,
-                            const Plan& plan);
+std::string describe_output(const Run& run);
+std::string describe_finished(const Run& run);  // Instead of all that, if there is nothing to do.
 
 int64_t parameter_count(const Module& network);
 

@@ -18,7 +18,10 @@ struct Plan {
   int64_t log_every = 0;
   int64_t eval_every = 0;
 
-  int64_t epoch_of(int64_t step) const { return epochs.after(step - 1).epoch + 1; }
+  int64_t epoch_of(int64_t step) const {
+    return step > epochs.start.step ? epochs.after(step - 1).epoch + 1
+                                    : epochs.start.epoch + (epochs.start.row > 0 ? 1 : 0);
+  }
 };
 
 DeviceChoice device_choice(const Flags& flags);

@@ -7,18 +7,22 @@
 
 namespace ringlet {
 
-Recorder::Recorder(RunFolder& folder, const Resumption& resumption, const Replica& replica, const Data& data,
-                   const Flags& flags, const Plan& plan, const Placement& placement, int ranks)
-    : folder_(folder), data_(data), network_(*replica.network), console_(plan, flags.log_every.has_value()) {
-  const Trace trace = trace_of(replica.cx, *replica.network, plan.problem);
-  layers_ = describe_network(trace, network_, flags.model);
-  folder.open(flags, plan, placement, ranks);
-  board_ = std::make_unique<Board>(folder.events_path(), plan.epochs.start.step + 1);
+Recorder::Recorder(const Run& run, const Replica& replica)
+    : folder_(*run.folder),
+      data_(run.data),
+      network_(*replica.network),
+      console_(run.plan, run.flags.log_every.has_value()) {
+  const int ranks = run.group->size();
+  const Trace trace = trace_of(replica.cx, *replica.network, run.plan.problem);
+  layers_ = describe_network(trace, network_, run.flags.model);
+  folder_.open(run.flags, run.identity, run.plan, run.placement, ranks);
+  board_ = std::make_unique<Board>(folder_.events_path(), run.plan.epochs.start.step + 1);
   board_->log_graph(trace);
-  board_->log_samples(data);
+  board_->log_samples(data_);
 
-  say(describe_data(data, plan) + layers_ + describe_machine(replica.cx.backend(), placement, flags, ranks) +
-      describe_plan(plan, ranks) + describe_output(folder, resumption, flags, plan) + "\n");
+  say(describe_data(data_, run.plan) + layers_ +
+      describe_machine(replica.cx.backend(), run.placement, run.flags, ranks) + describe_plan(run.plan, ranks) +
+      describe_output(run) + "\n");
 }
 
 void Recorder::progress(const Progress& progress) {
@@ -27,10 +31,9 @@ void Recorder::progress(const Progress& progress) {
   console_.print_progress(progress);
 }
 
-void Recorder::score(int64_t step, const std::string& split, const Score& score, const std::optional<Score>& baseline,
-                     bool logged) {
+void Recorder::score(int64_t step, const std::string& split, const Score& score, const std::optional<Score>& baseline) {
   console_.print_score(step, split, score, baseline);
-  if (!logged) return;
+  if (split == "train" || folder_.had_score(step, split)) return;  // The train lines are those of the steps.
   folder_.log_score(step, split, score);
   board_->log_score(step, split, score);
 }

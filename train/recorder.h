@@ -3,11 +3,10 @@
 #include <mutex>
 
 #include "train/board.h"
-#include "train/checkpoint/resume.h"
 #include "train/console.h"
 #include "train/learner.h"
 #include "train/prediction.h"
-#include "train/run_folder.h"
+#include "train/run.h"
 
 namespace ringlet {
 
@@ -22,16 +21,13 @@ struct Review {
 class Recorder {
  public:
   // Opens the folder, and says what is about to be done.
-  Recorder(RunFolder& folder, const Resumption& resumption, const Replica& replica, const Data& data,
-           const Flags& flags, const Plan& plan, const Placement& placement, int ranks);
+  Recorder(const Run& run, const Replica& replica);
 
   void say(const std::string& text) { console_.print(text); }
   void progress(const Progress& progress);
   void weights(int64_t step) { board_->log_weights(step, network_); }
 
-  // Unless `logged`, it is only printed.
-  void score(int64_t step, const std::string& split, const Score& score, const std::optional<Score>& baseline,
-             bool logged);
+  void score(int64_t step, const std::string& split, const Score& score, const std::optional<Score>& baseline);
   void summary(const Outcome& outcome);
   void close(const Outcome& outcome, const Review& review);
 

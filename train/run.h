@@ -19,7 +19,8 @@ struct Run {
   Placement placement;
   Data data;
   Plan plan;
-  std::unique_ptr<RunFolder> folder;  // On rank 0.
+  Identity identity;  // This and the folder are on rank 0.
+  std::unique_ptr<RunFolder> folder;
   Resumption resumption;
   int64_t finished_at = 0;  // If the folder's run has done all that is planned, its steps.
 };

@@ -7,7 +7,6 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/errors.h"
-#include "train/settings.h"
 
 namespace ringlet {
 namespace {
@@ -39,15 +38,19 @@ Json metrics_line(int64_t step, int64_t epoch, const std::string& split, const S
 }
 
 // A job that was killed has logged steps that will be done again, and may have left half a line.
-void drop_lines_after(const fs::path& metrics, int64_t step) {
-  if (!fs::is_regular_file(metrics)) return;
+// Returns the splits that have a line at `step` itself.
+std::set<std::string> drop_lines_after(const fs::path& metrics, int64_t step) {
+  std::set<std::string> splits;
+  if (!fs::is_regular_file(metrics)) return splits;
   std::ifstream file(metrics);
   uintmax_t kept = 0;
   for (std::string text; std::getline(file, text) && !file.eof(); kept += text.size() + 1) {
     const Json line = Json::parse(text, nullptr, false);
     if (!line.is_object() || line.value("step", step + 1) > step) break;
+    if (line.at("step") == step) splits.insert(line.value("split", ""));
   }
   fs::resize_file(metrics, kept);
+  return splits;
 }
 
 void create(const fs::path& folder, std::string_view flag) {
@@ -74,22 +77,31 @@ CheckpointFolder RunFolder::checkpoints() const {
   return CheckpointFolder(checkpoints_.empty() && !path_.empty() ? path_ / "checkpoints" : checkpoints_);
 }
 
-void RunFolder::open(const Flags& flags, const Plan& plan, const Placement& placement, int ranks) {
+void RunFolder::open(const Flags& flags, const Identity& identity, const Plan& plan, const Placement& placement,
+                     int ranks) {
   plan_ = plan;
   setup_ = std::make_unique<Json>(Json{{"ranks", ranks},
                                        {"device", placement.on_gpu() ? "cuda" : "cpu"},
                                        {"link", name_of(placement.link)},
                                        {"graph", uses_graph(flags, placement)},
                                        {"threads", placement.threads},
-                                       {"settings", Json::parse(settings_text(flags, plan))}});
+                                       {"settings", Json::parse(identity.settings)},
+                                       {"data_fingerprint", identity.data}});
   if (path_.empty()) path_ = new_run_folder(flags.model);
   create(path_, "--out");
   create(checkpoints().path(), "--checkpoint-dir");
   create(events_path(), "--log-dir");
+
+  // Two jobs that start together both find no folder. The second to get here must not take it for empty.
+  const bool new_folder = !lock_;
+  const bool new_checkpoints = !checkpoints_.empty() && !checkpoints_lock_;
   lock_what_exists();
+  if ((new_folder && fs::exists(summary_path())) || (new_checkpoints && checkpoints().newest_sound().state)) {
+    throw bad_input("--out: {} came into use by another job while this one was starting", path_.string());
+  }
 
   checkpoints().tidy(plan.epochs.start.step);
-  drop_lines_after(path_ / "metrics.jsonl", plan.epochs.start.step);
+  scored_at_start_ = drop_lines_after(path_ / "metrics.jsonl", plan.epochs.start.step);
   metrics_ = std::make_unique<OutputFile>(path_ / "metrics.jsonl", OutputFile::Mode::append);
 }
 
@@ -105,6 +117,10 @@ void RunFolder::log_progress(const Progress& progress) {
 
 void RunFolder::log_score(int64_t step, const std::string& split, const Score& score) {
   metrics_->write(metrics_line(step, plan_.epoch_of(step), split, score).dump() + "\n");
+}
+
+bool RunFolder::had_score(int64_t step, const std::string& split) const {
+  return step == plan_.epochs.start.step && scored_at_start_.contains(split);
 }
 
 void RunFolder::write_summary(const Outcome& outcome) const {

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
+#include <set>
 
 #include "dist/placement.h"
 #include "io/folder_lock.h"
@@ -23,7 +24,7 @@ class RunFolder {
   ~RunFolder();
 
   // Makes the folders, a new one under runs/ if there is no --out, and drops the metrics from after the plan's start.
-  void open(const Flags& flags, const Plan& plan, const Placement& placement, int ranks);
+  void open(const Flags& flags, const Identity& identity, const Plan& plan, const Placement& placement, int ranks);
 
   const std::filesystem::path& path() const { return path_; }
   std::filesystem::path model_path() const { return path_ / "model.safetensors"; }
@@ -34,6 +35,7 @@ class RunFolder {
 
   void log_progress(const Progress& progress);
   void log_score(int64_t step, const std::string& split, const Score& score);
+  bool had_score(int64_t step, const std::string& split) const;  // From before this start.
   void sync_metrics() { metrics_->sync(); }
   void write_summary(const Outcome& outcome) const;
 
@@ -46,6 +48,7 @@ class RunFolder {
   std::optional<FolderLock> lock_;
   std::optional<FolderLock> checkpoints_lock_;
   Plan plan_;
+  std::set<std::string> scored_at_start_;
   std::unique_ptr<nlohmann::ordered_json> setup_;  // The part of the summary that never changes.
   std::unique_ptr<OutputFile> metrics_;
 };

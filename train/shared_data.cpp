@@ -5,13 +5,9 @@
 #include <sstream>
 
 #include "engine/errors.h"
-#include "io/data/cache.h"
 
 namespace ringlet {
 namespace {
-
-constexpr int64_t kJobCacheMib = 1024;
-constexpr int64_t kLeastCacheMib = 128;
 
 void require_fitting_flags(const Flags& flags, const Model& model) {
   const auto refuse = [&](bool given, std::string_view flag) {
@@ -98,7 +94,6 @@ Data load_shared_data(Group& group, const Flags& flags, const Model& model) {
   });
   require_same_data(group, mine);
   if (flags.skip_bad_images) skip_broken_images(group, data);
-  cache_samples(data, flags.cache_mb.value_or(std::max(kJobCacheMib / group.size(), kLeastCacheMib)) << 20);
   return data;
 }
 

@@ -13,7 +13,6 @@
 #include "train/overview.h"
 #include "train/recorder.h"
 #include "train/run.h"
-#include "train/settings.h"
 #include "train/speedometer.h"
 #include "train/sync_check.h"
 
@@ -60,9 +59,7 @@ class Trainer {
                        flags_.checkpoint_every ? std::nullopt : std::optional(kSecondsBetweenCheckpoints)),
         outcome_{.parameters = parameter_count(*replica.network),
                  .optimizer_state_bytes = learner_.optimizer().state_bytes(),
-                 .skipped_images = run.data.skipped} {
-    group_.together([&] { fingerprint_ = fingerprint(run.data); });
-  }
+                 .skipped_images = run.data.skipped} {}
 
   Trainer(const Trainer&) = delete;
   Trainer& operator=(const Trainer&) = delete;
@@ -71,14 +68,14 @@ class Trainer {
   Outcome train() {
     if (run_.resumption.state) resume(*run_.resumption.state);
     group_.on_root([&] {
-      recorder_ = std::make_unique<Recorder>(*run_.folder, run_.resumption, replica_, run_.data, flags_, plan_,
-                                             run_.placement, group_.size());
+      recorder_ = std::make_unique<Recorder>(run_, replica_);
       recorder_->summary(outcome_);
       group_.on_failure([this](const Error& error) { recorder_->failure(error.what(), step_); });
     });
     try {
-      if (step_ == plan_.steps) evaluate(true, false);  // Only the results were missing.
+      if (step_ == plan_.steps) evaluate(true);  // Only the results were missing.
       while (step_ < plan_.steps && outcome_.stop_reason.empty()) advance();
+      if (outcome_.stop_reason.empty()) score_finally();
       finish();
     } catch (const std::exception& exception) {
       if (recorder_) recorder_->failure(with_advice(exception).what(), step_);
@@ -108,7 +105,7 @@ class Trainer {
       require_same_weights(group_, *replica_.network, step);
     }
     if (last || step % plan_.log_every == 0) report_progress();
-    if (last || step % plan_.eval_every == 0) evaluate(last, true);
+    if (last || step % plan_.eval_every == 0) evaluate(last);
 
     const Interruptions::Verdict verdict = interruptions_.after_step();
     if (!last) outcome_.stop_reason = verdict.stop_reason;
@@ -129,29 +126,35 @@ class Trainer {
         new Scored{name, split, {replica_.cx, run_.data, split, plan_, group_, run_.placement}});
   }
 
-  // Where there is a validation split, the test split is kept for the end. A table with neither is scored on its
-  // training rows.
-  void evaluate(bool last, bool logged) {
+  // The test split's last score waits until the last checkpoint is safe, and beside a validation split it has no other.
+  void evaluate(bool last) {
     if (flags_.no_eval && !last) return;
     speedometer_.pause();
     group_.set_activity(fmt::format("the evaluation after step {}", step_.load()));
     learner_.gather_weights();
-    if (logged) group_.on_root([&] { recorder_->weights(step_); });
+    if (step_ > outcome_.resumed_from) group_.on_root([&] { recorder_->weights(step_); });
     if (validation_) {
-      const Score score = outcome_.validation.emplace(evaluate(*validation_, last && !test_, logged));
-      if (logged && (outcome_.best.step == 0 || score.loss < outcome_.best.loss)) outcome_.best = {step_, score.loss};
+      const Score score = outcome_.validation.emplace(score_split(*validation_, last && !test_));
+      if (outcome_.best.step == 0 || score.loss < outcome_.best.loss) outcome_.best = {step_, score.loss};
+    } else if (test_ && !last) {
+      outcome_.test = score_split(*test_, false);
     }
-    if (test_ && (last || !validation_)) outcome_.test = evaluate(*test_, last, logged);
-    if (last && !validation_ && !test_ && run_.data.table && !flags_.no_eval)
-      outcome_.train = evaluate(*scored("train", run_.data.train), true, false);
   }
 
-  Score evaluate(Scored& scored, bool for_report, bool logged) {
+  // A table with nothing held out is scored on its training rows.
+  void score_finally() {
+    group_.set_activity("the last evaluation");
+    if (test_) outcome_.test = score_split(*test_, true);
+    if (run_.data.table && !validation_ && !test_ && !flags_.no_eval)
+      outcome_.train = score_split(*scored("train", run_.data.train), true);
+  }
+
+  Score score_split(Scored& scored, bool for_report) {
     if (for_report) review_ = {scored.name, scored.split};
     const Score score = scored.evaluator.score(*replica_.network, for_report ? &review_.predictions : nullptr);
     require_finite(score, scored.name, step_);
     if (run_.data.table) outcome_.baseline = baseline_score(run_.data, scored.split);
-    group_.on_root([&] { recorder_->score(step_, scored.name, score, outcome_.baseline, logged); });
+    group_.on_root([&] { recorder_->score(step_, scored.name, score, outcome_.baseline); });
     return score;
   }
 
@@ -166,8 +169,7 @@ class Trainer {
     Metrics mine;
     replica_.cx.backend().download(replica_.cx.metrics(), &mine, sizeof(mine));
     const RunState state{.position = plan_.epochs.after(step_),
-                         .data = fingerprint_,
-                         .settings = settings_text(flags_, plan_),
+                         .identity = run_.identity,
                          .moments = moment_names(plan_.optimizer),
                          .best = outcome_.best,
                          .unreported = group_.gather(mine)};
@@ -233,8 +235,7 @@ class Trainer {
   Speedometer speedometer_;
   Interruptions interruptions_;
   std::unique_ptr<Recorder> recorder_;  // On rank 0.
-  std::string fingerprint_;
-  std::atomic<int64_t> step_ = 0;  // The last that was done. A watchdog's thread may read it.
+  std::atomic<int64_t> step_ = 0;       // The last that was done. A watchdog's thread may read it.
   Review review_;
   Outcome outcome_;
 };
@@ -246,10 +247,7 @@ Outcome train(const std::shared_ptr<Group>& group, const Model& model, const Fla
     group->set_timeout(flags.timeout);
     const Run run(group, model, flags);
     if (run.finished_at > 0) {
-      if (group->is_root()) {
-        fmt::print("The run in {} is finished, after {} steps. A larger --max-steps or --epochs goes on from there.\n",
-                   run.folder->path().string(), run.finished_at);
-      }
+      if (group->is_root()) fmt::print("{}", describe_finished(run));
       return {.status = "finished", .steps = run.finished_at};
     }
 

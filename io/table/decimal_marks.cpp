@@ -32,7 +32,7 @@ std::optional<double> DecimalMarks::parse(std::string_view cell, std::string_vie
 void DecimalMarks::check() const {
   // Semicolons separate the cells in just those countries where the comma is the decimal mark.
   const bool comma_is_decimal = !point_.is_decimal && (comma_.is_decimal || reader_.separator() == ';');
-  const bool point_is_decimal = !comma_.is_used();
+  const bool point_is_decimal = !comma_.is_used() && (point_.is_decimal || reader_.separator() != ';');
   for (const std::string& doubt :
        {comma_is_decimal ? "" : comma_.first_doubt, point_is_decimal ? "" : point_.first_doubt}) {
     if (!doubt.empty())

@@ -129,7 +129,7 @@ void read_header(const Header& header, const DataOptions& options, PixelLayout& 
     if (place == layout.label || is_unnamed(name) || std::ranges::count(kIdNames, name_key(name)) > 0) continue;
     if (std::ranges::any_of(name, is_digit)) {
       layout.pixels.push_back(place);
-    } else if (!layout.label) {
+    } else if (!layout.label && options.label_feature.empty()) {
       layout.label = place;
     } else {
       layout.notes.push_back(fmt::format("column {} is no pixel, and is left out", in_quotes(name)));
@@ -169,7 +169,8 @@ PixelLayout find_pixel_layout(const std::filesystem::path& path, const DataOptio
 
   const int64_t values = std::ssize(layout.pixels);
   std::optional<ImageShape> shape = shape_of(values, header.names()[layout.pixels.back()], options);
-  if (!shape && !layout.label) shape = shape_of(values - 1, "", options);
+  if (!shape && !layout.label && (options.label_feature.empty() || !layout.has_header))
+    shape = shape_of(values - 1, "", options);
   if (!shape)
     throw header.error(
         fmt::format("{} columns of pixels make no square image, grey or colour{}", values, kIfItIsATable));

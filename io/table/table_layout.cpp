@@ -13,12 +13,23 @@ using Kind = TableLayout::Kind;
 
 constexpr int64_t kSurveyRows = 10'000;
 
+// "1,200.00", "$12" and "45%" are numbers as a spreadsheet shows them. One-hot encoding would hide that they were not
+// read.
+bool is_formatted_number(std::string_view cell) {
+  std::string bare(cell);
+  for (const std::string_view sign : {"$", "€", "£", "%"}) {
+    if (const size_t at = bare.find(sign); at != std::string::npos) bare.erase(at, sign.size());
+  }
+  if (bare.find('.') != std::string::npos) std::erase(bare, ',');
+  return parse_any_number(trimmed(bare)).has_value();
+}
+
 struct Tally {
   int64_t numbers = 0;
   int64_t texts = 0;
 
   void add(std::string_view cell) {
-    if (parse_any_number(cell)) {
+    if (parse_any_number(cell) || is_formatted_number(cell)) {
       ++numbers;
     } else if (!is_missing_number(cell)) {
       ++texts;

@@ -1,5 +1,6 @@
 #include "io/table/table_rows.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "io/data/classes.h"
@@ -13,6 +14,12 @@ using Kind = TableLayout::Kind;
 
 Error cell_error(const CsvReader& reader, std::string_view column, std::string_view problem) {
   return reader.error(fmt::format("column {}: {}", in_quotes(column), problem));
+}
+
+bool is_word_for_total(std::string_view cell) {
+  if (cell.find_first_of("Tt") == std::string_view::npos) return false;
+  const std::string key = name_key(cell);
+  return key == "total" || key == "totals" || key == "total:" || key == "grandtotal";
 }
 
 // "3.0" is class "3": pandas writes whole numbers so once their column has had an empty cell.
@@ -43,7 +50,11 @@ void TableRows::add_file(const std::filesystem::path& path) {
   const int64_t first_row = size();
   DecimalMarks marks(reader);
   std::vector<double> cells(places.size() + 1, NAN);
+  bool says_total = false;
+  int64_t rows_of_totals = 0;  // If there are several, "Total" is a value like any other.
   while (reader.next()) {
+    says_total = std::ranges::any_of(reader.cells(), is_word_for_total);
+    rows_of_totals += says_total ? 1 : 0;
     for (size_t i = 0; i < places.size(); ++i) cells[i] = parse_input(reader, marks, i, reader.cells()[places[i]]);
     if (use_ != Use::predicting) cells.back() = parse_target(reader, marks, reader.cells()[target]);
     targets_.push_back(cells.back());
@@ -51,7 +62,8 @@ void TableRows::add_file(const std::filesystem::path& path) {
   }
   if (size() == first_row) throw header.error("there are no rows below the header");
   marks.check();
-  if (use_ != Use::predicting) refuse_row_of_totals();
+  if (use_ != Use::predicting && rows_of_totals == 1 && says_total)
+    throw bad_input("{}: the last row holds totals, not a sample; remove it", where(size() - 1));
 }
 
 double TableRows::parse_input(const CsvReader& reader, DecimalMarks& marks, size_t column, std::string_view cell) {
@@ -100,17 +112,6 @@ int64_t TableRows::look_up(const CsvReader& reader, size_t column, std::string_v
                                  kMaxLevels));
   }
   return number;
-}
-
-// Where a spreadsheet's "Total" falls in a column of text, nothing else would tell its last row from data.
-void TableRows::refuse_row_of_totals() const {
-  const int64_t last = size() - 1;
-  for (const Dictionary& dictionary : dictionaries_) {
-    if (dictionary.texts.empty() || dictionary.first_rows.back() != last) continue;
-    const std::string key = name_key(dictionary.texts.back());
-    if (key == "total" || key == "totals" || key == "total:" || key == "grandtotal")
-      throw bad_input("{}: the last row holds totals, not a sample; remove it", where(last));
-  }
 }
 
 void TableRows::adopt(const TableEncoding& encoding, const std::vector<std::string>& class_names) {

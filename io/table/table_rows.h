@@ -45,7 +45,6 @@ class TableRows : public Dataset {
   double parse_input(const CsvReader& reader, DecimalMarks& marks, size_t column, std::string_view cell);
   double parse_target(const CsvReader& reader, DecimalMarks& marks, std::string_view cell);
   int64_t look_up(const CsvReader& reader, size_t column, std::string_view text);
-  void refuse_row_of_totals() const;
 
   TableLayout layout_;
   Use use_;

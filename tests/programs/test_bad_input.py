@@ -102,7 +102,7 @@ def test_wrong_weights_are_refused(train, tmp_path):
 
 
 def test_a_trained_model_is_never_overwritten(train):
-    first = train("--model", "softmax", "--max-steps", 1)
+    first = train("--model", "softmax", "--max-steps", 1, "--checkpoint-every", 0)
     before = first.model, first.summary, first.metrics()
     train("--model", "softmax", "--max-steps", 2, "--out", first.out).assert_refused("holds a trained model")
     assert (first.model, first.summary, first.metrics()) == before
@@ -123,4 +123,4 @@ def test_a_loss_that_is_not_finite_stops_every_rank_and_saves_no_model(train, lo
     job = train("--optimizer", "sgd", "--lr", 1e30, "--max-steps", 6, "--log-every", log_every, "--no-eval", ranks=3)
     job.assert_refused("not finite at step 2", status=1)
     assert job.summary["status"] == "failed"
-    assert {file.name for file in job.out.iterdir()} == {"metrics.jsonl", "summary.json"}
+    assert list(job.out.rglob("*.safetensors*")) == []

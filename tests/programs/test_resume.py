@@ -147,11 +147,21 @@ def test_the_checkpoint_of_another_run_is_refused(train, tmp_path):
         (("--model", "cnn"), ['its model is "softmax", not "cnn"']),
         (("--image-size", 14), ["image_size"]),
         (("--optimizer", "sgd"), ["optimizer"]),
-        (("--data", write_digits(tmp_path / "other", test=31)), ["other data"]),
+        (("--data", write_digits(tmp_path / "other", train=101)), ["other data"]),
+        (("--seed", 1), ["seed"]),
         (("--val-split", 10), ["--val-split"]),
     ):
         resume(train, first.out, *flags, *other).assert_refused(str(checkpoint(first.out, 2)), *words)
     assert contents(first.out) == before
+
+
+def test_a_shared_checkpoint_folder_neither_overwrites_another_run_nor_makes_up_a_result(train, tmp_path):
+    flags = ("--model", "softmax", "--max-steps", 2, "--checkpoint-dir", tmp_path / "shared")
+    first = train(*flags)
+    other = train("--model", "softmax", "--max-steps", 1, "--seed", 5)
+    resume(train, other.out, *flags).assert_refused("holds a trained model", "seed")
+    again = train(*flags, "--lr", 0.5)
+    assert (again.model, again.summary["settings"]) == (first.model, first.summary["settings"])
 
 
 def test_the_last_few_and_the_best_are_kept(train):

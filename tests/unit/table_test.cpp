@@ -42,6 +42,14 @@ TEST_F(Table, NumbersAreStandardisedTextIsOneHotAndEmptyCellsAreZero) {
   EXPECT_EQ(encoding_of(data).value_of(1), 30);
 }
 
+TEST_F(Table, WhatASpreadsheetAddsForTheEyeIsRefusedAndNeverMisread) {
+  expect_refused("size;price\n66;990\n68;1.020\n", "\"1.020\" could be a fraction or thousands");
+  expect_refused("size,price\n1,\"1,200.00\"\n2,\"1,300.00\"\n", "\"1,200.00\" is not a number");
+  expect_refused("size,price\n45%,1\n46%,2\n", "\"45%\" is not a number");
+  options.ignore = {"name"};
+  expect_refused("name,size,price\na,1,2\nb,3,4\nTotal,4,6\n", "t.csv:4: the last row holds totals");
+}
+
 TEST_F(Table, ALogTargetComesBackInItsOwnUnits) {
   options.log_target = true;
   const Data data = load(kHouses);

@@ -122,7 +122,7 @@ struct OddRank {
 
 TEST(Checkpoint, CarriesWeightsMomentsAndUntrainedStateToAnyNumberOfRanks) {
   const std::filesystem::path path = testing::TempDir() + fmt::format("ringlet-{}.safetensors", getpid());
-  const RunState state{.settings = "{}", .moments = moment_names({})};
+  const RunState state{.identity = {.settings = "{}"}, .moments = moment_names({})};
   std::vector<std::vector<float>> expected;
   run_thread_group(3, [&](const std::shared_ptr<Group>& group) {
     OddRank rank(group, 1);

@@ -13,8 +13,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Metrics, loss, correct, count)
 std::string to_text(const RunState& state) {
   const Json json{{"format_version", kCheckpointFormatVersion},
                   {"position", state.position},
-                  {"data", state.data},
-                  {"settings", Json::parse(state.settings)},
+                  {"data", state.identity.data},
+                  {"settings", Json::parse(state.identity.settings)},
                   {"moments", state.moments},
                   {"best", state.best},
                   {"unreported", state.unreported}};
@@ -23,8 +23,11 @@ std::string to_text(const RunState& state) {
 
 RunState state_from(const std::string& text) {
   const Json json = Json::parse(text);
-  return {json.at("position"), json.at("data"), json.at("settings").dump(),
-          json.at("moments"),  json.at("best"), json.at("unreported")};
+  return {json.at("position"),
+          {json.at("settings").dump(), json.at("data")},
+          json.at("moments"),
+          json.at("best"),
+          json.at("unreported")};
 }
 
 int format_version_in(const std::string& text) { return Json::parse(text).at("format_version"); }

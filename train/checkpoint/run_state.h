@@ -17,11 +17,16 @@ struct Best {
   double loss = 0;
 };
 
+// What tells one run from another.
+struct Identity {
+  std::string settings;  // JSON, as in summary.json.
+  std::string data;      // The fingerprint of the training and validation rows.
+};
+
 // What a checkpoint holds besides tensors. There is no random state: every draw follows from the seed and the step.
 struct RunState {
   Position position;
-  std::string data;                  // Its fingerprint.
-  std::string settings;              // JSON, as in summary.json.
+  Identity identity;
   std::vector<std::string> moments;  // PyTorch's names for the optimizer's.
   Best best;
   std::vector<Metrics> unreported;  // Each rank's sums since the last line of metrics.
