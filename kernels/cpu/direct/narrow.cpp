@@ -6,6 +6,8 @@
 //   z[pixel, filter] = sum over taps of band[corners[pixel] + taps[tap]] w[tap, filter]
 //   dw[tap, filter] = sum over pixels of band[taps[tap] + corners[pixel]] dz[pixel, filter]
 // so one register tile serves both passes, with the two tables exchanged.
+#include <hwy/cache_control.h>
+
 #include <algorithm>
 
 #include "kernels/cpu/direct/direct.h"
@@ -64,6 +66,8 @@ HWY_INLINE void multiply_tile(Tag tag, const Product& product, int64_t first, in
 #pragma GCC unroll 6
   for (int i = 0; i < kRows; ++i) {
     if (first + i >= std::ssize(product.rows)) break;
+    // The next row of pixels follows in y, where a store would have to wait for its cache line.
+    if (kPass == Pass::forward) hwy::Prefetch(product.out.row(product.out.rows + first + i) + col);
 #pragma GCC unroll 2
     for (int v = 0; v < kVectors; ++v) {
       auto value = product.act == Act::relu ? relu(tag, sums[i][v]) : sums[i][v];

@@ -15,6 +15,7 @@ namespace {
 constexpr int64_t kPixels = 96;
 constexpr int64_t kDepth = 288;
 constexpr int64_t kCols = 128;
+constexpr int64_t kGradientPixels = kPixels * kDepth / kCols;  // Its blocks of patches are narrower.
 
 // Weight gradient.
 constexpr int64_t kSummedPixels = 256;
@@ -130,7 +131,7 @@ void data_gradient(const Threads& threads, const Conv& conv, View dz, View w, Sl
         dx.view.some_rows(conv.in.pixel(images[task].begin, 0, 0), conv.in.pixel(images[task].size(), 0, 0));
     if (!dx.accumulates()) std::fill_n(own.row(), own.stored(), 0.0F);
     const int64_t first = images[task].begin * image_pixels;
-    const Parts blocks(images[task].size() * image_pixels, 2 * kPixels);
+    const Parts blocks(images[task].size() * image_pixels, kGradientPixels);
     for (int64_t i = 0; i < blocks.count(); ++i) {
       const Span pixels{first + blocks[i].begin, first + blocks[i].end};
       for (int64_t col = 0; col < weights.cols.count(); ++col) {
