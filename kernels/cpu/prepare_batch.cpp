@@ -1,6 +1,7 @@
 // Bytes to floats. Resizing is separable: vectors blend the input rows under an output row, and then each output pixel
 // blends a few neighbours of that one line.
 #include <algorithm>
+#include <span>
 
 #include "kernels/cpu/backend.h"
 #include "kernels/resize.h"
@@ -32,8 +33,16 @@ void blend_rows(const uint8_t* bytes, int64_t row_bytes, const ResizeTaps& taps,
   });
 }
 
+// What an output column is blended from. Finding that takes three divisions, and it is the same in every line.
+struct Column {
+  int64_t place;
+  Span inputs;
+  float scale;
+};
+
 // The line passes through a small buffer that slides along it, so an image of any width needs no workspace.
-void resize_row(const PrepareBatch& batch, View bytes, View images, int64_t n, int64_t p) {
+void resize_row(const PrepareBatch& batch, View bytes, View images, int64_t n, int64_t p,
+                std::span<const Column> columns) {
   constexpr int64_t kBuffer = 4096;
   float line[kBuffer];
   Span buffered;
@@ -41,10 +50,8 @@ void resize_row(const PrepareBatch& batch, View bytes, View images, int64_t n, i
   const uint8_t* image = bytes.row<uint8_t>(batch.in.pixel(batch.source(n), 0, 0));
   const ResizeTaps rows(p, batch.in.h, batch.size.h);
 
-  for (int64_t q = 0; q < batch.size.w; ++q) {
+  for (const auto& [q, cols, scale] : columns) {
     const ResizeTaps taps(q, batch.in.w, batch.size.w);
-    const Span cols = taps.span();
-    const float scale = 1 / taps.total_weight();
     float* pixel = images.row(batch.out().pixel(n, p, q));
     for (int64_t c = 0; c < bytes.pitch; ++c) {
       float sum = 0;
@@ -61,6 +68,21 @@ void resize_row(const PrepareBatch& batch, View bytes, View images, int64_t n, i
   }
 }
 
+void resize_lines(const PrepareBatch& batch, View bytes, View images, Span lines) {
+  constexpr int64_t kColumns = 512;  // At a time.
+  Column columns[kColumns];
+  for (int64_t first = 0; first < batch.size.w; first += kColumns) {
+    const int64_t count = std::min(kColumns, batch.size.w - first);
+    for (int64_t i = 0; i < count; ++i) {
+      const ResizeTaps taps(first + i, batch.in.w, batch.size.w);
+      columns[i] = {first + i, taps.span(), 1 / taps.total_weight()};
+    }
+    for (int64_t line = lines.begin; line < lines.end; ++line) {
+      resize_row(batch, bytes, images, line / batch.size.h, line % batch.size.h, {columns, columns + count});
+    }
+  }
+}
+
 }  // namespace
 }  // namespace ringlet::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -69,7 +91,7 @@ HWY_AFTER_NAMESPACE();
 namespace ringlet {
 
 HWY_EXPORT(scale_range);
-HWY_EXPORT(resize_row);
+HWY_EXPORT(resize_lines);
 
 void CpuBackend::prepare_batch(const PrepareBatch& batch, View bytes, View images) {
   if (batch.size == Extent(batch.in.h, batch.in.w)) {
@@ -79,8 +101,9 @@ void CpuBackend::prepare_batch(const PrepareBatch& batch, View bytes, View image
                                         pixels * bytes.pitch);
     });
   } else {
-    threads_.for_lines(batch.out(),
-                       [&](int64_t n, int64_t p) { HWY_DYNAMIC_DISPATCH(resize_row)(batch, bytes, images, n, p); });
+    threads_.split(batch.in.n * batch.size.h, batch.size.w * batch.in.c, [&](int64_t first, int64_t count) {
+      HWY_DYNAMIC_DISPATCH(resize_lines)(batch, bytes, images, {first, first + count});
+    });
   }
 }
 

@@ -12,6 +12,12 @@ namespace {
 constexpr int64_t kTaskTiles = 16;
 constexpr int64_t kMostRows = 256;
 
+// As many for every thread.
+Parts output_parts(const Threads& threads, int64_t outputs) {
+  const int64_t tile = register_tile().h;
+  return {outputs, ceil_div(outputs, round_up(ceil_div(outputs, kTaskTiles * tile), threads.count())), tile};
+}
+
 struct Plan {
   int64_t width;  // The rows of a, as whole panels.
   Parts depths;
@@ -22,8 +28,7 @@ struct Plan {
   Plan(const Threads& threads, const Matmul& matmul, Carver& memory)
       : width(round_up(matmul.m, register_tile().w)),
         depths(matmul.k, std::min(kMostDepth, kCachedFloats / width), kLineFloats),
-        outputs(matmul.n, std::min<int64_t>(kTaskTiles * register_tile().h, ceil_div(matmul.n, threads.count())),
-                register_tile().h),
+        outputs(output_parts(threads, matmul.n)),
         panels(memory.take<float>(matmul.k * width)),
         sums(memory.matrix(threads.count(), outputs.size * width)) {}
 };
@@ -45,6 +50,7 @@ void multiply_transposed(const Threads& threads, const Matmul& matmul, const Mat
   threads.run_numbered(plan.outputs.count(), [&](int64_t task, int thread) {
     const Span outputs = plan.outputs[task];
     float* sums = plan.sums.row(thread);
+    const Span first_tiles = clip(outputs.begin, register_tile().h, outputs.end);
     if (operands.c.accumulates()) {
       std::fill_n(sums, plan.sums.cols, 0.0F);
       copy_transposed({c.row() + outputs.begin, 1, c.pitch}, {outputs.size(), matmul.m}, sums, plan.width);
@@ -57,7 +63,8 @@ void multiply_transposed(const Threads& threads, const Matmul& matmul, const Mat
                 .panels = plan.panels + depth.begin * plan.width,
                 .c = sums,
                 .c_pitch = plan.width,
-                .adds = step > 0 || operands.c.accumulates()});
+                .adds = step > 0 || operands.c.accumulates(),
+                .ahead = operands.b.transposed().stored(first_tiles, plan.depths[step + 1])});
     }
     copy_transposed({sums, 1, plan.width}, {matmul.m, outputs.size()}, c.row() + outputs.begin, c.pitch);
     finish(matmul, operands, {0, matmul.m}, outputs);
