@@ -17,7 +17,11 @@ using cpu::winograd::kTileRows;
 using cpu::winograd::Planes;
 using cpu::winograd::Product;
 
-constexpr int kMostVectors = HWY_ARCH_X86 && kLanes < 16 ? 2 : 4;  // AVX2 has 16 registers, the others 32.
+constexpr int kMostVectors = kRegisters / 8;
+
+// A running sum rounds more coarsely the larger it grows, and the transform back magnifies that. Starting afresh
+// after this many terms about halves the error of a layer with 384 channels.
+constexpr int64_t kMostTerms = 64;
 
 // All rows of kVectors vectors' worth of columns, kTileRows at a time in registers. That strip of b stays in the L1
 // cache, and meanwhile the next one, which may be as far away as main memory, is fetched bit by bit.
@@ -36,28 +40,32 @@ HWY_NOINLINE void multiply_strip(const Product& product, int64_t point, int64_t 
   const int64_t ahead_step = std::min(kPanel, ceil_div(kVectors * kLanes, ceil_div(rows, kTileRows)));
 
   for (int64_t row = 0; row < rows; row += kTileRows) {
-    Vec<Floats> sums[kTileRows][kVectors];
-    for (int i = 0; i < kTileRows; ++i) {
-      for (int v = 0; v < kVectors; ++v) sums[i][v] = Zero(tag);
-    }
     const float* from_a = a.data + point * a.plane + row * a_row;
     const float* from_b = strip;
+    float* to = c.at(row, col) + point * c.plane;
+    for (int64_t done = 0; done < depth; done += kMostTerms) {
+      Vec<Floats> sums[kTileRows][kVectors];
+      for (auto& line : sums) {
+        for (auto& sum : line) sum = Zero(tag);
+      }
+      const int64_t terms = std::min(kMostTerms, depth - done);
 #pragma GCC unroll 2
-    for (int64_t k = 0; k < depth; ++k, from_a += a_step, from_b += kPanel, ahead += ahead_step) {
-      __builtin_prefetch(ahead, 0, 2);
-      Vec<Floats> right[kVectors];
-      for (int v = 0; v < kVectors; ++v) right[v] = Load(tag, from_b + column(b, v));
+      for (int64_t k = 0; k < terms; ++k, from_a += a_step, from_b += kPanel, ahead += ahead_step) {
+        __builtin_prefetch(ahead, 0, 2);
+        Vec<Floats> right[kVectors];
+        for (int v = 0; v < kVectors; ++v) right[v] = Load(tag, from_b + column(b, v));
+#pragma GCC unroll 8
+        for (int i = 0; i < kTileRows; ++i) {
+          const auto left = Set(tag, from_a[i * a_row]);
+          for (int v = 0; v < kVectors; ++v) sums[i][v] = MulAdd(left, right[v], sums[i][v]);
+        }
+      }
+      const bool adds = accumulate || done > 0;
 #pragma GCC unroll 8
       for (int i = 0; i < kTileRows; ++i) {
-        const auto left = Set(tag, from_a[i * a_row]);
-        for (int v = 0; v < kVectors; ++v) sums[i][v] = MulAdd(left, right[v], sums[i][v]);
-      }
-    }
-    float* to = c.at(row, col) + point * c.plane;
-#pragma GCC unroll 8
-    for (int i = 0; i < kTileRows; ++i) {
 #pragma GCC unroll 4
-      for (int v = 0; v < kVectors; ++v) store_or_add(sums[i][v], tag, to + i * kPanel + column(c, v), accumulate);
+        for (int v = 0; v < kVectors; ++v) store_or_add(sums[i][v], tag, to + i * kPanel + column(c, v), adds);
+      }
     }
   }
 }
