@@ -1,8 +1,11 @@
-// The ring, the buckets and the sharded optimizer, with threads for ranks.
+// The ring, the buckets, the sharded optimizer and the verdict on a failed job, with threads for ranks.
+#include <latch>
+
 #include "dist/group.h"
 #include "dist/ring.h"
 #include "dist/sharded_optimizer.h"
 #include "dist/staged.h"
+#include "dist/verdict.h"
 #include "tests/unit/support.h"
 
 namespace ringlet {
@@ -11,9 +14,8 @@ namespace {
 using Ranks = const std::shared_ptr<Group>&;
 
 // Element i on rank r is i + 1000 r, so that sums are exact and a misplaced slice shows.
-void check_collectives(Collectives& collectives, const Context& cx) {
+void check_collectives(Collectives& collectives, const Context& cx, int64_t slice = 88) {
   const int ranks = collectives.size();
-  const int64_t slice = 88;  // Two uneven chunks.
   std::vector<float> mine(ranks * slice);
   std::vector<float> sums(ranks * slice);
   for (int i = 0; i < ranks * slice; ++i) {
@@ -42,6 +44,14 @@ TEST(Ring, LeavesEachRankItsOwnSliceOfTheSumAndThenAllOfIt) {
   }
 }
 
+TEST(Ring, PassesALongSliceOnInUnevenChunks) {
+  run_thread_group(3, [](Ranks group) {
+    const Context cx(make_cpu_backend(1));
+    Ring ring(group, cx.pool());
+    check_collectives(ring, cx, 600'000);
+  });
+}
+
 TEST(Group, AnErrorOnOneRankIsThrownOnAll) {
   run_thread_group(4, [](Ranks group) {
     const auto work = [&] {
@@ -49,6 +59,63 @@ TEST(Group, AnErrorOnOneRankIsThrownOnAll) {
     };
     EXPECT_THAT([&] { group->together(work); }, fails_with("rank 2: no file on 2"));
   });
+}
+
+TEST(Group, AnExchangeLeavesOutItsEmptyHalf) {
+  run_thread_group(3, [](Ranks group) {
+    float value = static_cast<float>(group->rank());
+    const View view{&value, DType::f32, 1, 1, 1};
+    if (group->rank() == 2) group->exchange(view, 0, {}, 0);
+    if (group->rank() == 0) group->exchange({}, 0, view, 2);
+    EXPECT_THAT(group->gather(value), testing::ElementsAre(2, 1, 2));
+  });
+}
+
+TEST(Courier, ThrowsAnErrandsErrorWhereItIsWaitedForAndDropsTheRest) {
+  std::vector<int> done;
+  {
+    Courier courier(true);
+    courier.send([&] { done.push_back(1); });
+    courier.send([] { throw failure("no link"); });
+    const Courier::Ticket last = courier.send([&] { done.push_back(3); });
+    EXPECT_THAT([&] { courier.wait_for(last); }, testing::ThrowsMessage<Error>(testing::StrEq("no link")));
+  }
+  EXPECT_THAT(done, testing::ElementsAre(1));
+}
+
+using State = Testimony::State;
+
+std::string verdict_on(const std::vector<Testimony>& ranks) {
+  return verdict(ranks, std::vector<std::string>(ranks.size(), "a"), 5).what();
+}
+
+const Testimony kTimedOut{.state = State::timed_out, .waiting = true, .activities = 7, .text = "step 7"};
+
+TEST(Verdict, BlamesTheRanksThatDoNotAnswer) {
+  EXPECT_THAT(verdict_on({kTimedOut, {}, kTimedOut}),
+              testing::StartsWith("step 7: timed out after 5 s waiting for rank 1 on a, which is not answering"));
+  EXPECT_THAT(verdict_on({kTimedOut, {}, {}, {}, {}, {}, {}}), testing::HasSubstr("rank 4 on a, and 2 more, which"));
+}
+
+TEST(Verdict, BlamesTheRankThatWaitsForNobody) {
+  EXPECT_THAT(verdict_on({kTimedOut, kTimedOut, {.state = State::running, .activities = 7, .text = "step 7"}}),
+              testing::EndsWith("waiting for rank 2 on a, which is still busy with step 7"));
+}
+
+TEST(Verdict, BlamesTheRankFurthestBehindWhereNoneKnowsThatItWaits) {
+  const Testimony ahead{.state = State::timed_out, .activities = 9, .text = "step 9"};
+  const Testimony behind{.state = State::timed_out, .activities = 7, .text = "step 7"};
+  EXPECT_THAT(verdict_on({ahead, behind, ahead}), testing::EndsWith("rank 1 on a, which is still busy with step 7"));
+  EXPECT_THAT(verdict_on({ahead, ahead}), testing::HasSubstr("the other ranks, which all answer"));
+}
+
+TEST(Verdict, PutsARanksOwnErrorBeforeWhatFollowedFromIt) {
+  const Testimony failed{.state = State::failed, .cause = Error::Cause::bad_input, .text = "no file"};
+  const Testimony cut_off{.state = State::cut_off, .text = "step 7: NCCL: remote error"};
+  EXPECT_EQ(verdict_on({kTimedOut, cut_off, failed, failed}), "rank 2: no file");
+  EXPECT_EQ(verdict_on({failed, failed}), "no file");
+  EXPECT_EQ(verdict({kTimedOut, failed}, {"a", "b"}, 5).cause(), Error::Cause::bad_input);
+  EXPECT_THAT(verdict_on({cut_off, {}}), testing::StartsWith("rank 0: step 7: NCCL: remote error, waiting for rank 1"));
 }
 
 TEST(Buckets, AreFreedFrontToBackOnceEveryGradientInThemIsReady) {
@@ -70,8 +137,11 @@ struct Trained {
   int64_t state_bytes = 0;
 };
 
+enum class Transfers { in_line, on_a_thread };
+
 // Four steps on a global batch of 6, which leaves some ranks without a sample. Many small buckets cut through weights.
-Trained train_on(int ranks, const OptimizerSettings& settings, DType storage = DType::f32) {
+Trained train_on(int ranks, const OptimizerSettings& settings, DType storage = DType::f32,
+                 Transfers transfers = Transfers::on_a_thread) {
   constexpr int64_t kBatch = 6;
   constexpr int64_t kPixels = 6 * 6 * 2;
   std::vector<Trained> results(ranks);
@@ -79,7 +149,8 @@ Trained train_on(int ranks, const OptimizerSettings& settings, DType storage = D
     Context cx(storage == DType::f32 ? make_cpu_backend(1) : make_reference_backend(storage));
     OddNet net;
     const Parameters parameters(cx, net, {.seed = 3, .shards = ranks});
-    Ring ring(group, cx.pool());
+    const auto side = std::make_shared<Pool>(cx.backend().fork());
+    Ring ring(group, transfers == Transfers::in_line ? cx.pool() : *side);
     ShardedOptimizer optimizer(cx, parameters, ring, settings, 700);
 
     const int64_t first = kBatch * group->rank() / ranks;
@@ -90,9 +161,11 @@ Trained train_on(int ranks, const OptimizerSettings& settings, DType storage = D
       std::vector<int32_t> labels(rows, kNoLabel);
       for (int i = 0; i < count; ++i) labels[i] = static_cast<int32_t>(first + i + step) % 7;
       const Tensor images = random_tensor(cx, {kBatch, 6, 6, 2}, step).part(first * kPixels, {rows, 6, 6, 2});
+      if (transfers == Transfers::on_a_thread) optimizer.start_gather();
       cx.backward(cross_entropy(cx, net(cx, images), labels_of(cx, labels)));
-      optimizer.step();
+      transfers == Transfers::on_a_thread ? optimizer.update() : optimizer.step();
     }
+    optimizer.gather();
 
     Trained& result = results[group->rank()];
     result.state_bytes = optimizer.state_bytes();
@@ -122,6 +195,44 @@ TEST(ShardedOptimizer, ReachesTheSameWeightsOnAnyNumberOfRanks) {
           << ranks << " ranks";
     }
   }
+}
+
+TEST(ShardedOptimizer, GivesTheSameBitsWithTransfersOnAThread) {
+  for (const OptimizerSettings& settings : {OptimizerSettings{}, {.clip_norm = 0.1F}}) {
+    EXPECT_EQ(train_on(3, settings).weights, train_on(3, settings, DType::f32, Transfers::in_line).weights);
+  }
+}
+
+// Backward completes all of its buckets, since none of its weights is unused.
+struct DenseNet : Module {
+  Linear logits{this, "logits", {.in = {6, 6, 2}, .out = 7}};
+
+  Tensor forward(Context& cx, Tensor x) override { return logits(cx, x); }
+};
+
+// This would hang if rank 0's backward waited for its buckets, or if they moved only when it asked for them.
+TEST(ShardedOptimizer, MovesBucketsWhileTheTrainingThreadIsElsewhere) {
+  std::latch backward_done(1);
+  std::latch other_updated(1);
+  run_thread_group(2, [&](Ranks group) {
+    Context cx(make_cpu_backend(1));
+    DenseNet net;
+    const Parameters parameters(cx, net, {.shards = 2});
+    Ring ring(group, *std::make_shared<Pool>(cx.backend().fork()));
+    ShardedOptimizer optimizer(cx, parameters, ring, {}, 700);
+    cx.begin_step({.step = 1, .samples = 2, .learning_rate = 0.01F});
+
+    if (!group->is_root()) backward_done.wait();
+    cx.backward(cross_entropy(cx, net(cx, random_tensor(cx, {1, 6, 6, 2}, 1)), labels_of(cx, {0})));
+    if (group->is_root()) {
+      backward_done.count_down();
+      other_updated.wait();
+      EXPECT_EQ(optimizer.traffic().waiting, 0);
+    }
+    optimizer.update();
+    if (!group->is_root()) other_updated.count_down();
+    EXPECT_GT(optimizer.traffic().moving, 0);
+  });
 }
 
 // These updates are far smaller than a bf16 step, so only f32 master weights can keep them.
