@@ -21,6 +21,7 @@ option(RINGLET_WERROR "Treat warnings as errors" OFF)
 
 include(Compilers)
 include(EmbedText)
+include(FolderUnits)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)

@@ -18,6 +18,7 @@ target_compile_options(ringlet_messages PRIVATE -w -O1)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/vips\\.cpp$")
 add_library(ringlet_io STATIC ${sources})
+compile_by_folder(ringlet_io)
 target_link_libraries(ringlet_io PUBLIC ringlet_engine
   PRIVATE ringlet_messages nlohmann_json::nlohmann_json PkgConfig::Isal PNG::PNG Threads::Threads ZLIB::ZLIB ${CSV_LIBRARY}
           ${CMAKE_DL_LIBS})

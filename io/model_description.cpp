@@ -17,6 +17,7 @@ constexpr const char* kVersionKey = "ringlet_format_version";
 std::string text_of(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
 int64_t size_from(const Json& number, int64_t most) {
+  if (!number.is_number_integer()) throw bad_input("a size is not a whole number");
   const auto size = number.get<int64_t>();
   if (size < 1 || size > most) throw bad_input("{} is not a size from 1 to {}", size, most);
   return size;

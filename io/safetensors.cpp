@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstring>
 #include <nlohmann/json.hpp>
+#include <numeric>
 
 #include "engine/errors.h"
 #include "io/checksum.h"
@@ -29,6 +30,18 @@ size_t find_digits(const std::string& header, std::string_view digits) {
   const std::string key = fmt::format(R"("{}":")", kChecksumKey);
   const size_t entry = header.find(key + std::string(digits));
   return entry == std::string::npos ? entry : entry + key.size();
+}
+
+constexpr uint64_t kMaxSize = uint64_t{1} << 50;  // Far past any file, and far below an overflow.
+
+Shape sizes_in(const nlohmann::json& list) {
+  Shape sizes;
+  for (const nlohmann::json& size : list) {
+    if (!size.is_number_unsigned() || size.get<uint64_t>() > kMaxSize)
+      throw bad_input("a size or an offset is not a whole number in range");
+    sizes.push_back(size.get<int64_t>());
+  }
+  return sizes;
 }
 
 int64_t float_width(const std::string& type) {
@@ -96,11 +109,18 @@ void SafetensorsReader::parse_header(const std::string& text) {
       if (name == "__metadata__") {
         entry.get_to(metadata_);
       } else {
-        const auto [begin, end] = entry.at("data_offsets").get<std::pair<int64_t, int64_t>>();
-        tensors_[name] = {entry.at("dtype").get<std::string>(), entry.at("shape").get<Shape>(), {begin, end}};
+        const Shape offsets = sizes_in(entry.at("data_offsets"));
+        const Shape shape = sizes_in(entry.at("shape"));
+        if (offsets.size() != 2) throw bad_input("\"{}\" does not have two offsets", name);
+        const auto product = [](double so_far, int64_t size) {
+          return so_far * std::max(static_cast<double>(size), 1.0);
+        };
+        if (std::accumulate(shape.begin(), shape.end(), 1.0, product) > kMaxSize)
+          throw bad_input("\"{}\" is too large", name);
+        tensors_[name] = {entry.at("dtype").get<std::string>(), shape, {offsets[0], offsets[1]}};
       }
     }
-  } catch (const nlohmann::json::exception& problem) {
+  } catch (const std::exception& problem) {
     throw bad_input("{}: its header is damaged: {}", name_, problem.what());
   }
 }

@@ -4,6 +4,7 @@ set -euo pipefail
 
 # shellcheck source=tools/gpu_programs.sh
 source "$(dirname "${BASH_SOURCE[0]}")/gpu_programs.sh"
+unset CHECKPOINT_DIR LOG_DIR # A job system's would make these runs resume one another.
 
 usage() {
   cat <<'END'

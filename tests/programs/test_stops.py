@@ -130,7 +130,9 @@ def test_a_full_disk_names_the_path_and_keeps_the_old_checkpoint(train, small_di
     assert_goes_on_unharmed(train, out, 2)
 
 
-@pytest.mark.skipif(b"libasan" in (BUILD / "train_mnist").read_bytes(), reason="the sanitizer needs unlimited addresses")
+@pytest.mark.skipif(
+    b"libasan" in (BUILD / "train_mnist").read_bytes(), reason="the sanitizer needs unlimited addresses"
+)
 def test_out_of_memory_says_what_was_asked_and_suggests_a_smaller_batch(train, tmp_path):
     data = write_digits(tmp_path / "many", train=2000, test=0)
     flags = ("--model", "flowers", "--data", data, "--image-size", 256, "--batch-size", 2000, "--val-split", 0)

@@ -11,7 +11,7 @@
 namespace ringlet {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
 constexpr const char* kPage =
 #include "serve/page.html.inc"
@@ -19,8 +19,8 @@ constexpr const char* kPage =
 constexpr std::string_view kModels = "/v1/models/";
 constexpr int kSpareReaders = 6;  // So that a few large photos do not hold up every small request.
 
-Reply json_reply(const Json& json, int status = 200) {
-  return {status, json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n"};
+Reply json_reply(const OrderedJson& json, int status = 200) {
+  return {status, json.dump(-1, ' ', false, OrderedJson::error_handler_t::replace) + "\n"};
 }
 
 Reply wrong_method(const Request& request) {
@@ -34,23 +34,23 @@ bool consume(std::string_view& text, std::string_view start) {
   return true;
 }
 
-Json prediction_of(const Answer& answer, const ModelDescription& model) {
+OrderedJson prediction_of(const Answer& answer, const ModelDescription& model) {
   if (model.problem.is_regression()) return {{"value", answer.value}};
   return {
       {"classes", answer.label}, {"name", model.class_names[answer.label]}, {"probabilities", answer.probabilities}};
 }
 
-Json json_of(const std::vector<Answer>& answers, bool by_column, const ModelDescription& model) {
-  Json all;
+OrderedJson json_of(const std::vector<Answer>& answers, bool by_column, const ModelDescription& model) {
+  OrderedJson all;
   for (const Answer& answer : answers) {
-    Json prediction = prediction_of(answer, model);
+    OrderedJson prediction = prediction_of(answer, model);
     if (by_column) {
       for (const auto& [key, value] : prediction.items()) all[key].push_back(std::move(value));
     } else {
       all.push_back(std::move(prediction));
     }
   }
-  return Json::object({{by_column ? "outputs" : "predictions", std::move(all)}});
+  return OrderedJson::object({{by_column ? "outputs" : "predictions", std::move(all)}});
 }
 
 Reply csv_reply(const std::vector<Answer>& answers, const ModelDescription& model) {
@@ -60,21 +60,21 @@ Reply csv_reply(const std::vector<Answer>& answers, const ModelDescription& mode
 }
 
 // As protobuf's JSON has a TensorInfo, with 64-bit numbers as text.
-void add_tensor(Json& tensors, const std::string& name, const char* type, const Shape& of_one = {}) {
-  Json sizes = Json::array({{{"size", "-1"}, {"name", ""}}});
+void add_tensor(OrderedJson& tensors, const std::string& name, const char* type, const Shape& of_one = {}) {
+  OrderedJson sizes = OrderedJson::array({{{"size", "-1"}, {"name", ""}}});
   for (const int64_t size : of_one) sizes.push_back({{"size", std::to_string(size)}, {"name", ""}});
   tensors[name] = {{"dtype", type}, {"tensor_shape", {{"dim", sizes}, {"unknown_rank", false}}}, {"name", name}};
 }
 
-Json signature_of(const ModelDescription& model) {
-  Json inputs;
+OrderedJson signature_of(const ModelDescription& model) {
+  OrderedJson inputs;
   if (model.table) {
     for (const auto& column : model.table->columns)
       add_tensor(inputs, column.name, column.levels.empty() ? "DT_FLOAT" : "DT_STRING");
   } else {
     add_tensor(inputs, "input", "DT_FLOAT", {model.source_size.h, model.source_size.w, model.problem.channels});
   }
-  Json outputs;
+  OrderedJson outputs;
   if (model.problem.is_regression()) {
     add_tensor(outputs, "value", "DT_DOUBLE");
   } else {
@@ -86,8 +86,8 @@ Json signature_of(const ModelDescription& model) {
 }
 
 // What the page needs, and a signature cannot say.
-Json details_of(const ModelDescription& model) {
-  Json details{{"network", model.model}, {"class_names", model.class_names}};
+OrderedJson details_of(const ModelDescription& model) {
+  OrderedJson details{{"network", model.model}, {"class_names", model.class_names}};
   if (model.table) {
     details["target"] = model.table->target.name;
     for (const auto& column : model.table->columns)
@@ -183,19 +183,19 @@ Reply Service::predict(Request request, BodyFormat format) {
     answers.push_back(answer_of(outputs, model_, fmt::format("instance {}", answers.size())));
 
   if (format != BodyFormat::tf_serving && request.accept == "text/csv") return csv_reply(answers, model_);
-  Json json = json_of(answers, query.by_column, model_);
+  OrderedJson json = json_of(answers, query.by_column, model_);
   if (dark_ink) json["warning"] = "an image looks like dark ink on white; a model of MNIST needs ?invert=1 for it";
   return json_reply(json);
 }
 
 Reply Service::status() const {
-  const Json version{
+  const OrderedJson version{
       {"version", version_}, {"state", "AVAILABLE"}, {"status", {{"error_code", "OK"}, {"error_message", ""}}}};
-  return json_reply({{"model_version_status", Json::array({version})}});
+  return json_reply({{"model_version_status", OrderedJson::array({version})}});
 }
 
 Reply Service::metadata() const {
-  Json json{{"model_spec", {{"name", name_}, {"signature_name", ""}, {"version", version_}}}};
+  OrderedJson json{{"model_spec", {{"name", name_}, {"signature_name", ""}, {"version", version_}}}};
   json["metadata"]["signature_def"]["signature_def"]["serving_default"] = signature_of(model_);
   json["metadata"]["ringlet"] = details_of(model_);
   return json_reply(json);
