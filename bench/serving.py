@@ -22,9 +22,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from onnx_server import Peer
 from PIL import Image
 
+from onnx_server import Peer
 from train_step import ROOT, output_of
 
 # Clients, and images in a request.

@@ -14,8 +14,8 @@ namespace {
 
 constexpr auto kGrace = std::chrono::milliseconds(2500);  // A launcher takes two seconds to kill its own ranks.
 constexpr auto kPoll = std::chrono::milliseconds(10);
-constexpr int kSignals =
-    3;  // The first has mpirun end the job. It stops waiting at the second, or from version 5 the third.
+// The first has mpirun end the job. It stops waiting at the second, or from version 5 the third.
+constexpr int kSignals = 3;
 
 bool ends_in_time(pid_t process) {
   for (auto waited = 0 * kPoll; waited < kGrace; waited += kPoll) {

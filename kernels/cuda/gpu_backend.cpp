@@ -53,9 +53,8 @@ void* GpuBackend::allocate(int64_t bytes) {
   const cudaError_t status = cudaMalloc(&memory, bytes);
   if (status == cudaErrorMemoryAllocation) {
     cudaGetLastError();  // Clears the error: the GPU is still usable.
-    throw Error(
-        fmt::format("out of memory on GPU {}: cudaMalloc was asked for {} MiB, and {} MiB are free",
-                    index_, ceil_div(bytes, kMiB), free_bytes() / kMiB));
+    throw Error(fmt::format("out of memory on GPU {}: cudaMalloc was asked for {} MiB, and {} MiB are free", index_,
+                            ceil_div(bytes, kMiB), free_bytes() / kMiB));
   }
   check(status, "cudaMalloc");
   return memory;

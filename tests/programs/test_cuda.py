@@ -62,6 +62,41 @@ def test_replayed_and_eager_steps_give_the_same_bits(train, tmp_path, ranks, pre
     assert replayed.model == eager.model
 
 
+SOFTMAX = ("--model", "softmax", "--image-size", 6, "--batch-size", 8, *ADAM, "--lr", 0.01, "--val-split", 4)
+
+
+def continued(train, job, *flags, **options):
+    later = train(*flags, "--out", job.out, **options)
+    later.out = job.out
+    return later
+
+
+def test_a_run_goes_on_from_the_cpu_to_gpus_and_back(train):
+    job = train(*SOFTMAX, "--max-steps", 2)
+    continued(train, job, *SOFTMAX, *CUDA, "--max-steps", 5, ranks=2, under=gpusim(2))
+    job = continued(train, job, *SOFTMAX, "--max-steps", 7)
+    assert job.summary["resumed_from"] == 5
+    assert_same_losses(job, train(*SOFTMAX, "--max-steps", 7))
+
+
+def test_a_bf16_run_resumes_with_the_same_bits(train):
+    flags = (*SOFTMAX, "--device", "cuda", "--precision", "bf16", "--random-flip", "--checkpoint-every", 1)
+    gpus = {"ranks": 2, "under": gpusim(2)}
+    job = continued(train, train(*flags, "--max-steps", 3, **gpus), *flags, "--max-steps", 6, **gpus)
+    assert job.summary["resumed_from"] == 3
+    assert job.model == train(*flags, "--max-steps", 6, **gpus).model
+
+
+@pytest.mark.parametrize("passes", [1, 2])
+def test_a_table_on_a_gpu_follows_the_cpu_in_fp32_by_default(train, tmp_path, passes):
+    rows = (f"{i},{'abcde'[i % 5]},{i % 7 / 4}\n" for i in range(30))
+    (tmp_path / "t.csv").write_text("size,kind,price\n" + "".join(rows))
+    flags = ("--model", "mlp", "--hidden", 9, "--data", tmp_path / "t.csv", "--target", "price", "--max-steps", 4)
+    job = train(*flags, "--device", "cuda", "--accumulate", passes, under=gpusim(1))
+    assert (job.summary["settings"]["precision"], job.summary["graph"]) == ("fp32", passes == 1)
+    assert_same_losses(job, train(*flags))
+
+
 def count_step_kernels(train, report, *flags):
     """A step that allocated or synchronised could not be captured, so that it ran as a graph shows that it does not."""
     launches = []
@@ -106,5 +141,5 @@ def test_two_ranks_on_this_machines_own_gpus(train):
     ],
 )
 def test_whole_networks_on_simulated_gpus(train, gpus, ranks, model):
-    flags = (*THREE_STEPS, "--model", *model)
+    flags = (*THREE_STEPS, "--timeout", 0, "--model", *model)  # A simulated step can take minutes.
     assert_same_losses(train(*flags, *CUDA, ranks=ranks, under=gpusim(gpus), timeout=2500), train(*flags))

@@ -6,9 +6,9 @@
 
 #include "engine/parameters.h"
 #include "io/data/idx.h"
+#include "io/data/sampler.h"
 #include "io/model_file.h"
 #include "io/safetensors.h"
-#include "io/data/sampler.h"
 #include "tests/unit/support.h"
 
 namespace ringlet {
