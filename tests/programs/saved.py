@@ -8,7 +8,6 @@ import math
 import re
 import struct
 import subprocess
-import zlib
 
 import pytest
 from jobs import BUILD, ENVIRONMENT, ROOT, digits, run
@@ -51,16 +50,6 @@ def digit(index):
 
 def fractions(pixels):
     return [pixel / 255 for pixel in pixels]
-
-
-def png(pixels, width=28, height=28, channels=1):
-    def chunk(kind, body):
-        return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
-
-    line = width * channels
-    rows = b"".join(b"\0" + bytes(pixels[first : first + line]) for first in range(0, len(pixels), line))
-    header = struct.pack(">IIBBBBB", width, height, 8, 0 if channels == 1 else 2, 0, 0, 0)
-    return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", zlib.compress(rows)) + chunk(b"IEND", b"")
 
 
 def write_pixel_csv(path, rows, labelled=True):

@@ -9,6 +9,7 @@ import shutil
 
 import pytest
 from jobs import BUILD, ROOT, digits, mpirun, run, write_digits
+from records import png
 from saved import (
     SOFTMAX,
     close_to,
@@ -18,7 +19,6 @@ from saved import (
     json_lines,
     needs_images,
     output,
-    png,
     predictions,
     ringlet,
     serving,
@@ -28,6 +28,7 @@ from saved import (
     write_flats,
     write_pixel_csv,
 )
+from test_cuda import gpusim
 
 COMMANDS = ["eval", "predict", "export", "register", "list", "serve"]
 
@@ -74,6 +75,14 @@ def test_eval_finds_the_rows_that_training_scored(cnn, tmp_path):
     assert again == pytest.approx(summary["validation"], abs=1e-5)
 
 
+def test_a_simulated_gpu_gives_the_cpus_answers(cnn, tmp_path):
+    rows = write_pixel_csv(tmp_path / "digits.csv", range(3))
+    job = run([*gpusim(1), BUILD / "ringlet", "predict", cnn, rows, "--format", "jsonl", "--device", "cuda"], None)
+    assert job.status == 0, job.stderr
+    on_gpu = [json.loads(line)["probabilities"] for line in job.stdout.splitlines()]
+    assert on_gpu == [pytest.approx(line["probabilities"], abs=1e-4) for line in predictions(cnn, rows)]
+
+
 def test_data_without_splits_is_scored_whole(tmp_path):
     rows = write_pixel_csv(tmp_path / "digits.csv", range(21))
     loss = sum(-math.log(expected_probabilities(i)[digits()[1][8 + i]]) for i in range(21)) / 21
@@ -105,7 +114,7 @@ def test_the_three_formats_say_the_same(tmp_path):
 def test_images_of_any_size_and_colour_are_predicted_in_the_order_given(tmp_path):
     (tmp_path / "b.png").write_bytes(png(digit(0)))
     large = [digit(1)[y // 3 * 28 + x // 3] for y in range(84) for x in range(84) for _ in "rgb"]
-    (tmp_path / "a.png").write_bytes(png(large, 84, 84, channels=3))
+    (tmp_path / "a.png").write_bytes(png(bytes(large), 84, 84, channels=3))
     (tmp_path / "notes.txt").write_text("stray")
     lines = predictions(SOFTMAX, tmp_path / "b.png", tmp_path / "a.png", tmp_path)
     assert [line["input"][-5:] for line in lines] == ["b.png", "a.png", "a.png", "b.png"]
@@ -118,7 +127,7 @@ def test_images_of_any_size_and_colour_are_predicted_in_the_order_given(tmp_path
 def test_dark_ink_is_warned_of_and_can_be_inverted(tmp_path):
     light, dark = tmp_path / "light.png", tmp_path / "dark.png"
     light.write_bytes(png(digit(0)))
-    dark.write_bytes(png([255 - pixel for pixel in digit(0)]))
+    dark.write_bytes(png(bytes(255 - pixel for pixel in digit(0))))
     assert ringlet("predict", SOFTMAX, light).stderr == ""
     assert "1 of 2 images look like dark ink" in ringlet("predict", SOFTMAX, light, dark).stderr
     job = ringlet("predict", SOFTMAX, dark, "--invert", "--format", "jsonl")

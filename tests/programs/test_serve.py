@@ -7,6 +7,7 @@ import random
 
 import pytest
 from jobs import TRAIN_IMAGES, TRAIN_LABELS, idx
+from records import png
 from saved import (
     SOFTMAX,
     close_to,
@@ -14,7 +15,6 @@ from saved import (
     expected_probabilities,
     fractions,
     needs_images,
-    png,
     predictions,
     ringlet,
     serving,
@@ -103,7 +103,7 @@ def test_invocations_go_by_content_type_and_accept(server, tmp_path):
 
 @needs_images
 def test_dark_ink_is_warned_of_and_can_be_inverted(server):
-    dark = png([255 - pixel for pixel in digit(0)])
+    dark = png(bytes(255 - pixel for pixel in digit(0)))
     assert "invert" in server.ask("/invocations", dark, {"Content-Type": "image/png"})[1]["warning"]
     (inverted,) = server.predict(dark, "application/x-image", "/invocations?invert=1")
     assert inverted["probabilities"] == close_to(expected_probabilities(0))

@@ -11,10 +11,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from saved import SOFTMAX, digit, expected_probabilities, needs_images, png, serving
+from records import png
+from saved import SOFTMAX, digit, expected_probabilities, needs_images, serving
 
 CLIENTS = 64
 DIGITS = 40
+IDLE_SECONDS = 5
 JSON = {"Content-Type": "application/json"}
 BAD_REQUESTS = [
     ("/invocations", b'{"instances": [[1, 2, 3]]}', JSON, 400),
@@ -34,8 +36,12 @@ def keep_asking(server, seed, seconds):
     """One client on one connection, who checks every answer. Returns how many there were."""
     choose, count, end = random.Random(seed), 0, time.monotonic() + seconds
     with contextlib.closing(server.connect()) as connection:
+        last = time.monotonic()
         while count == 0 or time.monotonic() < end:
-            count += 1
+            if time.monotonic() - last > IDLE_SECONDS / 2:
+                print("GAP", time.monotonic() - last)
+                connection.close()  # A busy machine has stalled us, and the server may hang up. It opens again.
+            count, last = count + 1, time.monotonic()
             if choose.random() < 0.2:
                 path, body, headers, status = choose.choice(BAD_REQUESTS)
                 assert server.ask(path, body, headers, connection=connection)[0] == status

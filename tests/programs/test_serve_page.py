@@ -5,7 +5,8 @@ import json
 import shutil
 
 import pytest
-from saved import SOFTMAX, digit, needs_images, png, serving, softmax_with, trained, write_flats
+from records import png
+from saved import SOFTMAX, digit, needs_images, serving, softmax_with, trained, write_flats
 
 webdriver = pytest.importorskip("selenium.webdriver")
 from selenium.webdriver.support.ui import Select, WebDriverWait  # noqa: E402
@@ -76,7 +77,7 @@ def test_a_stroke_gets_a_prediction_wherever_it_is_drawn(browser):
 def test_a_chosen_image_is_predicted_and_class_names_stay_text(browser, tmp_path):
     name = "</script><img src=x onerror=alert(1)>"
     model = softmax_with(tmp_path / "model.safetensors", classes=json.dumps([*"0123456", name, *"89"]))
-    (tmp_path / "dark.png").write_bytes(png([255 - pixel for pixel in digit(0)]))
+    (tmp_path / "dark.png").write_bytes(png(bytes(255 - pixel for pixel in digit(0))))
     (tmp_path / "text.png").write_text("no image")
     with serving(model) as server:
         page = Page(browser, server)

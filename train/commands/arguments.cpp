@@ -48,7 +48,7 @@ void add_eval(CLI::App& app, Arguments& to) {
   app.add_option("--split", to.split, "Default: test, else validation, else all rows")
       ->transform(one_of({"train", "validation", "test"}));
   app.add_flag("--json", to.json, "Print the score as a JSON object");
-  app.add_option("--val-split", to.reading.val_split, "Hold out rows as training does; default the run's own")
+  app.add_option("--val-split", to.val_split, "Hold out rows as training does; default the run's own")
       ->check(kNotNegative);
   app.add_option("--seed", to.seed, "Picks those rows; default the run's own")->transform(whole(0, INT64_MAX));
   app.add_option("--label-feature", to.reading.label_feature, "A TFRecord's label, if it has an unusual name");

@@ -24,6 +24,7 @@ struct Arguments {
   std::string data;
   DataOptions reading;
   std::string split;
+  std::optional<double> val_split;
   std::optional<uint64_t> seed;
 
   std::string format = "csv";

@@ -23,7 +23,7 @@ Json run_settings(const fs::path& model_file) {
 
 // Finds the rows that training held out, by drawing them in the same way.
 void hold_out_again(Data& data, const Arguments& arguments, const fs::path& model_file) {
-  const std::optional<double> given = arguments.reading.val_split;
+  const std::optional<double> given = arguments.val_split;
   if (!given && (arguments.split != "validation" || !data.validation.empty())) return;
   const Json settings = run_settings(model_file);
   hold_out(data, {.purpose = Purpose::evaluation,
@@ -50,7 +50,7 @@ NamedSplit choose_split(const Data& data, const std::string& wanted) {
 
 Score score_of(Predictor& predictor, const Data& data, const Split& split, bool skip_bad) {
   const ModelDescription& model = predictor.description();
-  const Rows rows = rows_of(data, split, model);
+  const Rows rows = rows_of(data, split);
   Score score{.regression = model.problem.is_regression()};
   run_rows(predictor, rows, skip_bad, [&](int64_t place, const Outputs& outputs) {
     const int64_t row = split.rows[place];
@@ -80,15 +80,12 @@ Score score_of(Predictor& predictor, const Data& data, const Split& split, bool 
 void eval_command(const Arguments& arguments, const std::vector<Model>& models) {
   const SavedModel saved = find_model(arguments.model, arguments.registry);
   Predictor predictor(saved.file, models, arguments.device, arguments.threads);
-  DataOptions options = suited_to(predictor.description(), arguments.reading);
-  options.purpose = Purpose::evaluation;
-  options.val_split.reset();
-  Data data = load_data(arguments.data, options);
+  const ModelDescription& model = predictor.description();
+  Data data = load_for(model, Purpose::evaluation, arguments.data, arguments.reading);
   hold_out_again(data, arguments, saved.file);
-  for (const std::string& warning : data.warnings) fmt::print(stderr, "Warning: {}\n", warning);
 
   const NamedSplit split = choose_split(data, arguments.split);
-  const Score score = score_of(predictor, data, *split.rows, options.skip_bad_images);
+  const Score score = score_of(predictor, data, *split.rows, arguments.reading.skip_bad_images);
   if (arguments.json) {
     const Json json = score.regression
                           ? Json{{"count", score.count}, {"mse", score.loss}}
@@ -97,11 +94,11 @@ void eval_command(const Arguments& arguments, const std::vector<Model>& models) 
     return;
   }
   const bool is_whole = split.name == "train" && data.validation.empty() && data.test.empty();
-  fmt::print("{} on {} {} rows of {} ({}): ", predictor.description().model, is_whole ? "all" : "the",
-             is_whole ? std::to_string(score.count) : fmt::format("{} {}", score.count, split.name), data.location,
-             data.format);
+  const std::string rows =
+      is_whole ? fmt::format("all {}", score.count) : fmt::format("{} {}", score.count, split.name);
+  fmt::print("{} on {} rows of {} ({}): ", model.model, rows, data.location, data.format);
   if (score.regression) {
-    fmt::print("mse {:.6g}{}\n", score.loss, options.log_target ? " in log units" : "");
+    fmt::print("mse {:.6g}{}\n", score.loss, model.table && model.table->log_target ? " in log units" : "");
   } else {
     fmt::print("loss {:.4f}, accuracy {:.2f}%\n", score.loss, 100 * score.accuracy);
   }

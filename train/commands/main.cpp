@@ -24,7 +24,9 @@ void export_command(const Arguments& arguments, const std::vector<Model>& models
     throw bad_input("--onnx: {} is a folder; name a file", arguments.onnx);
 
   Predictor predictor(saved.file, models, DeviceChoice::cpu);
-  std::filesystem::create_directories(std::filesystem::absolute(arguments.onnx).parent_path());
+  std::error_code problem;
+  std::filesystem::create_directories(std::filesystem::absolute(arguments.onnx).parent_path(), problem);
+  if (problem) throw bad_input("--onnx: cannot create the folder for {}: {}", arguments.onnx, problem.message());
   predictor.export_to_onnx(arguments.onnx);
   fmt::print("Saved {}\n", arguments.onnx);
 }

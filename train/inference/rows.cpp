@@ -1,12 +1,11 @@
 #include "train/inference/rows.h"
 
 #include <algorithm>
-#include <cstring>
 #include <filesystem>
-#include <fstream>
 #include <variant>
 
 #include "engine/errors.h"
+#include "io/data/byte_store.h"
 #include "io/data/paths.h"
 #include "io/image/formats.h"
 
@@ -28,61 +27,44 @@ std::vector<Reading> read_in_parallel(const Rows& rows, Span range, int threads)
   return readings;
 }
 
-std::string read_file(const std::string& path) {
-  const uintmax_t size = std::filesystem::file_size(path);
-  if (size > kMaxPhotoBytes) throw bad_input("{}: an image file may have at most {} bytes", path, kMaxPhotoBytes);
-  std::string bytes(size, '\0');
-  if (!std::ifstream(path, std::ios::binary).read(bytes.data(), std::ssize(bytes)))
-    throw bad_input("{}: {}", path, std::strerror(errno));
-  return bytes;
+Image read_image(const std::string& path) {
+  const InputFile file(path);
+  if (file.size() > kMaxPhotoBytes) throw bad_input("{}: over the limit of {} MiB", path, kMaxPhotoBytes >> 20);
+  return decode_image(file.start(file.size()), path);
 }
 
 bool is_image_file(const std::string& path) { return has_image_name(path) && std::filesystem::is_regular_file(path); }
 
 Rows rows_of_images(const std::vector<std::string>& paths, const ModelDescription& model) {
-  return {std::ssize(paths),
-          [paths, &model](int64_t row) { return sample_of(decode_image(read_file(paths[row]), paths[row]), model); },
+  return {std::ssize(paths), [paths, &model](int64_t row) { return sample_of(read_image(paths[row]), model); },
           [paths](int64_t row) { return paths[row]; }};
 }
 
 }  // namespace
 
-DataOptions suited_to(const ModelDescription& model, DataOptions options) {
+Data load_for(const ModelDescription& model, Purpose purpose, const std::string& path, DataOptions options) {
+  options.purpose = purpose;
   options.model = &model;
-  options.image_side = model.problem.height;
-  if (model.table) {
-    options.table = true;
-    options.target = model.table->target.name;
-    options.log_target = model.table->log_target;
-  }
-  return options;
+  Data data = load_data(path, options);
+  for (const std::string& warning : data.warnings) fmt::print(stderr, "Warning: {}\n", warning);
+  return data;
 }
 
-Rows rows_of(const Data& data, const Split& split, const ModelDescription& model) {
-  if (data.table.has_value() != model.table.has_value()) {
-    throw bad_input("{}: holds {}, but the model takes {}", data.location, data.table ? "a table" : "images",
-                    model.table ? "a table" : "images");
-  }
+Rows rows_of(const Data& data, const Split& split) {
   const auto shared = std::make_shared<const Split>(split);
-  const auto read = [shared, &model, size = Extent(data.height, data.width),
-                     channels = data.channels](int64_t place) -> Sample {
-    const int64_t row = shared->rows[place];
-    if (model.table) {
-      std::vector<float> numbers(model.problem.features);
-      shared->dataset->read(row, {reinterpret_cast<uint8_t*>(numbers.data()), numbers.size() * sizeof(float)});
-      return {.numbers = std::move(numbers)};
-    }
-    Image image{size, channels, std::vector<uint8_t>(size.area() * channels)};
-    shared->dataset->read(row, image.pixels);
-    return {.image = fit_image(std::move(image), size, model.problem.channels)};
+  const Image blank{{data.height, data.width}, data.channels};
+  const auto read = [shared, blank, is_table = data.table.has_value(), bytes = data.sample_bytes()](int64_t place) {
+    Sample sample{.image = blank};
+    is_table ? sample.numbers.resize(bytes / sizeof(float)) : sample.image.pixels.resize(bytes);
+    uint8_t* to = is_table ? reinterpret_cast<uint8_t*>(sample.numbers.data()) : sample.image.pixels.data();
+    shared->dataset->read(shared->rows[place], std::span(to, bytes));
+    return sample;
   };
   return {split.size(), read, [shared](int64_t place) { return shared->dataset->where(shared->rows[place]); }};
 }
 
 std::vector<Rows> rows_to_predict(const std::vector<std::string>& paths, const ModelDescription& model,
                                   const DataOptions& options) {
-  DataOptions for_model = suited_to(model, options);
-  for_model.purpose = Purpose::prediction;
   std::vector<Rows> all;
   for (auto path = paths.begin(); path != paths.end();) {
     // Image files that follow one another, as from a shell's *.png, share their batches.
@@ -90,9 +72,8 @@ std::vector<Rows> rows_to_predict(const std::vector<std::string>& paths, const M
       all.push_back(rows_of_images({path, end}, model));
       path = end;
     } else {
-      const Data data = load_data(*path++, for_model);
-      for (const std::string& warning : data.warnings) fmt::print(stderr, "Warning: {}\n", warning);
-      all.push_back(rows_of(data, data.unlabelled, model));
+      const Data data = load_for(model, Purpose::prediction, *path++, options);
+      all.push_back(rows_of(data, data.unlabelled));
     }
   }
   return all;
@@ -108,7 +89,7 @@ void run_rows(Predictor& predictor, const Rows& rows, bool skip_bad,
     std::vector<int64_t> places;
     for (int64_t i = 0; i < range.size(); ++i) {
       if (const Error* error = std::get_if<Error>(&readings[i])) {
-        if (!skip_bad) throw Error(*error);
+        if (!skip_bad || error->cause() != Error::Cause::bad_input) throw Error(*error);
         fmt::print(stderr, "Skipped {}\n", error->what());
       } else {
         batch.push_back(std::get<Sample>(std::move(readings[i])));

@@ -16,12 +16,13 @@ struct Rows {
   std::function<std::string(int64_t)> where;
 };
 
-// `options`, with all that the model settles filled in. The model must outlive them.
-DataOptions suited_to(const ModelDescription& model, DataOptions options);
+// load_data for a saved model. Its warnings go to stderr.
+Data load_for(const ModelDescription& model, Purpose purpose, const std::string& path, DataOptions options);
 
-// The model must outlive the results of these two.
-Rows rows_of(const Data& data, const Split& split, const ModelDescription& model);
+Rows rows_of(const Data& data, const Split& split);
+
 // From image files, folders, globs and data files, in the order given. All are opened before any is predicted.
+// The model must outlive the result.
 std::vector<Rows> rows_to_predict(const std::vector<std::string>& paths, const ModelDescription& model,
                                   const DataOptions& options);
 

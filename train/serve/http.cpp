@@ -18,6 +18,8 @@ using Handled = httplib::Server::HandlerResponse;
 constexpr const char* kAnyPath = R"([\s\S]*)";
 constexpr size_t kRequestsPerConnection = 10'000;
 constexpr auto kLinger = 2s;
+constexpr auto kPatience = 15s;  // With a client that stalls within a request.
+constexpr int kIdleSeconds = 5;  // Between requests. It is short because an idle connection keeps its thread.
 // The page needs nothing from elsewhere.
 constexpr const char* kPagePolicy =
     "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src blob: data:; connect-src "
@@ -142,6 +144,9 @@ void serve_http(const HttpOptions& options) {
   httplib::Server server;
   server.new_task_queue = [&] { return new httplib::ThreadPool(options.connections); };
   server.set_keep_alive_max_count(kRequestsPerConnection);
+  server.set_keep_alive_timeout(kIdleSeconds);
+  server.set_read_timeout(kPatience);
+  server.set_write_timeout(kPatience);
   server.set_tcp_nodelay(true);  // Headers and body are separate writes, and the second would wait 40 ms.
   add_handlers(server, options);
   const int port = open_port(server, options);
