@@ -39,7 +39,6 @@ def keep_asking(server, seed, seconds):
         last = time.monotonic()
         while count == 0 or time.monotonic() < end:
             if time.monotonic() - last > IDLE_SECONDS / 2:
-                print("GAP", time.monotonic() - last)
                 connection.close()  # A busy machine has stalled us, and the server may hang up. It opens again.
             count, last = count + 1, time.monotonic()
             if choose.random() < 0.2:
