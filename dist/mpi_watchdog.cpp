@@ -24,8 +24,9 @@ constexpr int kTestimonyTag = 0;
 constexpr int kVerdictTag = 1;
 
 std::string encode(const Testimony& one) {
+  constexpr size_t kLongestText = 3000;  // MPI delivers a message under 4 KB even if its sender then stops.
   return fmt::format("{} {:d} {} {} {}", static_cast<int>(one.state), one.waiting, one.activities,
-                     static_cast<int>(one.cause), one.text);
+                     static_cast<int>(one.cause), one.text.substr(0, kLongestText));
 }
 
 Testimony decode(const std::string& message) {

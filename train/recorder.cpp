@@ -46,14 +46,24 @@ void Recorder::summary(const Outcome& outcome) {
 
 void Recorder::close(const Outcome& outcome, const Review& review) {
   summary(outcome);
-  write_report(folder_.report_path(),
-               {folder_.path(), data_, network_, layers_, review.name, review.split, review.predictions});
   if (!outcome.stop_reason.empty()) {
     say(fmt::format(
         "Stopped by {} after step {}, and saved a checkpoint. To go on, run the same command with --out {}\n",
         outcome.stop_reason, outcome.steps, folder_.path().string()));
   }
-  say(fmt::format("Saved {} and {}\n", folder_.model_path().string(), folder_.report_path().string()));
+  say(fmt::format("Saved {}\n", folder_.model_path().string()));
+  report(review);
+}
+
+// The model does not depend on it, so a report that cannot be written is no failure of the run.
+void Recorder::report(const Review& review) {
+  try {
+    write_report(folder_.report_path(),
+                 {folder_.path(), data_, network_, layers_, review.name, review.split, review.predictions});
+    say(fmt::format("Saved {}\n", folder_.report_path().string()));
+  } catch (const std::exception& problem) {
+    say(fmt::format("Warning  no report was written: {}\n", problem.what()));
+  }
 }
 
 void Recorder::failure(const std::string& error, int64_t steps) {

@@ -30,6 +30,7 @@ class Recorder {
   void score(int64_t step, const std::string& split, const Score& score, const std::optional<Score>& baseline);
   void summary(const Outcome& outcome);
   void close(const Outcome& outcome, const Review& review);
+  void report(const Review& review);
 
   // May be called from any thread.
   void failure(const std::string& error, int64_t steps);

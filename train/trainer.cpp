@@ -78,7 +78,11 @@ class Trainer {
       if (outcome_.stop_reason.empty()) score_finally();
       finish();
     } catch (const std::exception& exception) {
-      if (recorder_) recorder_->failure(with_advice(exception).what(), step_);
+      if (recorder_) {
+        recorder_->failure(with_advice(exception).what(), step_);
+        if (!run_.placement.on_gpu() || group_.size() == 1)
+          recorder_->report({});  // Else the stream may wait for a peer.
+      }
       throw;
     }
     return outcome_;

@@ -124,3 +124,4 @@ def test_a_loss_that_is_not_finite_stops_every_rank_and_saves_no_model(train, lo
     job.assert_refused("not finite at step 2", status=1)
     assert job.summary["status"] == "failed"
     assert list(job.out.rglob("*.safetensors*")) == []
+    assert "not finite at step 2" in (job.out / "report.html").read_text()

@@ -205,6 +205,11 @@ def test_there_are_no_other_routes_and_no_files(server, method, path, status):
     assert (answer[0], list(answer[1])) == (status, ["error"])
 
 
+def test_a_reply_is_whole_and_plain_whatever_the_client_would_take(server):
+    path = "/v1/models/digits/metadata"
+    assert server.ask(path, headers={"Range": "bytes=0-9", "Accept-Encoding": "br, gzip"}) == server.ask(path)
+
+
 def test_a_port_in_use_is_named(server):
     ringlet("serve", SOFTMAX, "--port", server.port).assert_refused(f"port {server.port}", "in use")
     ringlet("serve", SOFTMAX, env={"SAGEMAKER_BIND_TO_PORT": str(server.port)}).assert_refused("in use")

@@ -24,7 +24,7 @@ Json run_settings(const fs::path& model_file) {
 // Finds the rows that training held out, by drawing them in the same way.
 void hold_out_again(Data& data, const Arguments& arguments, const fs::path& model_file) {
   const std::optional<double> given = arguments.val_split;
-  if (!given && (arguments.split != "validation" || !data.validation.empty())) return;
+  if (!given && ((arguments.split != "validation" && arguments.split != "train") || !data.validation.empty())) return;
   const Json settings = run_settings(model_file);
   hold_out(data, {.purpose = Purpose::evaluation,
                   .val_split = given.value_or(settings.value("val_split", 0.0)),

@@ -71,6 +71,11 @@ void discard_body(const httplib::ContentReader& read, bool multipart) {
   multipart ? read(in_time, in_time) : read(in_time);
 }
 
+bool has_body(const httplib::Request& request) {
+  return request.has_header("Transfer-Encoding") ||
+         (request.has_header("Content-Length") && request.get_header_value("Content-Length") != "0");
+}
+
 // cpp-httplib's own limit reads the whole body before it refuses, and misses chunked and compressed ones.
 void answer_post(const HttpOptions& options, const httplib::Request& request, httplib::Response& response,
                  const httplib::ContentReader& read) {
@@ -88,19 +93,27 @@ void answer_post(const HttpOptions& options, const httplib::Request& request, ht
     if (received <= kMaxBodyBytes) body.append(bytes, count);
     return received <= 4 * kMaxBodyBytes;  // Going on a while lets a client finish sending, and read the refusal.
   };
-  const bool has_body = request.has_header("Content-Length") || request.has_header("Transfer-Encoding");
-  const bool complete = !has_body || read(receive);
+  const bool complete = !has_body(request) || read(receive);
   if (received > kMaxBodyBytes) return send_and_hang_up(too_long(), response);
   if (!complete)
     return send_and_hang_up(error_reply(400, "the body is cut short, or its encoding is broken"), response);
   send(options.answer(request_of(request, std::move(body))), response);
 }
 
+// cpp-httplib has no switch for these. It would cut a reply into ranges, and compress it at Brotli's slowest setting.
+void ask_for_a_plain_reply(const httplib::Request& request) {
+  auto& own = const_cast<httplib::Request&>(request);
+  own.ranges.clear();
+  own.headers.erase("Accept-Encoding");
+}
+
 void add_handlers(httplib::Server& server, const HttpOptions& options) {
   server.set_pre_routing_handler([&](const httplib::Request& request, httplib::Response& response) {
+    ask_for_a_plain_reply(request);
     if (request.method == "POST") return Handled::Unhandled;
     if (request.method == "GET" || request.method == "HEAD") {
-      send(options.answer(request_of(request, "")), response);
+      const Reply reply = options.answer(request_of(request, ""));
+      has_body(request) ? send_and_hang_up(reply, response) : send(reply, response);
     } else {
       send_and_hang_up(error_reply(405, "only GET and POST are served"), response);
     }

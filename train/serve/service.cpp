@@ -166,8 +166,7 @@ Reply Service::invocations(Request request) {
 
 Reply Service::predict(Request request, BodyFormat format) {
   Query query = [&] {
-    readers_.acquire();
-    const std::shared_ptr<void> turn(nullptr, [&](void*) { readers_.release(); });
+    const std::scoped_lock turn(readers_);
     return read_body(std::move(request.body), format, model_);
   }();
 

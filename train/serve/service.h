@@ -1,11 +1,11 @@
 #pragma once
 
-#include <semaphore>
 #include <string>
 
 #include "train/serve/batcher.h"
 #include "train/serve/body.h"
 #include "train/serve/http.h"
+#include "train/serve/turnstile.h"
 
 namespace ringlet {
 
@@ -27,7 +27,7 @@ class Service {
   const ModelDescription& model_;
   std::string name_;
   std::string version_;
-  std::counting_semaphore<> readers_;  // Parsing and decoding take much memory, so only a few requests may at a time.
+  Turnstile readers_;  // Parsing and decoding take much memory, so only a few requests may at a time.
   Batcher batcher_;
 };
 
