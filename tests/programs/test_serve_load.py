@@ -76,8 +76,8 @@ def test_64_clients_get_their_own_answers():
 @needs_images
 @pytest.mark.slow
 def test_a_minute_of_64_clients_does_not_grow_the_server():
-    with serving(SOFTMAX) as server:
-        for _ in range(4):  # Until each of its threads has had a client.
+    with serving(SOFTMAX, "--connections", CLIENTS + 8) as server:
+        for _ in range(4):  # Until each of its threads has served every kind of request.
             crowd(server, 3)
         before = resident_mib(server.process)
         answers = crowd(server, 60)
