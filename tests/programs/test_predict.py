@@ -67,7 +67,8 @@ def test_eval_finds_the_rows_that_training_scored(cnn, tmp_path):
     data, summary = cnn.parent / "data", summary_of(cnn)
     assert score(cnn, data) == pytest.approx(summary["test"], abs=1e-5)
     assert score(cnn, data, "--split", "validation") == pytest.approx(summary["validation"], abs=1e-5)
-    assert score(cnn, data, "--split", "train")["count"] == 300
+    assert score(cnn, data, "--split", "train")["count"] == 300 - summary["validation"]["count"]
+    assert score(cnn, data, "--split", "train", "--val-split", 0)["count"] == 300
 
     alone = shutil.copy(cnn / "model.safetensors", tmp_path)
     ringlet("eval", alone, "--data", data, "--split", "validation").assert_refused("--val-split")
