@@ -27,7 +27,7 @@ std::string describe_samples(const Data& data, const Problem& problem) {
   if (data.table)
     return fmt::format("{} as {}", counted(std::ssize(data.table->columns), "column"),
                        counted(problem.features, "input"));
-  const std::string shape = fmt::format("{}x{}x{}", data.height, data.width, data.channels);
+  std::string shape = fmt::format("{}x{}x{}", data.height, data.width, data.channels);
   if (problem.height == data.height && problem.width == data.width) return shape;
   return fmt::format("{}, resized to {}x{}", shape, problem.height, problem.width);
 }

@@ -31,7 +31,7 @@ int64_t peak_memory_bytes() {
 }
 
 Error with_advice(const std::exception& exception) {
-  const Error error = as_error(exception);
+  Error error = as_error(exception);
   if (std::string_view(error.what()).find("out of memory") == std::string_view::npos) return error;
   return failure("{}; try a smaller --batch-size, or --accumulate N, which takes each batch in N parts", error.what());
 }
@@ -90,6 +90,8 @@ class Trainer {
 
  private:
   struct Scored {
+    Scored(std::string split_name, const Split& rows, const Trainer& of) : name(std::move(split_name)), split(rows), evaluator(of.replica_.cx, of.run_.data, rows, of.plan_, of.group_, of.run_.placement) {}
+
     std::string name;
     const Split& split;
     Evaluator evaluator;
@@ -126,8 +128,7 @@ class Trainer {
 
   std::unique_ptr<Scored> scored(const std::string& name, const Split& split) const {
     if (split.empty() || flags_.no_eval) return nullptr;
-    return std::unique_ptr<Scored>(
-        new Scored{name, split, {replica_.cx, run_.data, split, plan_, group_, run_.placement}});
+    return std::make_unique<Scored>(name, split, *this);
   }
 
   // The test split's last score waits until the last checkpoint is safe, and beside a validation split it has no other.

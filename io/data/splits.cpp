@@ -40,6 +40,7 @@ Paths one_set(const Listing& listing, std::vector<std::string>& warnings) {
   const std::map<std::string, Paths>& sets = sets_by_depth.begin()->second;
   if (sets.size() > 1) {
     std::vector<std::string> names;
+    names.reserve(sets.size());
     for (const auto& set : sets) names.push_back(set.first);
     throw bad_input("{}: holds several data sets; give --data one of {}, or a glob of all their files", listing.path,
                     fmt::join(names, ", "));
