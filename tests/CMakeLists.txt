@@ -56,6 +56,7 @@ foreach(file ${program_tests})
   add_pytest(programs.${subject} ${file})
 endforeach()
 add_pytest(pytorch tests/pytorch)
+set_tests_properties(pytorch PROPERTIES COST 100)  # The longest starts first.
 
 if(RINGLET_CUDA AND RINGLET_SIMULATE_GPU)
   get_property(reports GLOBAL PROPERTY gpu_report_files)

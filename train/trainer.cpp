@@ -90,7 +90,10 @@ class Trainer {
 
  private:
   struct Scored {
-    Scored(std::string split_name, const Split& rows, const Trainer& of) : name(std::move(split_name)), split(rows), evaluator(of.replica_.cx, of.run_.data, rows, of.plan_, of.group_, of.run_.placement) {}
+    Scored(std::string split_name, const Split& rows, const Trainer& of)
+        : name(std::move(split_name)),
+          split(rows),
+          evaluator(of.replica_.cx, of.run_.data, rows, of.plan_, of.group_, of.run_.placement) {}
 
     std::string name;
     const Split& split;

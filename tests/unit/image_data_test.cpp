@@ -77,6 +77,7 @@ struct DataFiles : testing::Test {
     const ModelDescription model{.problem = {1, 1, 1, std::ssize(known)}, .class_names = known};
     const Data data = load_data(write("set.tfrec", records), {.purpose = Purpose::evaluation, .model = &model});
     std::vector<int32_t> classes;
+    classes.reserve(data.train.size());
     for (const int64_t row : data.train.rows) classes.push_back(data.train.dataset->label(row));
     return classes;
   }

@@ -186,8 +186,9 @@ void Instances::add_pixel_csv(std::string_view text) {
 
 // Keys that the model does not know are passed over, as columns are in a file. null is an empty cell.
 void Instances::add_row(const Json& row) {
-  const TableEncoding& table = model_.table.value();
-  if (!row.is_object() && !(row.is_array() && row.size() == table.columns.size())) {
+  if (!model_.table) throw bad_input("{}: this model takes images", next_name());
+  const TableEncoding& table = *model_.table;
+  if (!row.is_object() && (!row.is_array() || row.size() != table.columns.size())) {
     throw bad_input("{}: expected {}, found {}", next_name(), expected(),
                     row.is_array() ? fmt::format("{} values", row.size()) : fmt::format("a JSON {}", row.type_name()));
   }

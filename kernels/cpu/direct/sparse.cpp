@@ -135,6 +135,7 @@ HWY_INLINE void pair_up(const Plan& plan, View images, const Region& region, Spa
           for (int64_t x = 0; x < cols.size(); ++x) visit(tag, outer + x * images.pitch, inner + x * kLanes, real);
         };
         // Pixels are padded to 8 floats, which may be half a vector.
+        // NOLINTNEXTLINE(bugprone-branch-clone): the two differ only where vectors are wider than 8.
         (block + 1) * kLanes <= images.pitch ? along_row(Floats()) : along_row(CappedTag<float, 8>());
       }
     }
