@@ -72,7 +72,7 @@ bool add_json_body(const Json& body, BodyFormat format, Instances& instances) {
   const bool by_row = body.contains("instances");
   const bool by_column = body.contains("inputs");
   if (by_row && by_column) throw bad_input(R"(give "instances" or "inputs", not both)");
-  if (const Json name = body.value("signature_name", Json(""));
+  if (const Json name = body.contains("signature_name") ? body.at("signature_name") : Json("");
       !name.is_string() || (name != "serving_default" && !name.get<std::string>().empty()))
     throw bad_input("the only signature is \"serving_default\"");
 
