@@ -34,9 +34,11 @@ AtomicFile::~AtomicFile() { std::remove(partial_.c_str()); }
 void AtomicFile::commit() {
   file_.sync();
   std::filesystem::rename(partial_, path_);
+  sync_folder(std::filesystem::absolute(path_).parent_path());  // Before any older file is deleted.
+}
 
-  // The new name must be on the disk too before an older file is deleted. Not every file system can say that it is.
-  const int folder = open(std::filesystem::absolute(path_).parent_path().c_str(), O_RDONLY | O_CLOEXEC);
+void sync_folder(const std::filesystem::path& path) {
+  const int folder = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (folder < 0) return;
   fsync(folder);
   close(folder);

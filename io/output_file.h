@@ -44,4 +44,7 @@ class AtomicFile {
   OutputFile file_;
 };
 
+// Waits until a folder's names are on the disk, where the file system can tell.
+void sync_folder(const std::filesystem::path& path);
+
 }  // namespace ringlet

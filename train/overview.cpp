@@ -88,8 +88,7 @@ std::string describe_data(const Data& data, const Plan& plan) {
   for (const std::string& warning : data.warnings) text += line("Warning", warning);
 
   std::vector<std::string> unseen;
-  for (const int32_t label : data.classes > 0 ? unseen_classes(data) : std::vector<int32_t>())
-    unseen.push_back(data.class_names[label]);
+  for (const int32_t label : unseen_classes(data)) unseen.push_back(data.class_names[label]);
   if (!unseen.empty()) text += line("Warning", "no training row has the label " + first_few(unseen));
   return text;
 }

@@ -25,14 +25,9 @@ fs::path new_run_folder(const std::string& model) {
   return path;
 }
 
-Json to_json(const Score& score) {
-  if (score.regression) return {{"count", score.count}, {"mse", score.loss}};
-  return {{"count", score.count}, {"loss", score.loss}, {"accuracy", score.accuracy}};
-}
-
 Json metrics_line(int64_t step, int64_t epoch, const std::string& split, const Score& score) {
   Json line{{"step", step}, {"epoch", epoch}, {"split", split}};
-  line.update(to_json(score));
+  line.update(json_of(score));
   line["loss"] = score.loss;
   return line;
 }
@@ -74,7 +69,7 @@ void RunFolder::lock_what_exists() {
 }
 
 CheckpointFolder RunFolder::checkpoints() const {
-  return CheckpointFolder(checkpoints_.empty() && !path_.empty() ? path_ / "checkpoints" : checkpoints_);
+  return CheckpointFolder(checkpoints_.empty() && !path_.empty() ? path_ / kCheckpointsFolder : checkpoints_);
 }
 
 void RunFolder::open(const Flags& flags, const Identity& identity, const Plan& plan, const Placement& placement,
@@ -101,8 +96,8 @@ void RunFolder::open(const Flags& flags, const Identity& identity, const Plan& p
   }
 
   checkpoints().tidy(plan.epochs.start.step);
-  scored_at_start_ = drop_lines_after(path_ / "metrics.jsonl", plan.epochs.start.step);
-  metrics_ = std::make_unique<OutputFile>(path_ / "metrics.jsonl", OutputFile::Mode::append);
+  scored_at_start_ = drop_lines_after(path_ / kMetricsFile, plan.epochs.start.step);
+  metrics_ = std::make_unique<OutputFile>(path_ / kMetricsFile, OutputFile::Mode::append);
 }
 
 RunFolder::~RunFolder() = default;
@@ -136,10 +131,10 @@ void RunFolder::write_summary(const Outcome& outcome) const {
   summary["tensor_memory_bytes"] = outcome.tensor_memory_bytes;
   summary["input_wait_share"] = outcome.input_wait_share;
   if (outcome.skipped_images > 0) summary["skipped_images"] = outcome.skipped_images;
-  if (outcome.train) summary["train"] = to_json(*outcome.train);
-  if (outcome.validation) summary["validation"] = to_json(*outcome.validation);
-  if (outcome.test) summary["test"] = to_json(*outcome.test);
-  if (outcome.baseline) summary["baseline"] = to_json(*outcome.baseline);
+  if (outcome.train) summary["train"] = json_of(*outcome.train);
+  if (outcome.validation) summary["validation"] = json_of(*outcome.validation);
+  if (outcome.test) summary["test"] = json_of(*outcome.test);
+  if (outcome.baseline) summary["baseline"] = json_of(*outcome.baseline);
   if (outcome.best.step > 0) summary["best"] = {{"step", outcome.best.step}, {"loss", outcome.best.loss}};
 
   AtomicFile file(summary_path());

@@ -15,6 +15,10 @@
 namespace ringlet {
 
 constexpr int kRunFormatVersion = 1;
+constexpr const char* kModelFile = "model.safetensors";
+constexpr const char* kSummaryFile = "summary.json";
+constexpr const char* kMetricsFile = "metrics.jsonl";
+constexpr const char* kCheckpointsFolder = "checkpoints";
 
 // The files of one run. Only rank 0 has one.
 class RunFolder {
@@ -27,8 +31,8 @@ class RunFolder {
   void open(const Flags& flags, const Identity& identity, const Plan& plan, const Placement& placement, int ranks);
 
   const std::filesystem::path& path() const { return path_; }
-  std::filesystem::path model_path() const { return path_ / "model.safetensors"; }
-  std::filesystem::path summary_path() const { return path_ / "summary.json"; }
+  std::filesystem::path model_path() const { return path_ / kModelFile; }
+  std::filesystem::path summary_path() const { return path_ / kSummaryFile; }
   std::filesystem::path report_path() const { return path_ / "report.html"; }
   std::filesystem::path events_path() const { return events_.empty() ? path_ / "tensorboard" : events_; }
   CheckpointFolder checkpoints() const;

@@ -1,5 +1,7 @@
 #include "train/score.h"
 
+#include <nlohmann/json.hpp>
+
 namespace ringlet {
 
 Metrics total(const std::vector<Metrics>& parts) {
@@ -20,6 +22,11 @@ Score score_of(const Metrics& sums, const Data& data) {
   const auto count = static_cast<double>(sums.count);
   return {sums.count, scale * sums.loss / count, static_cast<double>(sums.correct) / count, sums.diverged_at,
           regression};
+}
+
+nlohmann::ordered_json json_of(const Score& score) {
+  if (score.regression) return {{"count", score.count}, {"mse", score.loss}};
+  return {{"count", score.count}, {"loss", score.loss}, {"accuracy", score.accuracy}};
 }
 
 Score collect_score(Context& cx, Group& group, const Data& data) {

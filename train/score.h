@@ -1,5 +1,7 @@
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
+
 #include "dist/group.h"
 #include "engine/context.h"
 #include "io/data/dataset.h"
@@ -18,6 +20,9 @@ Metrics total(const std::vector<Metrics>& parts);
 
 // A regression's loss is put back in the units of the data's targets.
 Score score_of(const Metrics& sums, const Data& data);
+
+// As summary.json, metrics.jsonl and `eval --json` give it.
+nlohmann::ordered_json json_of(const Score& score);
 
 // What all ranks' contexts have summed since the last call. The same on every rank.
 Score collect_score(Context& cx, Group& group, const Data& data);

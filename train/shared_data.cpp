@@ -90,7 +90,7 @@ Data load_shared_data(Group& group, const Flags& flags, const Model& model) {
                                   .target = flags.target,
                                   .log_target = flags.log_target,
                                   .ignore = flags.ignore});
-    mine = fingerprint(data);
+    if (group.size() > 1) mine = fingerprint(data);
   });
   require_same_data(group, mine);
   if (flags.skip_bad_images) skip_broken_images(group, data);

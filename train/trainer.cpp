@@ -93,11 +93,14 @@ class Trainer {
     Scored(std::string split_name, const Split& rows, const Trainer& of)
         : name(std::move(split_name)),
           split(rows),
-          evaluator(of.replica_.cx, of.run_.data, rows, of.plan_, of.group_, of.run_.placement) {}
+          evaluator(of.replica_.cx, of.run_.data, rows, of.plan_, of.group_, of.run_.placement) {
+      if (of.run_.data.table) baseline = baseline_score(of.run_.data, rows);
+    }
 
     std::string name;
     const Split& split;
     Evaluator evaluator;
+    std::optional<Score> baseline;
   };
 
   // A checkpoint comes last, so that whatever was logged up to its step is on the disk with it.
@@ -161,7 +164,7 @@ class Trainer {
     if (for_report) review_ = {scored.name, scored.split};
     const Score score = scored.evaluator.score(*replica_.network, for_report ? &review_.predictions : nullptr);
     require_finite(score, scored.name, step_);
-    if (run_.data.table) outcome_.baseline = baseline_score(run_.data, scored.split);
+    outcome_.baseline = scored.baseline;
     group_.on_root([&] { recorder_->score(step_, scored.name, score, outcome_.baseline); });
     return score;
   }

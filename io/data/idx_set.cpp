@@ -10,6 +10,7 @@
 #include "engine/errors.h"
 #include "io/data/idx.h"
 #include "io/data/splits.h"
+#include "io/table/cells.h"
 
 namespace ringlet {
 namespace {

@@ -8,6 +8,7 @@
 #include "io/data/image_set.h"
 #include "io/data/splits.h"
 #include "io/image/formats.h"
+#include "io/table/cells.h"
 
 namespace ringlet {
 namespace {
@@ -25,13 +26,7 @@ class ImageFiles final : public ImageSet {
   std::string where(int64_t row) const override { return files_[row]; }
   Image image(int64_t row) const override { return decode_image(stored_bytes(row), files_[row]); }
 
-  std::string stored_bytes(int64_t row) const override {
-    const InputFile file(files_[row]);
-    const int64_t bytes = file.size();
-    if (bytes > kMaxPhotoBytes)
-      throw bad_input("{}: its {} bytes are over the limit of {} MiB", files_[row], bytes, kMaxPhotoBytes >> 20);
-    return file.start(bytes);
-  }
+  std::string stored_bytes(int64_t row) const override { return read_photo(files_[row]); }
 
  private:
   std::vector<std::string> files_;
@@ -103,6 +98,14 @@ Error no_classes(const std::string& path) {
 }
 
 }  // namespace
+
+std::string read_photo(const std::string& path) {
+  const InputFile file(path);
+  const int64_t bytes = file.size();
+  if (bytes > kMaxPhotoBytes)
+    throw bad_input("{}: its {} bytes are over the limit of {} MiB", path, bytes, kMaxPhotoBytes >> 20);
+  return file.start(bytes);
+}
 
 Data load_image_folders(const Listing& listing, const DataOptions& options, Labels& labels) {
   Data data{.format = "image folders", .location = listing.path, .label_field = "folder names"};

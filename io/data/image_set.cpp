@@ -11,8 +11,6 @@ namespace {
 constexpr int64_t kSurveyed = 64;
 constexpr int64_t kSideOfMixedImages = 64;
 
-bool same(Extent one, Extent other) { return one.h == other.h && one.w == other.w; }
-
 // What some images have in common.
 struct Survey {
   Extent size;
@@ -21,7 +19,7 @@ struct Survey {
 
   void add(const Image& image) {
     if (channels == 0) size = image.size;
-    sizes_differ = sizes_differ || !same(image.size, size);
+    sizes_differ = sizes_differ || image.size != size;
     channels = std::max(channels, image.channels);
   }
 };
@@ -56,12 +54,11 @@ void choose_shape(Data& data, const std::vector<std::shared_ptr<ImageSet>>& sets
   // Raw pixels keep their size and are resized on the device, so a model trained on them gets its images that way too.
   const Extent source = trained != nullptr ? options.model->source_size : size;
   const bool any_size_will_do = size.area() == 0 || !sets.front()->encoded();
-  const bool size_matters = any_size_will_do || !same(source, size);
+  const bool size_matters = any_size_will_do || source != size;
   if (size_matters || trained == nullptr) {
     const Survey seen = survey(*sets.front(), size_matters, options.skip_bad_images);
     if (trained == nullptr) data.channels = seen.channels;
-    const bool usable =
-        any_size_will_do ? std::max(seen.size.h, seen.size.w) <= kMaxImageSide : same(seen.size, source);
+    const bool usable = any_size_will_do ? std::max(seen.size.h, seen.size.w) <= kMaxImageSide : seen.size == source;
     if (usable && !seen.sizes_differ) size = seen.size;
   }
   if (size.area() == 0) {

@@ -177,11 +177,6 @@ const char* name_of(Format format) {
                                       : "image";
 }
 
-std::string lower_case(std::string text) {
-  std::ranges::transform(text, text.begin(), [](unsigned char letter) { return std::tolower(letter); });
-  return text;
-}
-
 std::string unpacked_start(const fs::path& file) {
   std::string start = InputFile(file).start(kTellingBytes);
   if (starts_a_record(start) || !looks_compressed(start)) return start;

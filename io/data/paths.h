@@ -24,7 +24,6 @@ Listing list_data(const std::string& path, bool for_table);
 
 bool has_image_name(const std::filesystem::path& file);
 const char* name_of(Format format);
-std::string lower_case(std::string text);
 
 // The first bytes of a file, once unpacked.
 std::string unpacked_start(const std::filesystem::path& file);

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "engine/errors.h"
+#include "io/table/cells.h"
 
 namespace ringlet {
 namespace {

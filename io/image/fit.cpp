@@ -76,7 +76,7 @@ Image with_channels(const Image& image, int64_t channels) {
 }  // namespace
 
 Image fit_image(Image image, Extent size, int64_t channels) {
-  if (image.size.h != size.h || image.size.w != size.w) image = resized(image, size);
+  if (image.size != size) image = resized(image, size);
   if (image.channels != channels) image = with_channels(image, channels);
   return image;
 }

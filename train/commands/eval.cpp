@@ -17,7 +17,7 @@ using Json = nlohmann::ordered_json;
 // Of the run that a model or a checkpoint lies in. Empty if it lies in none.
 Json run_settings(const fs::path& model_file) {
   fs::path folder = fs::absolute(model_file).parent_path();
-  if (folder.filename() == "checkpoints") folder = folder.parent_path();
+  if (folder.filename() == kCheckpointsFolder) folder = folder.parent_path();
   return fs::exists(folder / kSummaryFile) ? read_summary(folder).value("settings", Json::object()) : Json::object();
 }
 
@@ -87,10 +87,7 @@ void eval_command(const Arguments& arguments, const std::vector<Model>& models) 
   const NamedSplit split = choose_split(data, arguments.split);
   const Score score = score_of(predictor, data, *split.rows, arguments.reading.skip_bad_images);
   if (arguments.json) {
-    const Json json = score.regression
-                          ? Json{{"count", score.count}, {"mse", score.loss}}
-                          : Json{{"count", score.count}, {"loss", score.loss}, {"accuracy", score.accuracy}};
-    fmt::print("{}\n", json.dump());
+    fmt::print("{}\n", json_of(score).dump());
     return;
   }
   const bool is_whole = split.name == "train" && data.validation.empty() && data.test.empty();

@@ -1,8 +1,6 @@
 #include "train/inference/registry.h"
 
-#include <fcntl.h>
 #include <fmt/chrono.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <charconv>
@@ -62,14 +60,6 @@ int64_t latest_version(const fs::path& versions) {
   return latest;
 }
 
-// Waits until a file's contents, or a folder's names, are on the disk.
-void sync_to_disk(const fs::path& path) {
-  const int descriptor = open(path.c_str(), O_RDONLY);
-  const int problem = fsync(descriptor) == 0 ? 0 : errno;
-  close(descriptor);
-  if (problem != 0) throw failure("cannot write {}: {}", path.string(), std::strerror(problem));
-}
-
 // A hidden folder in which a version is put together. It becomes the version by one rename, which fails if another
 // process has taken that number: so a version is whole or absent, and no lock is needed.
 class Draft {
@@ -89,15 +79,15 @@ class Draft {
   const fs::path& path() const { return path_; }
 
   fs::path publish() {
-    for (const fs::path& file : fs::directory_iterator(path_)) sync_to_disk(file);
-    sync_to_disk(path_);
+    for (const fs::path& file : fs::directory_iterator(path_)) OutputFile(file, OutputFile::Mode::append).sync();
+    sync_folder(path_);
     const fs::path versions = path_.parent_path();
     for (int64_t version = latest_version(versions) + 1;; ++version) {
       fs::path folder = versions / std::to_string(version);
       std::error_code problem;
       fs::rename(path_, folder, problem);
       if (!problem) {
-        sync_to_disk(versions);
+        sync_folder(versions);
         return folder;
       }
       if (!fs::exists(folder)) throw failure("cannot create {}: {}", folder.string(), problem.message());

@@ -8,12 +8,11 @@
 #include <vector>
 
 #include "engine/model.h"
+#include "train/run_folder.h"
 
 namespace ringlet {
 
 constexpr int kRegistryFormatVersion = 1;
-constexpr const char* kModelFile = "model.safetensors";
-constexpr const char* kSummaryFile = "summary.json";
 constexpr const char* kEntryFile = "entry.json";
 
 // A run's summary and a version's entry, from their folder. Each refuses the format of a later release.

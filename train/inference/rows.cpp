@@ -5,9 +5,8 @@
 #include <variant>
 
 #include "engine/errors.h"
-#include "io/data/byte_store.h"
+#include "io/data/image_folders.h"
 #include "io/data/paths.h"
-#include "io/image/formats.h"
 
 namespace ringlet {
 namespace {
@@ -27,16 +26,11 @@ std::vector<Reading> read_in_parallel(const Rows& rows, Span range, int threads)
   return readings;
 }
 
-Image read_image(const std::string& path) {
-  const InputFile file(path);
-  if (file.size() > kMaxPhotoBytes) throw bad_input("{}: over the limit of {} MiB", path, kMaxPhotoBytes >> 20);
-  return decode_image(file.start(file.size()), path);
-}
-
 bool is_image_file(const std::string& path) { return has_image_name(path) && std::filesystem::is_regular_file(path); }
 
 Rows rows_of_images(const std::vector<std::string>& paths, const ModelDescription& model) {
-  return {std::ssize(paths), [paths, &model](int64_t row) { return sample_of(read_image(paths[row]), model); },
+  return {std::ssize(paths),
+          [paths, &model](int64_t row) { return sample_of(decode_image(read_photo(paths[row]), paths[row]), model); },
           [paths](int64_t row) { return paths[row]; }};
 }
 

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/errors.h"
+#include "train/run_folder.h"
 
 namespace ringlet {
 namespace {
@@ -41,7 +42,7 @@ std::string text_of(const Json& value) {
 }  // namespace
 
 RunRecord::RunRecord(const std::filesystem::path& folder) {
-  const Json summary = Json::parse(open(folder / "summary.json"));
+  const Json summary = Json::parse(open(folder / kSummaryFile));
   status = summary.at("status");
   error = summary.value("error", "");
   model = summary.at("settings").at("model");
@@ -57,7 +58,7 @@ RunRecord::RunRecord(const std::filesystem::path& folder) {
     if (summary.contains(name)) scores.emplace_back(name, score_from(summary.at(name)));
   }
 
-  std::ifstream metrics = open(folder / "metrics.jsonl");
+  std::ifstream metrics = open(folder / kMetricsFile);
   for (std::string text; std::getline(metrics, text);) {
     const Json line = Json::parse(text, nullptr, false);
     if (!line.is_object()) continue;  // Cut short by a kill.

@@ -12,6 +12,7 @@
 #include "io/table/cells.h"
 #include "io/table/csv_reader.h"
 #include "io/table/table_set.h"
+#include "io/torch_layout.h"
 
 namespace ringlet {
 namespace {
@@ -74,13 +75,6 @@ bool flatten(const Json& list, std::span<const int64_t> shape, std::vector<float
          std::ranges::all_of(list, [&](const Json& inner) { return flatten(inner, shape.subspan(1), numbers); });
 }
 
-std::vector<float> interleave(const std::vector<float>& planes, int64_t channels) {
-  const int64_t area = std::ssize(planes) / channels;
-  std::vector<float> pixels(planes.size());
-  for (int64_t i = 0; i < std::ssize(pixels); ++i) pixels[i] = planes[i % channels * area + i / channels];
-  return pixels;
-}
-
 }  // namespace
 
 std::string Instances::next_name() const { return fmt::format("instance {}", samples_.size()); }
@@ -107,7 +101,7 @@ void Instances::add(Sample sample) {
 }
 
 void Instances::add_json(const Json& instance) {
-  if (model_.table) return add_row(instance);
+  if (model_.table) return add_row(*model_.table, instance);
   if (instance.is_array()) return add_pixel_list(instance);
   if (!instance.is_object() || instance.size() != 1)
     throw bad_input("{}: expected {}, found a JSON {}", next_name(), expected(), instance.type_name());
@@ -137,7 +131,9 @@ void Instances::add_pixel_list(const Json& list) {
   std::vector<float> pixels;
   if (!flatten(list, shape, pixels))
     throw bad_input("{}: expected {}, found uneven lists or what is not a number", next_name(), expected());
-  add_pixels(layout->channels_first ? interleave(pixels, model_.problem.channels) : std::move(pixels), layout->size);
+  if (layout->channels_first)
+    pixels = to_channels_last(pixels, {1, layout->size.h, layout->size.w, model_.problem.channels});
+  add_pixels(std::move(pixels), layout->size);
 }
 
 // Pixels run from 0 to 1. Only if one is above that are they taken for bytes, and then they must all be bytes.
@@ -185,9 +181,7 @@ void Instances::add_pixel_csv(std::string_view text) {
 }
 
 // Keys that the model does not know are passed over, as columns are in a file. null is an empty cell.
-void Instances::add_row(const Json& row) {
-  if (!model_.table) throw bad_input("{}: this model takes images", next_name());
-  const TableEncoding& table = *model_.table;
+void Instances::add_row(const TableEncoding& table, const Json& row) {
   if (!row.is_object() && (!row.is_array() || row.size() != table.columns.size())) {
     throw bad_input("{}: expected {}, found {}", next_name(), expected(),
                     row.is_array() ? fmt::format("{} values", row.size()) : fmt::format("a JSON {}", row.type_name()));

@@ -30,7 +30,7 @@ class Instances {
   void add_pixels(std::vector<float> pixels, Extent size);
   void add_pixel_list(const nlohmann::json& list);
   void add_pixel_csv(std::string_view text);
-  void add_row(const nlohmann::json& row);
+  void add_row(const TableEncoding& table, const nlohmann::json& row);
   std::string next_name() const;
 
   const ModelDescription& model_;
