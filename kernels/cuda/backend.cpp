@@ -1,3 +1,4 @@
+// Makes a back end for one of the GPUs.
 #include "kernels/cuda/backend.h"
 
 #include <fmt/core.h>

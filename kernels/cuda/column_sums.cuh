@@ -11,7 +11,7 @@
 
 namespace ringlet::cuda {
 
-// Depends on the sizes alone, as the size of a workspace must.
+// How the matrix is cut. It depends on the sizes alone, as the size of a workspace must.
 struct Bands {
   static constexpr int kStripCols = 64;      // A cache line of bf16.
   static constexpr int kMinElements = 8192;  // For fewer, one more block is not worth its partial sums.

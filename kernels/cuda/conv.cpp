@@ -2,7 +2,7 @@
 // pool is a kernel of its own.
 #include <algorithm>
 
-#include "kernels/cuda/first_layer.h"
+#include "kernels/cuda/first_layer/launch.h"
 #include "kernels/cuda/launch.h"
 
 namespace ringlet::cuda {

@@ -4,7 +4,7 @@
 //   data gradient     dx [pixel, channel] = P(dz) flipped(w)  summed over taps and filters
 //   weight gradient   dw [filter, tap]    = dz^T P(x)         summed over all pixels of the batch, so always split
 #include "kernels/cuda/conv_phases.h"
-#include "kernels/cuda/gemm.cuh"
+#include "kernels/cuda/gemm/gemm.cuh"
 #include "kernels/cuda/hopper/launch.h"
 
 namespace ringlet::cuda {

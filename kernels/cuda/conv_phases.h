@@ -5,17 +5,17 @@
 
 #include <vector>
 
-#include "kernels/cuda/gemm_plan.h"
+#include "kernels/cuda/gemm/plan.h"
 #include "kernels/descriptors.h"
 
 namespace ringlet::cuda {
 
 struct Phase {
-  Extent first;
-  Images pixels;
-  Window window;  // Over dz.
-  Extent last_tap;
-  GemmSize size;
+  Extent first;     // Its first pixel in an image of dx.
+  Images pixels;    // All of its pixels, as if they were neighbours.
+  Window window;    // Its taps, sliding over dz.
+  Extent last_tap;  // In the filter. The window's taps count back from here, a stride apart.
+  GemmSize size;    // Of its product.
 };
 
 std::vector<Phase> phases_of(const Conv& conv);

@@ -65,6 +65,7 @@ __host__ __device__ Floats<P> dropout_factors(const Dropout& dropout, const Step
   return factors;
 }
 
+// y = x * (0 or 1 / (1 - rate)). No mask is stored: backward draws the same words again.
 template <class P>
 __global__ void dropout_kernel(Grid<P> grid, Dropout dropout, Divisor rows_per_sample, const StepState* step,
                                Matrix<P> x, Matrix<P> y) {

@@ -1,3 +1,4 @@
+// Which GPUs there are, or what the user can do about having none.
 #include <fmt/core.h>
 
 #include "kernels/backend.h"

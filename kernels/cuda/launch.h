@@ -41,7 +41,8 @@ void convolve(const Device& device, const Conv& conv, View x, View w, View bias,
 void conv_data_gradient(const Device& device, const Conv& conv, View dz, View w, Slot dx, void* workspace);
 void conv_weight_gradient(const Device& device, const Conv& conv, View dz, View x, Slot dw, void* workspace);
 
-// conv_gradient.cu, for a layer with a ReLU or a pool: dz and, if wanted, dbias. Needs column_sums_bytes() of dz.
+// conv_output_gradient.cu, for a layer with a ReLU or a pool: dz and, if wanted, dbias. Its workspace is
+// column_sums_bytes() of dz.
 void conv_output_gradient(const Device& device, const Conv& conv, View y, View winners, View dy, View dz, Slot dbias,
                           void* workspace);
 

@@ -1,4 +1,6 @@
-#include "kernels/cuda/gemm.cuh"
+// c = act(op(a) op(b) + bias). Nothing is transposed in memory: each of the four cases is compiled as a main loop that
+// runs through its factors the other way.
+#include "kernels/cuda/gemm/gemm.cuh"
 #include "kernels/cuda/hopper/launch.h"
 
 namespace ringlet::cuda {

@@ -7,6 +7,7 @@
 namespace ringlet::cuda {
 namespace {
 
+// loss = sum of (outputs - targets)^2 / samples
 template <class P>
 __global__ void mse_forward_kernel(Matrix<P> outputs, Scalars<float> targets, const StepState* state,
                                    Scalars<float> loss, Metrics* metrics) {

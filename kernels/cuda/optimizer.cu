@@ -1,5 +1,5 @@
 // SGD and Adam in one pass each, clipping included, with a thread for four weights. Bound by memory traffic: Adam reads
-// 16 bytes for each weight and writes 12, or 14 with a working copy in bf16.
+// 16 bytes for each weight and writes 12, or 14 with a working copy in bf16. The formulas are in descriptors.h.
 #include <cmath>
 
 #include "kernels/cuda/streaming.cuh"

@@ -7,6 +7,7 @@
 namespace ringlet::cuda {
 namespace {
 
+// y = the largest x under a window. Its tap (r, s) is the winner, which is all that backward needs of x.
 template <class P>
 __global__ void max_pool_forward_kernel(Grid<P> grid, MaxPoolShape pool, Matrix<P> x, Matrix<P> y, Winners<P> winners) {
   const auto [row, col, outside] = grid.place();
@@ -47,6 +48,7 @@ __global__ void max_pool_backward_kernel(Grid<P> grid, Unpooled<P> gradient, Mat
   dx.store(row, col, gradient.load(row, col));
 }
 
+// y = sum of x under a window / divisor
 template <class P>
 __global__ void avg_pool_forward_kernel(Grid<P> grid, AvgPool pool, PixelGrid out, Matrix<P> x, Matrix<P> y) {
   const auto [row, col, outside] = grid.place();
@@ -71,6 +73,7 @@ __device__ Span outputs_over(int input, int inputs, int outputs, const WindowAxi
                   : windows_covering(input, window.size, window.stride, window.pad, outputs);
 }
 
+// dx = sum of dy / divisor over the windows that cover a pixel
 template <class P>
 __global__ void avg_pool_backward_kernel(Grid<P> grid, AvgPool pool, PixelGrid in, PixelGrid out, Matrix<P> dy,
                                          Matrix<P> dx) {

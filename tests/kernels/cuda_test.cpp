@@ -6,7 +6,7 @@
 #include <climits>
 
 #include "kernels/cuda/backend.h"
-#include "kernels/cuda/gemm_plan.h"
+#include "kernels/cuda/gemm/plan.h"
 #include "kernels/cuda/index.h"
 #include "kernels/cuda/launch.h"
 #include "kernels/cuda/tier.h"
@@ -172,7 +172,7 @@ TEST_P(Tiles, ConvMatchesOnEveryTile) {
   }
 }
 
-// In bf16 the last two have too many filters for first_layer.cu, and reach the general tiles.
+// In bf16 the last two have too many filters for first_layer/, and reach the general tiles.
 TEST_P(Tiles, FirstLayersMatchOnEveryTile) {
   for (const Conv& conv :
        {Conv{{2, 9, 10, 1}, 30, {5, 1, 2}, Act::relu, {2, 2}}, Conv{{2, 9, 10, 3}, 60, {4}, Act::relu, {2, 2}},

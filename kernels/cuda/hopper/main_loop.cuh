@@ -14,7 +14,7 @@ constexpr int kProducers = 2;  // One thread for each operand, in warps of their
 constexpr int kThreads = (1 + kConsumers) * kWarpgroupThreads;
 constexpr int kConsumerWarps = kConsumers * kWarpgroupThreads / kWarpSize;
 
-// Each thread starts with 168, which is too few for 128 sums and the epilogue.
+// Each thread starts with 168 registers, too few for 128 sums and the epilogue. So the producers give some up.
 constexpr int kProducerRegisters = 56;
 constexpr int kConsumerRegisters = 224;
 

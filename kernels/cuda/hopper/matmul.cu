@@ -1,3 +1,4 @@
+// The product of ../matmul.cu, for factors whose rows TMA can fetch.
 #include "kernels/cuda/hopper/gemm.cuh"
 #include "kernels/cuda/hopper/launch.h"
 

@@ -1,8 +1,7 @@
-// Where a consumer's sums go: through the epilogue, a strip at a time, or to the workspace if they are only one
-// split's.
+// Where a consumer's sums go: through the epilogue, a strip at a time, or to the workspace if the sum is split.
 #pragma once
 
-#include "kernels/cuda/gemm_epilogue.cuh"
+#include "kernels/cuda/gemm/epilogue.cuh"
 #include "kernels/cuda/hopper/schedule.h"
 #include "kernels/cuda/hopper/tensor_maps.h"
 

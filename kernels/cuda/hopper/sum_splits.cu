@@ -1,4 +1,5 @@
-// Tiles are so large here that the last block to arrive would read megabytes alone. A second launch shares that out.
+// Adds up the splits of a product. The other tiers leave that to the last block to arrive, but tiles are so large here
+// that it would read megabytes alone. A second launch shares that out.
 #include "kernels/cuda/hopper/output.cuh"
 
 namespace ringlet::cuda::hopper {

@@ -10,7 +10,7 @@ namespace ringlet::cuda::first_layer {
 // pixels fit in shared memory beside the weights, and both views start on a multiple of 16 bytes.
 bool takes(const Device& device, const Conv& conv, View x, View dz = {});
 
-// Each does what its namesake in launch.h does, for a layer that is taken.
+// Each does what its namesake in ../launch.h does, for a layer that is taken.
 int64_t conv_pass_bytes(const Device& device, const Conv& conv);
 void convolve(const Device& device, const Conv& conv, View x, View w, View bias, View out, View winners);
 void conv_weight_gradient(const Device& device, const Conv& conv, View dz, View x, Slot dw, void* workspace);

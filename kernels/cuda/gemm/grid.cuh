@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/cuda/arrival.cuh"
-#include "kernels/cuda/gemm_plan.h"
+#include "kernels/cuda/gemm/plan.h"
 #include "kernels/cuda/quad.cuh"
 
 namespace ringlet::cuda {
@@ -59,7 +59,8 @@ class GemmGrid {
       const int siblings = min(kFanIn, (splits_ - eldest + apart - 1) / apart);
       if (siblings == 1) continue;
       write_part<kThreads>(sums, part(node));
-      if (!arrives_last(counters_ + first_of_tile + eldest + apart, siblings)) return false;  // The second's counter.
+      // Siblings count their arrivals at the second one's number, which is the second of no other family in the tree.
+      if (!arrives_last(counters_ + first_of_tile + eldest + apart, siblings)) return false;
       sum_parts<kThreads>(part(eldest), apart * kQuads * kThreads, siblings, sums);
       node = eldest;
     }
@@ -94,7 +95,7 @@ class GemmGrid {
   TileShape tile_;
   int tiles_down_;
   Divisor tiles_across_;
-  int summing_across_;
+  int summing_across_;  // Tiles that have sums. Any further right hold only the output's padding.
   int k_;
   int splits_;
   int split_depth_;

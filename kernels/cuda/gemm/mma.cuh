@@ -8,17 +8,17 @@
 // Depths are in bytes, and so the same for both types.
 #pragma once
 
-#include "kernels/cuda/gemm_epilogue.cuh"
-#include "kernels/cuda/gemm_grid.cuh"
-#include "kernels/cuda/gemm_operands.cuh"
+#include "kernels/cuda/gemm/epilogue.cuh"
+#include "kernels/cuda/gemm/grid.cuh"
+#include "kernels/cuda/gemm/operands.cuh"
 #include "kernels/cuda/ptx.cuh"
 
 namespace ringlet::cuda {
 
-constexpr int kStages = 4;
-constexpr int kStepBytes = 32;
-constexpr int kStageBytes = 2 * kStepBytes;
-constexpr int kFragmentWidth = 16;  // Rows of a, or columns of b.
+constexpr int kStages = 4;                   // Tiles of k in shared memory.
+constexpr int kStepBytes = 32;               // Of k, in one mma.
+constexpr int kStageBytes = 2 * kStepBytes;  // Of k, in one tile.
+constexpr int kFragmentWidth = 16;           // Rows of a, or columns of b, in one ldmatrix.
 constexpr int kMmaCols = 8;
 
 template <int kTileRows, int kTileCols, int kRowsOfWarp, int kColsOfWarp, int kResidentBlocks>

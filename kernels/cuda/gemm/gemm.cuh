@@ -1,8 +1,8 @@
 // Launches a matrix product: plans it, and runs the main loop of the back end's precision with the chosen tile.
 #pragma once
 
-#include "kernels/cuda/gemm_mma.cuh"
-#include "kernels/cuda/gemm_simt.cuh"
+#include "kernels/cuda/gemm/mma.cuh"
+#include "kernels/cuda/gemm/simt.cuh"
 
 namespace ringlet::cuda {
 

@@ -15,7 +15,7 @@ namespace ringlet::cuda {
 constexpr int kStripRows = 16;
 constexpr int kPoolArea = 4;  // Of the one max-pool that the epilogue can do: 2 x 2, with a stride of 2.
 
-// One warp's. The skew puts the rows that it writes at the same time in different banks.
+// kStripRows rows of one warp's sums. The skew puts the rows that it writes at the same time in different banks.
 template <int kCols, int kSkew = 8>
 struct alignas(sizeof(Quad)) Strip {
   float sums[kStripRows][kCols + kSkew];
@@ -62,6 +62,7 @@ class Numbers {
   bool is_bf16_;
 };
 
+// The output of a product, and what is done to a sum on its way there.
 class Epilogue {
  public:
   explicit Epilogue(Slot out, View bias = {}, Act act = Act::none)

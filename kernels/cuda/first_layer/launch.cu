@@ -1,8 +1,8 @@
-// Which layers the kernels of first_layer_kernels.cuh take, and how they are launched.
+// Which layers the kernels of kernels.cuh take, and how they are launched.
 #include <optional>
 
-#include "kernels/cuda/first_layer.h"
-#include "kernels/cuda/first_layer_kernels.cuh"
+#include "kernels/cuda/first_layer/kernels.cuh"
+#include "kernels/cuda/first_layer/launch.h"
 
 namespace ringlet::cuda::first_layer {
 namespace {

@@ -1,8 +1,8 @@
-// The forward pass and the weight gradient of a first layer. They are the products of conv_passes.cu, but a block has
-// all the filters, and works through bands of pixels. Both are bound by gathering patches in shared memory.
+// The forward pass and the weight gradient of a first layer. They are the products of ../conv_passes.cu, but a block
+// has all the filters, and works through bands of pixels. Both are bound by gathering patches in shared memory.
 #pragma once
 
-#include "kernels/cuda/first_layer_band.cuh"
+#include "kernels/cuda/first_layer/bands.cuh"
 
 namespace ringlet::cuda::first_layer {
 
@@ -27,6 +27,7 @@ __device__ inline void multiply_add(Quad* sums, const ptx::Fragment& a, const pt
   ptx::multiply_add<Bf16>(sums[1], a, b[2], b[3]);
 }
 
+// The filters in global memory, `count` elements in all.
 struct Weights {
   const Bf16* data;
   int count;
@@ -50,7 +51,7 @@ template <int kFilters>
 __global__ void __launch_bounds__(kThreads, kResident)
     first_layer_forward_kernel(Bands bands, const Bf16* x, Weights w, Epilogue epilogue) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
-  __trap();  // As in mma_gemm_kernel.
+  __trap();  // bf16 is refused on older GPUs, but the kernel must exist for every architecture.
 #else
   extern __shared__ __align__(128) std::byte shared[];
   const int warp = threadIdx.x / kWarpSize;

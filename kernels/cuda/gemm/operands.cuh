@@ -126,7 +126,7 @@ class PatchesBySquare : public Patches {
 };
 
 // The weights as the data gradient needs them: a row for each (tap y, tap x, stored filter) and a column for each input
-// channel. The taps are those of one phase (see conv_phases.h): from `last` backwards, a stride apart.
+// channel. The taps are those of one phase (see ../conv_phases.h): from `last` backwards, a stride apart.
 class FlippedFilters : public Dense {
  public:
   FlippedFilters(View weights, const Conv& conv, Extent taps, Extent last)

@@ -6,9 +6,9 @@
 //   thread   up to 16 x 8 sums in registers; a step of k is the outer product of 16 values of a and 8 of b
 #pragma once
 
-#include "kernels/cuda/gemm_epilogue.cuh"
-#include "kernels/cuda/gemm_grid.cuh"
-#include "kernels/cuda/gemm_operands.cuh"
+#include "kernels/cuda/gemm/epilogue.cuh"
+#include "kernels/cuda/gemm/grid.cuh"
+#include "kernels/cuda/gemm/operands.cuh"
 
 namespace ringlet::cuda {
 

@@ -6,7 +6,7 @@
 //   gather   a warp copies 32 taps of 16 pixels from there, each at corner + tap, to where ldmatrix can read them
 #pragma once
 
-#include "kernels/cuda/gemm_mma.cuh"
+#include "kernels/cuda/gemm/mma.cuh"
 
 namespace ringlet::cuda::first_layer {
 

@@ -6,6 +6,7 @@
 namespace ringlet::cuda {
 namespace {
 
+// The Source for a layer with a ReLU and no pool.
 template <class P>
 struct Gated {
   Matrix<P> y;
