@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 
 #include "dist/collectives.h"
@@ -21,10 +22,16 @@ class Ring final : public Collectives {
   void all_gather(View buffer) override;
 
  private:
+  static constexpr int kPlaces = 2;  // For incoming chunks, which use them in turn.
+
+  int64_t chunk_size(View slice) const;
   void pass_right(View send, View receive);
+  void pass_right_and_add(View send, View sum);  // Adds what comes from the left to `sum`, beside the back end's work.
+  void wait_for_sums();
 
   std::shared_ptr<Transport> transport_;
   std::shared_ptr<Backend> adder_;
+  std::array<Mark, kPlaces> added_;  // The last addition from each place.
 };
 
 }  // namespace ringlet

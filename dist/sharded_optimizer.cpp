@@ -28,7 +28,7 @@ ShardedOptimizer::ShardedOptimizer(Context& cx, const Parameters& parameters, Co
       side_(side_pool_.backend()),
       buckets_(parameters, collectives.size(), bucket_bytes),
       optimizer_(cx, settings, parameters.weights().stored() / collectives.size()),
-      norm_(cx.empty({collectives.size() * Parameters::kSliceAlignment}, DType::f32)),
+      squared_norm_(cx.empty({collectives.size() * Parameters::kSliceAlignment}, DType::f32)),
       gathered_(parameters.placed().size()),
       courier_(needs_thread(cx, collectives)) {
   if (parameters.weights().type != DType::f32) {
@@ -39,6 +39,7 @@ ShardedOptimizer::ShardedOptimizer(Context& cx, const Parameters& parameters, Co
   parameters.offer_exact(false);
   for (size_t i = 0; i < parameters.placed().size(); ++i) {
     parameters.placed()[i].gradient->on_ready = [this, i] {
+      const Profile::Scope scope(cx_.profile, Profile::kOptimizer);
       if (!accumulating_) gradient_ready(i);
     };
     parameters.placed()[i].gradient->on_weights_needed = [this, i] {
@@ -59,9 +60,13 @@ View ShardedOptimizer::own_slice(View flat, Span bucket) const {
   return collectives_.own_slice(bucket_of(flat, bucket));
 }
 
+// A rank's state holds its slices of all buckets, end to end.
+View ShardedOptimizer::own_state(const Tensor& state, Span bucket) const {
+  return state.view().range(bucket.begin / collectives_.size(), bucket.size() / collectives_.size());
+}
+
 View ShardedOptimizer::own_master(Span bucket) const {
-  if (!master_) return own_slice(parameters_.weights(), bucket);
-  return master_.view().range(bucket.begin / collectives_.size(), bucket.size() / collectives_.size());
+  return master_ ? own_state(master_, bucket) : own_slice(parameters_.weights(), bucket);
 }
 
 void ShardedOptimizer::follow_network() { side_.wait_for(cx_.backend().mark()); }
@@ -91,15 +96,16 @@ void ShardedOptimizer::gradient_ready(size_t index) {
     const ProfilerRange range("reduce-scatter");
     follow_network();
     const View gradients = bucket_of(parameters_.gradients(), bucket);
-    const Courier::Ticket ticket = send([this, gradients] { collectives_.reduce_scatter(gradients); });
+    const Courier::Ticket reduced = send([this, gradients] { collectives_.reduce_scatter(gradients); });
     if (optimizer_.clips() || courier_.has_thread()) {
-      sums_.push_back({bucket, ticket});
+      pending_.push_back({bucket, reduced});
     } else {
       update_bucket(bucket, nullptr);  // The rest of backward no longer reads these weights.
     }
   }
 }
 
+// lab: sharded_adam
 void ShardedOptimizer::update_bucket(Span bucket, const float* squared_norm) {
   optimizer_.update(side_,
                     {.weights = own_master(bucket),
@@ -111,16 +117,17 @@ void ShardedOptimizer::update_bucket(Span bucket, const float* squared_norm) {
 }
 
 const float* ShardedOptimizer::global_squared_norm() {
-  const View sum = norm_.view().range(0, 1);
+  const View sum = squared_norm_.view().range(0, 1);
   wait_for(last_sent_);
-  side_.zero(norm_.view());
+  side_.zero(squared_norm_.view());
   for (const Span bucket : buckets_.ranges()) {
     const View own = own_slice(parameters_.gradients(), bucket);
     side_.sum_squares(own, accumulate(sum), side_pool_.workspace(side_.reduction_bytes(own)));
   }
-  wait_for(send([this] { collectives_.all_reduce(norm_.view()); }));
+  wait_for(send([this] { collectives_.all_reduce(squared_norm_.view()); }));
   return sum.row();
 }
+// end of lab
 
 void ShardedOptimizer::update() {
   const ProfilerRange range("update");
@@ -132,11 +139,11 @@ void ShardedOptimizer::update() {
   parameters_.offer_exact(false);
 
   const float* squared_norm = optimizer_.clips() ? global_squared_norm() : nullptr;
-  for (const Sum& sum : sums_) {
-    wait_for(sum.ticket);
-    update_bucket(sum.bucket, squared_norm);
+  for (const auto& [bucket, reduced] : pending_) {
+    wait_for(reduced);
+    update_bucket(bucket, squared_norm);
   }
-  sums_.clear();
+  pending_.clear();
   rejoin_network();
 }
 
@@ -174,8 +181,7 @@ std::vector<ShardedOptimizer::Shard> ShardedOptimizer::shards(int state) const {
   std::vector<Shard> shards;
   for (const Span bucket : buckets_.ranges()) {
     const int64_t count = bucket.size() / ranks;
-    const View own =
-        state == 0 ? own_master(bucket) : optimizer_.moments()[state - 1].view().range(bucket.begin / ranks, count);
+    const View own = state == 0 ? own_master(bucket) : own_state(optimizer_.moments()[state - 1], bucket);
     for (int owner = 0; owner < ranks; ++owner) {
       const int64_t first = bucket.begin + owner * count;
       shards.push_back({{first, first + count}, owner, owner == collectives_.rank() ? own : View{}});

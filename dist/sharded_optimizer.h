@@ -68,15 +68,16 @@ class ShardedOptimizer {
     Mark on_stream;
     Courier::Ticket on_thread = 0;
   };
-  struct Sum {
+  struct PendingUpdate {
     Span bucket;
-    Courier::Ticket ticket = 0;
+    Courier::Ticket reduced = 0;
   };
 
   View own_slice(View flat, Span bucket) const;
+  View own_state(const Tensor& state, Span bucket) const;
   View own_master(Span bucket) const;
-  void follow_network();
-  void rejoin_network();
+  void follow_network();  // What the side does next waits for what the network has enqueued.
+  void rejoin_network();  // The other way round, collectives included.
   Courier::Ticket send(std::function<void()> collective);
   void wait_for(Courier::Ticket ticket);
   void gradient_ready(size_t index);
@@ -87,13 +88,13 @@ class ShardedOptimizer {
   Context& cx_;
   const Parameters& parameters_;
   Collectives& collectives_;
-  Pool& side_pool_;  // Where the updates run.
+  Pool& side_pool_;  // Where the updates run: beside the network, if they can.
   Backend& side_;
   Buckets buckets_;
   Optimizer optimizer_;
-  Tensor master_;                  // Empty under f32, where the weights themselves serve.
-  Tensor norm_;                    // The first element; the rest lets it divide into slices.
-  std::vector<Sum> sums_;          // Reduce-scattered or on their way, and not yet used for an update.
+  Tensor master_;        // Empty under f32, where the weights themselves serve.
+  Tensor squared_norm_;  // The first element; the rest lets it divide into slices.
+  std::vector<PendingUpdate> pending_;
   std::vector<Arrival> gathered_;  // For each parameter, while an all-gather is under way.
   bool accumulating_ = false;
   Courier::Ticket last_sent_ = 0;

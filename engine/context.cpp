@@ -55,7 +55,7 @@ void Context::backward(const Tensor& loss) {
   const ProfilerRange range("backward");
   loss.gradient->value = one_;
   loss.gradient->written = true;
-  tape_->replay(*pool_, profile);
+  tape_->replay(*pool_);
 }
 
 Metrics Context::take_metrics() {

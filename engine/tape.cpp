@@ -21,6 +21,7 @@ Slot Backward::slot(size_t index, DType type) const {
   return {gradient->value.view(), std::exchange(gradient->written, true) ? Write::accumulate : Write::overwrite};
 }
 
+// lab: tape
 void Tape::record(const std::vector<Tensor>& inputs, Tensor& output, Closure closure) {
   Gradients gradients;
   bool wanted = false;
@@ -35,7 +36,7 @@ void Tape::record(const std::vector<Tensor>& inputs, Tensor& output, Closure clo
   entries_.push_back({std::move(gradients), output.gradient, std::move(closure)});
 }
 
-void Tape::replay(Pool& pool, Profile* profile) {
+void Tape::replay(Pool& pool) {
   while (!entries_.empty()) {
     const Entry entry = std::move(entries_.back());  // It takes the activations that it captured with it.
     entries_.pop_back();
@@ -45,11 +46,12 @@ void Tape::replay(Pool& pool, Profile* profile) {
     if (std::exchange(entry.output->written, false)) entry.closure(Backward(pool, entry.inputs, dy));
 
     for (const auto& input : entry.inputs) {
-      if (!input || --input->uses > 0 || !input->on_ready) continue;
-      const Profile::Scope scope(profile, Profile::kOptimizer);
-      input->on_ready();
+      if (!input) continue;
+      --input->uses;
+      if (input->uses == 0 && input->on_ready) input->on_ready();
     }
   }
 }
+// end of lab
 
 }  // namespace ringlet

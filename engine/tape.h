@@ -62,7 +62,7 @@ class Tape {
   void record(const std::vector<Tensor>& inputs, Tensor& output, Closure closure);
 
   // Runs and releases every closure. The gradient to start from must have been written.
-  void replay(Pool& pool, Profile* profile);
+  void replay(Pool& pool);
 
  private:
   struct Entry {

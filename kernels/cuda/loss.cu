@@ -37,6 +37,7 @@ struct Batch {
   __device__ int col_step() const { return team * P::kSize; }
   __device__ int label() const { return row() < logits.rows ? labels.read(row(), 0)[0] : kNoLabel; }
 
+  // lab: softmax
   // Calls visit(logit, col) for this lane's share of its row.
   template <class Visit>
   __device__ void for_each_logit(Visit visit) const {
@@ -74,6 +75,7 @@ struct Batch {
     });
     return {largest, argmax, logf(warp_sum(sum, team)), warp_sum(labelled, team)};
   }
+  // end of lab
 };
 
 struct Score {
@@ -117,6 +119,7 @@ __global__ void cross_entropy_forward_kernel(Batch<P> batch, const StepState* st
   if (!isfinite(score.loss) && metrics->diverged_at == 0) metrics->diverged_at = state->step;
 }
 
+// lab: softmax
 // dlogits = (softmax(logits) - one_hot(label)) dloss / samples
 template <class P>
 __global__ void cross_entropy_backward_kernel(Batch<P> batch, const StepState* state, const float* dloss,
@@ -138,6 +141,7 @@ __global__ void cross_entropy_backward_kernel(Batch<P> batch, const StepState* s
     dlogits.store(row, col, gradient);
   }
 }
+// end of lab
 
 }  // namespace
 

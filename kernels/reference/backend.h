@@ -5,7 +5,7 @@
 namespace ringlet {
 
 // Each kernel states one output element as a formula, in double.
-class ReferenceBackend final : public HostBackend {
+class ReferenceBackend : public HostBackend {
  public:
   explicit ReferenceBackend(DType storage) : storage_(storage) {}
 

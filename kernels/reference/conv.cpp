@@ -23,6 +23,7 @@ void correlate(const Conv& conv, const ConvViews& views, View z) {
   });
 }
 
+// lab: conv_backward
 // dx[n,y,x,c] = sum of dz[n,p,q,f] w[f,r,s,c] over the positions (p,q) whose tap (r,s) lies on (y,x)
 void data_gradient(const Conv& conv, View w, View dz, Slot dx) {
   const Window& window = conv.window;
@@ -54,6 +55,7 @@ void weight_gradient(const Conv& conv, View input, View dz, Slot dw) {
     });
   });
 }
+// end of lab
 
 // Nothing is fused here: the activations before pooling are saved whole, with the pool's winners.
 struct Saved {

@@ -32,6 +32,7 @@ void ReferenceBackend::sgd(const Sgd& sgd, const Update& update, View velocity) 
   }
 }
 
+// lab: sharded_adam
 void ReferenceBackend::adam(const Adam& adam, const Update& update, View m, View v) {
   const double rate = update.state->learning_rate;
   const auto t = static_cast<double>(update.state->step);
@@ -53,5 +54,6 @@ void ReferenceBackend::adam(const Adam& adam, const Update& update, View m, View
     set_weight(update, i, weight - rate * unbiased_mean / (std::sqrt(unbiased_square) + adam.epsilon));
   }
 }
+// end of lab
 
 }  // namespace ringlet

@@ -8,6 +8,7 @@ namespace {
 
 constexpr int kSide = 32;
 
+// lab: matmul
 __global__ void shared_tiles_kernel(Grid<float> a, Grid<float> b, Grid<float> c) {
   __shared__ float a_tile[kSide][kSide];
   __shared__ float b_tile[kSide][kSide];
@@ -26,6 +27,7 @@ __global__ void shared_tiles_kernel(Grid<float> a, Grid<float> b, Grid<float> c)
   }
   c.store(row, col, sum);
 }
+// end of lab
 
 }  // namespace
 
