@@ -1,6 +1,7 @@
 #include "train/run.h"
 
 #include "io/data/cache.h"
+#include "io/data/fingerprint.h"
 #include "train/settings.h"
 #include "train/shared_data.h"
 

@@ -5,6 +5,8 @@
 #include <sstream>
 
 #include "engine/errors.h"
+#include "io/data/fingerprint.h"
+#include "io/data/load.h"
 
 namespace ringlet {
 namespace {

@@ -38,6 +38,20 @@ int64_t infer_classes(const Data& data) {
   return std::min(int64_t{largest} + 1, kMaxClasses);
 }
 
+// The number of classes, `given` or else told by the labels, after checking that every label is in range.
+int64_t count_classes(const Data& data, std::optional<int64_t> given) {
+  const int64_t classes = given ? *given : infer_classes(data);
+  for (const Split* split : {&data.train, &data.validation, &data.test}) {
+    for (const int64_t row : split->rows) {
+      const int32_t label = split->dataset->label(row);
+      if (0 <= label && label < classes) continue;
+      throw bad_input("{}: label {} is out of range: the classes are 0 to {}{}", split->dataset->where(row), label,
+                      classes - 1, given || label < 0 ? "" : "; if there are more, give --classes");
+    }
+  }
+  return classes;
+}
+
 std::string name_of(int32_t label, const Labels& labels) {
   const auto name = labels.names.find(label);
   return name != labels.names.end() ? name->second : std::to_string(label);
@@ -133,19 +147,6 @@ ClassMap resolve_classes(Data& data, const Labels& labels, const DataOptions& op
     classes = match_classes(data, labels, "the training");
   }
   data.classes = std::ssize(data.class_names);
-  return classes;
-}
-
-int64_t count_classes(const Data& data, std::optional<int64_t> given) {
-  const int64_t classes = given ? *given : infer_classes(data);
-  for (const Split* split : {&data.train, &data.validation, &data.test}) {
-    for (const int64_t row : split->rows) {
-      const int32_t label = split->dataset->label(row);
-      if (0 <= label && label < classes) continue;
-      throw bad_input("{}: label {} is out of range: the classes are 0 to {}{}", split->dataset->where(row), label,
-                      classes - 1, given || label < 0 ? "" : "; if there are more, give --classes");
-    }
-  }
   return classes;
 }
 

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "io/data/dataset.h"
+#include "io/data/options.h"
 
 namespace ringlet {
 
@@ -26,9 +27,6 @@ using ClassMap = std::map<int32_t, int32_t>;
 // Sets data.classes and data.class_names: the model's if there is one, and otherwise those of the training rows. A
 // label of no such class is an error.
 ClassMap resolve_classes(Data& data, const Labels& labels, const DataOptions& options);
-
-// The number of classes, `given` or else told by the labels, after checking that every label is in range.
-int64_t count_classes(const Data& data, std::optional<int64_t> given);
 
 // The classes that no training row has.
 std::vector<int32_t> unseen_classes(const Data& data);

@@ -1,3 +1,4 @@
+// Data as training sees it, whatever the format of its files. io/data/load.h reads them.
 #pragma once
 
 #include <cmath>
@@ -8,7 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "io/model_description.h"
+#include "io/table/encoding.h"
+#include "kernels/descriptors.h"
 
 namespace ringlet {
 
@@ -63,42 +65,7 @@ struct Data {
   int64_t sample_bytes() const { return table ? table->features() * size_of(DType::f32) : height * width * channels; }
 };
 
-enum class Purpose {
-  training,    // There must be training rows.
-  evaluation,  // There must be labelled rows, in any split.
-  prediction,  // Labels are ignored, and all rows are `unlabelled`, in the order of their files.
-};
-
-struct DataOptions {
-  Purpose purpose = Purpose::training;
-  // Unless training: the model that the data must suit. Its classes, channels, size and table encoding are used.
-  const ModelDescription* model = nullptr;
-
-  std::optional<double> val_split;  // In training the default is 0.2 if nothing else is held out; otherwise 0.
-  uint64_t seed = 0;                // Picks the rows that are held out.
-  std::optional<int64_t> classes;   // Without it, the labels tell their number.
-
-  int64_t image_side = 0;     // The network's, or 0 if it takes images at their own size.
-  std::string image_feature;  // In a TFRecord; empty for the usual names.
-  std::string label_feature;
-  bool skip_bad_images = false;  // Loading passes over them; see broken_rows().
-
-  bool table = false;  // Whether the network is one for tables. If not, a CSV file holds pixels.
-  std::string target;
-  bool log_target = false;
-  std::vector<std::string> ignore;
-};
-
-// Finds the format and the splits from a folder, a file or a glob, and holds out the validation rows.
-Data load_data(const std::string& path, const DataOptions& options = {});
-
-// The rows of a split that cannot be read, among every `stride`th from place `first` on.
+// Tries to read the rows at the places first, first + stride, ... of a split, and returns those that are broken.
 std::vector<int64_t> broken_rows(const Data& data, const Split& split, int64_t first, int64_t stride);
-
-// The counts, the shape and a checksum of the labels, in words.
-std::string fingerprint(const Data& data);
-
-// Moves rows from training to validation: val_split is a fraction if below 1, else a count.
-void hold_out(Data& data, const DataOptions& options);
 
 }  // namespace ringlet

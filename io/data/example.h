@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "io/data/dataset.h"
+#include "io/data/options.h"
 #include "io/image/image.h"
 
 namespace ringlet {

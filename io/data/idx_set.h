@@ -1,6 +1,7 @@
 #pragma once
 
 #include "io/data/dataset.h"
+#include "io/data/options.h"
 #include "io/data/paths.h"
 
 namespace ringlet {

@@ -1,6 +1,9 @@
 // load_data: finds the files, hands them to the reader of their format, and suits the result to the network.
+#include "io/data/load.h"
+
 #include "engine/errors.h"
 #include "io/data/adapted.h"
+#include "io/data/hold_out.h"
 #include "io/data/idx_set.h"
 #include "io/data/image_folders.h"
 #include "io/data/splits.h"

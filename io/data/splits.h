@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "io/data/dataset.h"
+#include "io/data/options.h"
 #include "io/data/paths.h"
 #include "io/data/split_files.h"
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "io/data/dataset.h"
+#include "io/data/options.h"
 #include "io/data/split_files.h"
 
 namespace ringlet {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "io/data/dataset.h"
+#include "io/data/options.h"
 
 namespace ringlet {
 

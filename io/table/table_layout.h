@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "io/data/dataset.h"
+#include "io/data/options.h"
 
 namespace ringlet {
 

@@ -3,6 +3,7 @@
 #include <numeric>
 #include <set>
 
+#include "io/data/hold_out.h"
 #include "io/table/cells.h"
 #include "io/table/csv_files.h"
 #include "io/table/fit.h"

@@ -7,7 +7,7 @@
 #include "engine/errors.h"
 #include "io/checksum.h"
 #include "io/data/byte_store.h"
-#include "io/data/dataset.h"
+#include "io/data/load.h"
 #include "io/data/tfrecord.h"
 #include "io/image/image.h"
 #include "kernels/resize.h"

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "dist/placement.h"
-#include "io/data/dataset.h"
+#include "io/data/options.h"
 
 namespace ringlet {
 

@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/errors.h"
+#include "io/data/hold_out.h"
 #include "train/commands/commands.h"
 #include "train/inference/answer.h"
 #include "train/inference/registry.h"

@@ -6,6 +6,7 @@
 
 #include "engine/errors.h"
 #include "io/data/image_folders.h"
+#include "io/data/load.h"
 #include "io/data/paths.h"
 
 namespace ringlet {

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "io/data/dataset.h"
+#include "io/data/options.h"
 #include "train/inference/predictor.h"
 
 namespace ringlet {
