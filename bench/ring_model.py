@@ -12,7 +12,7 @@ from train_step import positive
 
 MICRO, MILLI, GIGA = 1e-6, 1e-3, 1e9
 
-# AlexNet in bf16 on an H100. docs/scaling.md says where the figures come from.
+# AlexNet in bf16 on an H100. docs/benchmarks.md says where the figures come from.
 PARAMETERS = 61_100_840
 GRADIENT_BYTES, WEIGHT_BYTES = 4, 2
 BATCH_PER_GPU = 256

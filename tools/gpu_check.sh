@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Tests, trains and benchmarks on this machine's GPU, and writes one report. See docs/gpu-check.md.
+# Tests, trains and benchmarks on this machine's GPU, and writes one report. See docs/gpu.md.
 set -euo pipefail
 
 # shellcheck source=tools/gpu_programs.sh

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Packs gpu_check.sh, its programs, their libraries and mpirun for a GPU host that is offline. See docs/gpu-check.md.
+# Packs gpu_check.sh, its programs, their libraries and mpirun for a GPU host that is offline. See docs/gpu.md.
 set -euo pipefail
 
 # shellcheck source=tools/gpu_programs.sh
@@ -74,7 +74,7 @@ pack_libraries() {
 pack_sources() {
   mkdir -p "$pack"/{kernels,tools,bench,data,include}
   cp -r "$root"/{LICENSE,cmake} "$root"/tools/gpu_pack/{run.sh,CMakeLists.txt} "$pack/"
-  cp "$root/docs/gpu-check.md" "$pack/README.md"
+  cp "$root/docs/gpu.md" "$pack/README.md"
   cp -r "$root"/kernels/*.h "$root/kernels/cuda" "$pack/kernels/"
   cp "$root"/tools/{gpu_check,gpu_programs,setup}.sh "$pack/tools/"
   cp "$root"/bench/*.py "$pack/bench/"

@@ -16,7 +16,7 @@ while (($# > 0)); do
     -h | --help)
       echo "Usage: tools/run.sh [-np N] [train flags]"
       echo "Sets up, builds into build/, and runs build/train_mnist on N ranks (8 unless given)."
-      echo "The train flags are in docs/training.md and in build/train_mnist --help."
+      echo "The train flags are in docs/reference.md and in build/train_mnist --help."
       echo "Example: tools/run.sh -np 2 --model softmax --epochs 1"
       exit
       ;;

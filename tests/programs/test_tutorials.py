@@ -1,4 +1,4 @@
-"""The configs in examples/ run, and reach the figures in docs/tutorials.md."""
+"""The configs in examples/ run, and reach the figures in docs/training.md."""
 
 import math
 

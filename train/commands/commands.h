@@ -1,4 +1,4 @@
-// The commands that follow training. docs/inference.md and docs/serving.md explain their flags.
+// The commands that follow training. docs/inference.md explains them.
 #pragma once
 
 #include <optional>

@@ -1,0 +1,98 @@
+"""The docs' links lead somewhere, and the course names only what the source has."""
+
+import functools
+import re
+
+import pytest
+from jobs import ROOT
+
+README = ROOT / "README.md"
+PAGES = [README, *sorted(page for folder in ("docs", "labs", "examples") for page in (ROOT / folder).rglob("*.md"))]
+COURSE = sorted((ROOT / "docs" / "course").glob("*.md"))
+
+FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
+LINK = re.compile(r"\[([^\[\]]*)\]\(([^)\s]+)\)")
+CODE = re.compile(r"`([^`\n]+)`")
+NAME = re.compile(r"[A-Za-z_]\w*")
+SOURCE_PATH = re.compile(r"(bench|cmake|dist|engine|examples|io|kernels|labs|models|ops|tests|tools|train)/[\w./-]*")
+PROGRAMS = {"bench_gpu", "gpusim"}
+
+
+def name_of(page):
+    return str(page.relative_to(ROOT))
+
+
+@functools.cache
+def prose(page):
+    return FENCED.sub("", page.read_text())
+
+
+def links(page):
+    """The text, the file and the anchor of each link that stays in the repository."""
+    for text, target in LINK.findall(prose(page)):
+        if not re.match(r"\w+:", target):
+            path, _, anchor = target.partition("#")
+            yield text, (page.parent / path).resolve() if path else page.resolve(), anchor
+
+
+def anchors(page):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", LINK.sub(r"\1", heading).lower()).replace(" ", "-") for heading in headings}
+
+
+def linked_sources(page):
+    return {file for _, file, _ in links(page) if file.is_file() and file.suffix != ".md"}
+
+
+def code_names(file):
+    """The names in a source file, comments aside."""
+    return set(NAME.findall(re.sub(r"//.*", "", file.read_text())))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_every_link_and_anchor_resolves(page):
+    assert [str(file) for _, file, _ in links(page) if not file.exists()] == []
+    assert [f"{file.name}#{anchor}" for _, file, anchor in links(page) if anchor and anchor not in anchors(file)] == []
+
+
+def test_every_page_is_reachable_from_the_readme():
+    reached, waiting = set(), [README.resolve()]
+    while waiting:
+        page = waiting.pop()
+        if page.is_dir():
+            page /= "README.md"
+        if page.suffix == ".md" and page.exists() and page not in reached:
+            reached.add(page)
+            waiting += [file for _, file, _ in links(page)]
+    assert [name_of(page) for page in PAGES if page.resolve() not in reached] == []
+
+
+@pytest.mark.parametrize("page", [README, *sorted((ROOT / "docs").rglob("*.md"))], ids=name_of)
+def test_every_source_path_exists(page):
+    paths = [code for code in CODE.findall(prose(page)) if SOURCE_PATH.fullmatch(code)]
+    assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
+@pytest.mark.parametrize("page", COURSE, ids=name_of)
+def test_a_name_that_links_to_a_file_is_in_that_file(page):
+    named = [(code, file) for text, file, _ in links(page) for code in CODE.findall(text)]
+    assert named != []
+    for code, file in named:
+        is_named_for_it = code in file.stem or f"{code}_kernel" in code_names(file)  # As the ladder's rungs are.
+        assert is_named_for_it or set(NAME.findall(code)) <= code_names(file), f"{code} is not in {file}"
+
+
+@pytest.mark.parametrize("page", COURSE, ids=name_of)
+def test_every_other_name_is_in_a_file_that_the_chapter_links_to(page):
+    known = PROGRAMS.union(*map(code_names, linked_sources(page)))
+    spans = [code for code in CODE.findall(LINK.sub("", prose(page))) if not SOURCE_PATH.fullmatch(code)]
+    assert [name for code in spans for name in NAME.findall(code) if name not in known] == []
+
+
+def test_quoted_code_is_as_in_the_source():
+    quotes = [(page, code) for page in COURSE for kind, code in FENCED.findall(page.read_text()) if kind == "cpp"]
+    assert quotes != []
+    for page, code in quotes:
+        sources = ("".join(file.read_text().split()) for file in linked_sources(page))
+        assert any("".join(code.split()) in source for source in sources), f"{name_of(page)}: {code}"
