@@ -13,12 +13,11 @@ namespace ringlet::bench {
 namespace {
 
 using cases::flat;
+using cases::kPool2;
+using cases::kPool3;
+using cases::kSame3;
+using cases::kSame5;
 using cases::matrix;
-
-constexpr Window kSame3{3, 1, 1};
-constexpr Window kSame5{5, 1, 2};
-constexpr Window kPool2{2, 2};
-constexpr Window kPool3{3, 2};
 
 std::vector<Workload> bare_passes(const std::string& layer, const Conv& conv, bool with_dx) {
   std::vector<Workload> passes{{layer + "/forward", cases::conv_forward(conv, false)}};

@@ -28,11 +28,17 @@ inline View winners_in(const Conv& conv, void* saved) {
   return Carver(saved).matrix(conv.pools() ? conv.out().pixels() : 0, conv.filters, DType::u8);
 }
 
-extern const ConvAlgorithm kImplicitGemm;  // Handles every pass of every shape.
+// Grey and colour images, whose pixels are stored without padding.
+constexpr bool is_narrow(int64_t channels) { return pitch_of(channels) < 8; }
+
+// Each is in the folder of its name. winograd/winograd.h has four more.
+extern const ConvAlgorithm kImplicitGemm;  // Every pass of every shape.
+extern const ConvAlgorithm kNarrow;        // Forward and weight gradient for narrow inputs.
+extern const ConvAlgorithm kSparse;        // Both gradients behind a max-pool, from its winners alone.
 
 std::span<const ConvAlgorithm* const> conv_algorithms();
 
-// The rule.
+// By the rule of shape in conv_rule.cpp.
 const ConvAlgorithm& fastest_algorithm(const Conv& conv, Pass pass);
 
 }  // namespace ringlet::cpu

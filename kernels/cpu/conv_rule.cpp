@@ -2,7 +2,6 @@
 #include <array>
 
 #include "kernels/cpu/conv_algorithm.h"
-#include "kernels/cpu/direct/direct.h"
 #include "kernels/cpu/winograd/winograd.h"
 
 namespace ringlet::cpu {

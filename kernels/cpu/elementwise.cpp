@@ -31,7 +31,7 @@ void bias_act_rows(View x, const float* bias, Act act, View y) {
 
 void relu_backward_range(const float* y, const float* dy, float* dx, bool accumulate, int64_t count) {
   for_vectors(count, [&](auto tag, int64_t i) HWY_ATTR {
-    store_or_add(IfThenZeroElse(Le(LoadU(tag, y + i), Zero(tag)), LoadU(tag, dy + i)), tag, dx + i, accumulate);
+    store_or_add(relu_gradient(tag, LoadU(tag, y + i), LoadU(tag, dy + i)), tag, dx + i, accumulate);
   });
 }
 

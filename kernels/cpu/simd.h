@@ -43,6 +43,12 @@ HWY_INLINE Vec<Tag> relu(Tag tag, Vec<Tag> value) {
   return IfThenZeroElse(Lt(value, Zero(tag)), value);
 }
 
+// dy where a ReLU's output `y` shows that it let the value through.
+template <class Tag>
+HWY_INLINE Vec<Tag> relu_gradient(Tag tag, Vec<Tag> y, Vec<Tag> dy) {
+  return IfThenZeroElse(Le(y, Zero(tag)), dy);
+}
+
 template <class Tag>
 HWY_INLINE Vec<Tag> load_bytes(Tag tag, const uint8_t* bytes) {
   return ConvertTo(tag, PromoteTo(Rebind<int32_t, Tag>(), LoadU(Rebind<uint8_t, Tag>(), bytes)));

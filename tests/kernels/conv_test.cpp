@@ -7,11 +7,6 @@
 namespace ringlet::cases {
 namespace {
 
-constexpr Window kSame3{3, 1, 1};
-constexpr Window kSame5{5, 1, 2};
-constexpr Window kPool2{2, 2};
-constexpr Window kPool3{3, 2};
-
 // Both passes. Forward gets a case of its own because backward's inputs may be too round to show lost precision.
 std::vector<Case> both_passes(const std::vector<Conv>& convs, Dice& dice) {
   const auto any_mode = [&] { return dice.one_of({Write::overwrite, Write::accumulate}); };

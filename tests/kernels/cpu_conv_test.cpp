@@ -1,4 +1,4 @@
-// What conv_test.cpp leaves open about the CPU's algorithms.
+// What conv_test.cpp leaves open about the CPU's algorithms: the seams where each cuts a batch, and what is left over.
 #include <cmath>
 
 #include "kernels/cpu/backend.h"
@@ -10,10 +10,62 @@
 namespace ringlet::cases {
 namespace {
 
-constexpr Window kSame3{3, 1, 1};
-constexpr Window kSame5{5, 1, 2};
-constexpr Window kPool2{2, 2};
-constexpr Window kPool3{3, 2};
+void check_by(const cpu::ConvAlgorithm& algorithm, const Case& test) {
+  for_each_cpu_backend([&](Backend& backend) { expect_as_reference(backend, test); }, &algorithm);
+}
+
+void check_backward_by(const cpu::ConvAlgorithm& algorithm, const Conv& conv) {
+  ASSERT_TRUE(algorithm.handles(conv, cpu::Pass::weight_gradient));
+  for (const Write mode : {Write::overwrite, Write::accumulate})
+    check_by(algorithm, conv_backward(conv, {true, mode, mode, mode}));
+}
+
+TEST(NarrowConv, PoolsAcrossBands) {
+  for (const Window& pool : {kPool2, kPool3, Window{3, 2, 1}, Window{2, 3}}) {
+    check_by(cpu::kNarrow, conv_forward({{1, 101, 83, 1}, 5, kSame3, Act::relu, pool}));
+  }
+}
+
+TEST(NarrowConv, MatchesOnEveryRemainderOfPixelsAndFilters) {
+  for (int64_t width = 1; width <= 13; ++width) {
+    const Conv conv{{2, 3, width, 1 + width % 4}, 4 + 3 * width, kSame3, Act::relu};
+    check_by(cpu::kNarrow, conv_forward(conv));
+    check_backward_by(cpu::kNarrow, conv);
+  }
+}
+
+TEST(NarrowConv, LetsNanThroughReluAndPoolButNotIntoPadding) {
+  for (const Window& pool : {Window{}, kPool2, kPool3}) {
+    check_by(cpu::kNarrow, with_special_values(conv_forward({{2, 9, 9, 1}, 5, {1}, Act::relu, pool}), "x"));
+  }
+}
+
+TEST(SparseConv, MatchesWherePiecesOfAnImageMeet) {
+  check_backward_by(cpu::kSparse, {{1, 31, 61, 5}, 6, kSame3, Act::relu, kPool2});
+  check_backward_by(cpu::kSparse, {{1, 31, 62, 5}, 6, kSame3, Act::none, {3, 2, 1}});
+  check_backward_by(cpu::kSparse, {{1, 45, 181, 5}, 6, {1, 2}, Act::relu, {2, 3}});  // With gaps between the pieces.
+  check_backward_by(cpu::kSparse, {{1, 71, 125, 3}, 6, {3, 2, 1}, Act::relu, kPool2});
+}
+
+TEST(SparseConv, MatchesWithSeveralImagesInAPiece) {
+  check_backward_by(cpu::kSparse, {{11, 10, 10, 5}, 6, kSame3, Act::relu, kPool3});
+}
+
+TEST(SparseConv, MatchesAcrossBlocksOfChannelsAndGroupsOfFilters) {
+  check_backward_by(cpu::kSparse, {{1, 4, 4, 70}, 100, kSame3, Act::relu, kPool2});
+}
+
+TEST(SparseConv, MatchesWhereReluLetsNothingThrough) {
+  const Case test = conv_backward({{2, 6, 6, 5}, 6, kSame3, Act::relu, kPool2});
+  check_by(cpu::kSparse, refilled(test, "bias", integers(-100, -100)));
+}
+
+TEST(ImplicitGemm, MatchesAcrossBlocksOfPixelsTapsAndFilters) {
+  for (const Conv& conv : {Conv{{3, 7, 7, 35}, 300, {3, 2, 1}}, Conv{{3, 57, 55, 5}, 6, {3, 2, 1}, Act::relu}}) {
+    check_by(cpu::kImplicitGemm, conv_forward(conv));
+    check_backward_by(cpu::kImplicitGemm, conv);
+  }
+}
 
 // Both passes by the algorithm under test. Random values make a tie, or a sum next to zero, too rare to meet here.
 Case own_forward_then_backward(const Conv& conv, const ConvBackwardOptions& options = {}) {
@@ -41,7 +93,7 @@ class Winograd : public testing::TestWithParam<const cpu::ConvAlgorithm*> {
 
   static void check(const Case& test) {
     ASSERT_TRUE(GetParam()->handles(std::get<Conv>(test.descriptor), cpu::Pass::forward));
-    for_each_cpu_backend([&](Backend& backend) { expect_as_reference(backend, test); }, GetParam());
+    check_by(*GetParam(), test);
   }
 };
 

@@ -22,7 +22,6 @@ using testing::HasSubstr;
 using testing::Property;
 using testing::ThrowsMessage;
 
-constexpr int kH100Multiprocessors = 132;
 constexpr cuda::TileShape kLargeTile{128, 128, 8, 2};
 constexpr cuda::TileShape kFlatTile{32, 128, 16, 4};
 

@@ -13,6 +13,8 @@
 
 namespace ringlet::cases {
 
+constexpr int kH100Multiprocessors = 132;
+
 enum class Device { reference, cpu, cuda };
 
 // What a test runs on. Its name ends the test's.

@@ -16,10 +16,8 @@ namespace {
 
 namespace hopper = cuda::hopper;
 
-constexpr int kH100Multiprocessors = 132;
 constexpr CudaOptions kWgmma{Precision::bf16, Tier::wgmma};
 constexpr cuda::Device kH100{.multiprocessors = kH100Multiprocessors, .capability = 90, .options = kWgmma};
-constexpr Window kSame3{3, 1, 1};
 
 // A letter for each pass that the tier takes: forward, data gradient and weight gradient.
 std::string passes_taken(const Conv& conv, const cuda::Device& device = kH100) {

@@ -1,8 +1,8 @@
 // The convolution for any shape: matrix products, with ReLU's gradient and the pool as steps of their own. What lies
 // between the steps is stored for one chunk of images at a time.
-#include <algorithm>
-
 #include "kernels/cpu/backend.h"
+#include "kernels/cpu/blocking/parts.h"
+#include "kernels/cpu/blocking/region.h"
 #include "kernels/cpu/conv_algorithm.h"
 #include "kernels/cpu/implicit_gemm/products.h"
 
@@ -11,21 +11,11 @@ namespace {
 
 constexpr int64_t kChunkFloats = 4 << 20;  // Of unpooled activations.
 
-Conv with_images(Conv conv, int64_t count) {
-  conv.in.n = count;
-  return conv;
+Parts chunks_of(const Conv& conv) {
+  return {conv.in.n, ceil_div(kChunkFloats, conv.unpooled().pixel(1, 0, 0) * pitch_of(conv.filters))};
 }
 
-Conv chunk_of(const Conv& conv) {
-  const int64_t floats = conv.unpooled().pixel(1, 0, 0) * pitch_of(conv.filters);
-  const int64_t chunks = ceil_div(conv.in.n, ceil_div(kChunkFloats, floats));
-  return with_images(conv, ceil_div(conv.in.n, chunks));
-}
-
-// The rows of some images of a batch.
-View images_of(View view, const Images& shape, int64_t first, int64_t count) {
-  return view.some_rows(shape.pixel(first, 0, 0), shape.pixel(count, 0, 0));
-}
+Conv largest_chunk(const Conv& conv) { return Chunk{chunks_of(conv)[0]}.of(conv); }
 
 struct Scratch {
   View unpooled;
@@ -42,25 +32,23 @@ struct Scratch {
 };
 
 int64_t workspace_bytes(const Threads& threads, const Conv& conv) {
-  return bytes_for<Scratch>(threads, chunk_of(conv));
+  return bytes_for<Scratch>(threads, largest_chunk(conv));
 }
 
 void forward(const Threads& threads, const Conv& conv, const ConvViews& views, void* workspace) {
-  const Conv chunk = chunk_of(conv);
-  CpuBackend backend(threads.count());
   Carver memory(workspace);
-  const Scratch scratch(threads, chunk, memory);
+  const Scratch scratch(threads, largest_chunk(conv), memory);
+  CpuBackend backend(threads.count());
 
-  for (int64_t first = 0; first < conv.in.n; first += chunk.in.n) {
-    const int64_t count = std::min(chunk.in.n, conv.in.n - first);
-    const Conv part = with_images(conv, count);
-    const View y = images_of(views.y, conv.out(), first, count);
-    const View z = conv.pools() ? images_of(scratch.unpooled, conv.unpooled(), 0, count) : y;
-    products::forward(threads, part, {images_of(views.x, conv.in, first, count), views.w, views.bias}, z,
-                      scratch.products);
+  const Parts chunks = chunks_of(conv);
+  for (int64_t i = 0; i < chunks.count(); ++i) {
+    const Chunk chunk{chunks[i]};
+    const Conv part = chunk.of(conv);
+    const View y = chunk.of(views.y, conv.out());
+    const View z = conv.pools() ? scratch.unpooled.some_rows(0, part.unpooled().pixels()) : y;
+    products::forward(threads, part, {chunk.of(views.x, conv.in), views.w, views.bias}, z, scratch.products);
     if (conv.pools()) {
-      backend.max_pool_forward(part.max_pool(), z, y,
-                               images_of(winners_in(conv, views.saved), conv.out(), first, count));
+      backend.max_pool_forward(part.max_pool(), z, y, chunk.of(winners_in(conv, views.saved), conv.out()));
     }
   }
 }
@@ -68,37 +56,35 @@ void forward(const Threads& threads, const Conv& conv, const ConvViews& views, v
 void backward(const Threads& threads, const Conv& conv, const ConvViews& views, const ConvGradients& gradients,
               void* workspace) {
   const auto& [dy, dx, dw, dbias] = gradients;
-  const Conv chunk = chunk_of(conv);
-  CpuBackend backend(threads.count());
   Carver memory(workspace);
-  const Scratch scratch(threads, chunk, memory);
+  const Scratch scratch(threads, largest_chunk(conv), memory);
+  CpuBackend backend(threads.count());
 
-  for (int64_t first = 0; first < conv.in.n; first += chunk.in.n) {
-    const int64_t count = std::min(chunk.in.n, conv.in.n - first);
-    const Conv part = with_images(conv, count);
-    const auto summed = [&](Slot slot) { return first == 0 ? slot : accumulate(slot.view); };
+  const Parts chunks = chunks_of(conv);
+  for (int64_t i = 0; i < chunks.count(); ++i) {
+    const Chunk chunk{chunks[i]};
+    const Conv part = chunk.of(conv);
+    const auto summed = [&](Slot slot) { return i == 0 ? slot : accumulate(slot.view); };
     // A window's winner is positive exactly where the pooled output is, so ReLU's gate and the bias's sum can come
     // before un-pooling, where there is less to do.
-    View dz = images_of(dy, conv.out(), first, count);
+    View dz = chunk.of(dy, conv.out());
     if (conv.act == Act::relu) {
-      const View gated = images_of(scratch.gated, conv.out(), 0, count);
-      backend.relu_backward(images_of(views.y, conv.out(), first, count), dz, overwrite(gated));
+      const View gated = scratch.gated.some_rows(0, dz.rows);
+      backend.relu_backward(chunk.of(views.y, conv.out()), dz, overwrite(gated));
       dz = gated;
     }
     if (dbias.wanted()) backend.column_sums(dz, summed(dbias), scratch.reduction);
     if (conv.pools()) {
-      const View winners = images_of(winners_in(conv, views.saved), conv.out(), first, count);
-      const View unpooled = images_of(scratch.unpooled, conv.unpooled(), 0, count);
+      const View winners = chunk.of(winners_in(conv, views.saved), conv.out());
+      const View unpooled = scratch.unpooled.some_rows(0, part.unpooled().pixels());
       backend.max_pool_backward(part.max_pool(), dz, winners, overwrite(unpooled));
       dz = unpooled;
     }
     if (dx.wanted()) {
-      products::data_gradient(threads, part, dz, views.w, {images_of(dx.view, conv.in, first, count), dx.mode},
-                              scratch.products);
+      products::data_gradient(threads, part, dz, views.w, {chunk.of(dx.view, conv.in), dx.mode}, scratch.products);
     }
     if (dw.wanted()) {
-      products::weight_gradient(threads, part, dz, images_of(views.x, conv.in, first, count), summed(dw),
-                                scratch.products);
+      products::weight_gradient(threads, part, dz, chunk.of(views.x, conv.in), summed(dw), scratch.products);
     }
   }
 }

@@ -4,7 +4,8 @@
 
 #include <algorithm>
 
-#include "kernels/cpu/direct/pieces.h"
+#include "kernels/cpu/blocking/group_sums.h"
+#include "kernels/cpu/blocking/region.h"
 #include "kernels/cpu/implicit_gemm/patches.h"
 #include "kernels/cpu/matmul/block.h"
 
@@ -127,8 +128,7 @@ void data_gradient(const Threads& threads, const Conv& conv, View dz, View w, Sl
   const int64_t image_pixels = conv.unpooled().pixel(1, 0, 0);
   const Parts images(conv.in.n, ceil_div(kPixels, image_pixels));
   threads.run_numbered(images.count(), [&](int64_t task, int thread) {
-    const View own =
-        dx.view.some_rows(conv.in.pixel(images[task].begin, 0, 0), conv.in.pixel(images[task].size(), 0, 0));
+    const View own = Chunk{images[task]}.of(dx.view, conv.in);
     if (!dx.accumulates()) std::fill_n(own.row(), own.stored(), 0.0F);
     const int64_t first = images[task].begin * image_pixels;
     const Parts blocks(images[task].size() * image_pixels, kGradientPixels);

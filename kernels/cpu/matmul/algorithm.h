@@ -48,7 +48,7 @@ extern const MatmulAlgorithm kDotsMatmul;        // The same for a handful of ro
 
 std::span<const MatmulAlgorithm* const> matmul_algorithms();
 
-// The rule.
+// By the rule of shape in matmul.cpp.
 const MatmulAlgorithm& fastest_algorithm(const Matmul& matmul);
 
 }  // namespace ringlet::cpu

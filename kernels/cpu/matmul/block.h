@@ -1,31 +1,17 @@
 // The product of blocks that fit in a core's caches, on one thread: what the algorithms here are built from.
 #pragma once
 
-#include <algorithm>
-
+#include "kernels/cpu/blocking/caches.h"
+#include "kernels/cpu/blocking/parts.h"
 #include "kernels/cpu/matmul/algorithm.h"
 
 namespace ringlet::cpu {
 
-constexpr int64_t kLineFloats = 16;  // Of a cache line.
-constexpr int64_t kMostDepth = 512;  // Of a block.
-constexpr int64_t kCachedFloats =
-    64 * 1024;  // What a core's L2 cache keeps of b, beside the a and c that pass through.
+constexpr int64_t kMostDepth = 512;                    // Of a block.
+constexpr int64_t kMostPanelFloats = kFloatsInL2 / 2;  // Of b. The rest is for the a and c that pass through.
 
 // The part of c that is summed in registers.
 Extent register_tile();
-
-// Cuts [0, total) into the fewest parts of at most `limit`, as equal as they can be at multiples of `unit`.
-struct Parts {
-  int64_t total;
-  int64_t size;
-
-  Parts(int64_t length, int64_t limit, int64_t unit = 1)
-      : total(length), size(round_up(ceil_div(length, ceil_div(length, limit)), unit)) {}
-
-  int64_t count() const { return ceil_div(total, size); }
-  Span operator[](int64_t i) const { return {std::min(i * size, total), std::min((i + 1) * size, total)}; }
-};
 
 // Copies a matrix into panels as wide as a register tile, each stored row after row. Zeros fill up the last.
 void pack_panels(const Strided& matrix, Extent size, float* panels);

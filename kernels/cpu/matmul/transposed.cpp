@@ -1,7 +1,6 @@
 // A dense layer's forward pass: some rows times large weights whose own rows run along the depth. Packing those would
 // mean transposing them, which costs as much as the product. So we compute c' = b' a', which reads the weights once,
-// along their rows, and packs the rows of a. A task takes a few outputs, and turns its small part of c' back at the
-// end.
+// along their rows, and packs the rows of a. A task takes a few outputs, and then transposes its small part of c'.
 #include <algorithm>
 
 #include "kernels/cpu/matmul/block.h"
@@ -9,10 +8,10 @@
 namespace ringlet::cpu {
 namespace {
 
-constexpr int64_t kTaskTiles = 16;
-constexpr int64_t kMostRows = 256;
+constexpr int64_t kTaskTiles = 16;  // Register tiles of outputs in a task, at most.
+constexpr int64_t kMostRows = 256;  // Of a, which is packed whole.
 
-// As many for every thread.
+// As many tasks for every thread.
 Parts output_parts(const Threads& threads, int64_t outputs) {
   const int64_t tile = register_tile().h;
   return {outputs, ceil_div(outputs, round_up(ceil_div(outputs, kTaskTiles * tile), threads.count())), tile};
@@ -27,7 +26,7 @@ struct Plan {
 
   Plan(const Threads& threads, const Matmul& matmul, Carver& memory)
       : width(round_up(matmul.m, register_tile().w)),
-        depths(matmul.k, std::min(kMostDepth, kCachedFloats / width), kLineFloats),
+        depths(matmul.k, std::min(kMostDepth, kMostPanelFloats / width), kLineFloats),
         outputs(output_parts(threads, matmul.n)),
         panels(memory.take<float>(matmul.k * width)),
         sums(memory.matrix(threads.count(), outputs.size * width)) {}

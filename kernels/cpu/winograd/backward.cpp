@@ -3,6 +3,8 @@
 #include <bit>
 
 #include "kernels/cpu/backend.h"
+#include "kernels/cpu/blocking/region.h"
+#include "kernels/cpu/blocking/repeated.h"
 #include "kernels/cpu/conv_algorithm.h"
 #include "kernels/cpu/winograd/passes.h"
 
@@ -29,8 +31,8 @@ class Backward {
         slices_(count_slices(tiling)),
         crews_(threads, slices_ >= std::min(threads.count(), Crews::kEnoughJobs)),
         u_(Planes::by_panels(*tiling.method, tiling.conv.filters, tiling.conv.in.c, memory)),
-        sums_(memory.take<std::byte>(slices_ * bytes_for<Sums>(tiling))),
-        buffers_(memory.take<std::byte>(crews_.count() * bytes_for<Buffers>(tiling))) {}
+        sums_(slices_, tiling, memory),
+        buffers_(crews_.count(), tiling, memory) {}
 
   void run(const ConvViews& views, const ConvGradients& gradients) const {
     const Conv& conv = tiling_.conv;
@@ -42,15 +44,15 @@ class Backward {
     const Operands batch{
         views.x, {views.y, winners_in(conv, views.saved), gradients.dy}, gradients.dx, gradients.dw.wanted()};
     crews_.take_jobs(slices_, [&](int64_t slice, int crew) {
-      const auto buffers = nth<Buffers>(buffers_, crew, tiling_);
-      auto sums = nth<Sums>(sums_, slice, tiling_);
+      const Buffers buffers = buffers_[crew];
+      Sums sums = sums_[slice];
       std::fill_n(sums.dbias, pitch_of(conv.filters), 0.0F);
-      const Span images = part_of({0, conv.in.n}, slice, slices_);
+      const Span images = share_of(conv.in.n, slices_, slice);
       if (tiling_.fuses_pool()) {
         const int64_t each = tiling_.grid.area();
         run_tiles(tiling_, {images.begin * each, images.end * each}, batch, buffers, sums);
       } else {
-        for_parts(images, Chunk::limit(tiling_), 1, [&](Span some) { run_chunk({some}, batch, buffers, sums); });
+        for_shares(images, chunk_limit(tiling_), 1, [&](Span some) { run_chunk({some}, batch, buffers, sums); });
       }
     });
 
@@ -85,14 +87,14 @@ class Backward {
     Buffers(const Tiling& tiling, Carver& memory)
         : z(Planes::by_rows(*tiling.method, block_rows(tiling), tiling.conv.filters, memory)),
           v(Planes::by_panels(*tiling.method, block_rows(tiling), tiling.conv.in.c, memory)),
-          gated(Chunk::buffer(tiling, tiling.out, memory)),
-          unpooled(Chunk::buffer(tiling, tiling.conv.unpooled(), memory)) {}
+          gated(chunk_buffer(tiling, tiling.out, memory)),
+          unpooled(chunk_buffer(tiling, tiling.conv.unpooled(), memory)) {}
   };
 
   void run_tiles(const Tiling& tiling, Span all, const Operands& operands, const Buffers& buffers, Sums& sums) const {
     const int64_t channels = tiling.conv.in.c;
     const int64_t filters = tiling.conv.filters;
-    for_parts(all, block_limit(tiling), kTileRows, [&](Span tiles) {
+    for_shares(all, block_limit(tiling), kTileRows, [&](Span tiles) {
       crews_.split_channels(tiling, tiles, filters, [&](const Block& block) {
         transform_gradient(block, operands.output, buffers.z, sums.dbias);
       });
@@ -141,7 +143,7 @@ class Backward {
     float* total = dbias.view.row();
     if (!dbias.accumulates()) std::fill_n(total, dbias.view.pitch, 0.0F);
     for (int64_t slice = 0; slice < slices_; ++slice) {
-      const float* part = nth<Sums>(sums_, slice, tiling_).dbias;
+      const float* part = sums_[slice].dbias;
       for (int64_t f = 0; f < dbias.view.cols; ++f) total[f] += part[f];
     }
   }
@@ -149,8 +151,7 @@ class Backward {
   void finish_weights(Slot dw) const {
     threads_.run(ceil_div(tiling_.conv.filters, kPanel), [&](int64_t panel) {
       for (int64_t slice = 0; slice < slices_; ++slice) {
-        restore_filter_gradients(tiling_, panel * kPanel, nth<Sums>(sums_, slice, tiling_).dw,
-                                 slice == 0 ? dw : accumulate(dw.view));
+        restore_filter_gradients(tiling_, panel * kPanel, sums_[slice].dw, slice == 0 ? dw : accumulate(dw.view));
       }
     });
   }
@@ -160,8 +161,8 @@ class Backward {
   int64_t slices_;
   Crews crews_;
   Planes u_;
-  std::byte* sums_;
-  std::byte* buffers_;
+  Repeated<Sums, Tiling> sums_;        // For each slice.
+  Repeated<Buffers, Tiling> buffers_;  // For each crew.
 };
 
 }  // namespace

@@ -2,6 +2,8 @@
 #include <algorithm>
 
 #include "kernels/cpu/backend.h"
+#include "kernels/cpu/blocking/region.h"
+#include "kernels/cpu/blocking/repeated.h"
 #include "kernels/cpu/conv_algorithm.h"
 #include "kernels/cpu/winograd/passes.h"
 
@@ -20,11 +22,11 @@ class Forward {
       : threads_(threads),
         tiling_(tiling),
         jobs_(tiling.fuses_pool() ? ceil_div(tiling.tiles(), block_limit(tiling))
-                                  : ceil_div(tiling.conv.in.n, Chunk::limit(tiling))),
+                                  : ceil_div(tiling.conv.in.n, chunk_limit(tiling))),
         crews_(threads, work_apart(threads, tiling, jobs_)),
         u_(Planes::by_panels(*tiling.method, tiling.conv.in.c, tiling.conv.filters, memory)),
         bias_(memory.take<float>(pitch_of(tiling.conv.filters))),
-        buffers_(memory.take<std::byte>(crews_.count() * bytes_for<Buffers>(tiling))) {}
+        buffers_(crews_.count(), tiling, memory) {}
 
   void run(const ConvViews& views) const {
     const Conv& conv = tiling_.conv;
@@ -37,11 +39,11 @@ class Forward {
 
     const Output output{views.y, winners_in(conv, views.saved)};
     crews_.take_jobs(jobs_, [&](int64_t job, int crew) {
-      const auto buffers = nth<Buffers>(buffers_, crew, tiling_);
+      const Buffers buffers = buffers_[crew];
       if (tiling_.fuses_pool()) {
-        run_block(tiling_, part_of({0, tiling_.tiles()}, job, jobs_, kTileRows), input, output, buffers);
+        run_block(tiling_, share_of(tiling_.tiles(), jobs_, job, kTileRows), input, output, buffers);
       } else {
-        run_chunk({part_of({0, conv.in.n}, job, jobs_)}, input, output, buffers);
+        run_chunk({share_of(conv.in.n, jobs_, job)}, input, output, buffers);
       }
     });
   }
@@ -55,7 +57,7 @@ class Forward {
     Buffers(const Tiling& tiling, Carver& memory)
         : v(Planes::by_rows(*tiling.method, block_rows(tiling), tiling.conv.in.c, memory)),
           sums(Planes::by_panels(*tiling.method, block_rows(tiling), tiling.conv.filters, memory)),
-          unpooled(Chunk::buffer(tiling, tiling.conv.unpooled(), memory)) {}
+          unpooled(chunk_buffer(tiling, tiling.conv.unpooled(), memory)) {}
   };
 
   void run_block(const Tiling& tiling, Span tiles, Input input, const Output& output, const Buffers& buffers) const {
@@ -72,8 +74,8 @@ class Forward {
     const Tiling plain(*tiling_.method, {conv.in, conv.filters, conv.window, conv.act});
     const View unpooled = buffers.unpooled.some_rows(0, plain.out.pixels());
     input.x = chunk.of(input.x, conv.in);
-    for_parts({0, plain.tiles()}, block_limit(plain), kTileRows,
-              [&](Span tiles) { run_block(plain, tiles, input, {unpooled}, buffers); });
+    for_shares({0, plain.tiles()}, block_limit(plain), kTileRows,
+               [&](Span tiles) { run_block(plain, tiles, input, {unpooled}, buffers); });
     CpuBackend(crews_.crew().count())
         .max_pool_forward(conv.max_pool(), unpooled, chunk.of(output.y, conv.out()),
                           chunk.of(output.winners, conv.out()));
@@ -85,7 +87,7 @@ class Forward {
   Crews crews_;
   Planes u_;
   float* bias_;
-  std::byte* buffers_;
+  Repeated<Buffers, Tiling> buffers_;  // For each crew.
 };
 
 }  // namespace

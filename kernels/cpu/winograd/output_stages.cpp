@@ -111,7 +111,7 @@ struct TransformGradient {
           if (!patch.has(i, j)) return Zero(Channels());
           const int64_t at = patch.offset(i, j) + c;
           Vector dy = LoadU(Channels(), output.dy.row() + at);
-          if (gates) dy = IfThenZeroElse(Le(LoadU(Channels(), output.y.row() + at), Zero(Channels())), dy);
+          if (gates) dy = relu_gradient(Channels(), LoadU(Channels(), output.y.row() + at), dy);
           total = Add(total, dy);
           return dy;
         };

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "kernels/cpu/blocking/parts.h"
 #include "kernels/cpu/threads.h"
 #include "kernels/cpu/winograd/stages.h"
 
@@ -14,10 +15,6 @@ void forward(const Threads& threads, const Tiling& tiling, const ConvViews& view
 int64_t backward_bytes(const Threads& threads, const Tiling& tiling);
 void backward(const Threads& threads, const Tiling& tiling, const ConvViews& views, const ConvGradients& gradients,
               void* workspace);
-
-// What a core can count on keeping in each cache.
-constexpr int64_t kFloatsInL2 = 128 * 1024;
-constexpr int64_t kFloatsInL3 = 1024 * 1024;
 
 // Of the transformed filters.
 inline int64_t filter_floats(const Tiling& tiling) {
@@ -33,25 +30,14 @@ inline int64_t block_limit(const Tiling& tiling) {
 
 inline int64_t block_rows(const Tiling& tiling) { return std::min(block_limit(tiling), tiling.tiles()); }
 
-// Part `index` of `parts` nearly equal ones of `whole`, cut at multiples of `unit` from its beginning.
-inline Span part_of(Span whole, int64_t index, int64_t parts, int64_t unit = 1) {
-  const int64_t units = ceil_div(whole.size(), unit);
-  const auto cut = [&](int64_t i) { return std::min(whole.begin + i * units / parts * unit, whole.end); };
-  return {cut(index), cut(index + 1)};
-}
-
-// Calls visit(part) on the fewest nearly equal parts of `whole` that are no larger than `limit`.
+// Calls visit(share) on the fewest shares of `whole` that are no larger than `limit`, a multiple of `unit`.
 template <class Visit>
-void for_parts(Span whole, int64_t limit, int64_t unit, const Visit& visit) {
-  const int64_t parts = ceil_div(whole.size(), limit);
-  for (int64_t i = 0; i < parts; ++i) visit(part_of(whole, i, parts, unit));
-}
-
-// One of the layouts that lie one after another in `memory`.
-template <class Layout>
-Layout nth(std::byte* memory, int64_t index, const Tiling& tiling) {
-  Carver carver(memory + index * bytes_for<Layout>(tiling));
-  return Layout(tiling, carver);
+void for_shares(Span whole, int64_t limit, int64_t unit, const Visit& visit) {
+  const int64_t shares = ceil_div(whole.size(), limit);
+  for (int64_t i = 0; i < shares; ++i) {
+    const Span share = share_of(whole.size(), shares, i, unit);
+    visit(Span{whole.begin + share.begin, whole.begin + share.end});
+  }
 }
 
 // Threads work in crews, each on jobs and buffers of its own. Either every thread is a crew, and none waits for
@@ -76,9 +62,9 @@ class Crews {
   // Within a job, these divide a stage among the crew.
   template <class Stage>
   void split_channels(const Tiling& tiling, Span tiles, int64_t channels, const Stage& stage) const {
-    const Span all{0, pitch_of(channels)};
-    if (crew_.count() == 1) return stage(Block{tiling, tiles, all});
-    crew_.run(crew_.count(), [&](int64_t i) { stage(Block{tiling, tiles, part_of(all, i, crew_.count(), kPanel)}); });
+    const int64_t all = pitch_of(channels);
+    if (crew_.count() == 1) return stage(Block{tiling, tiles, {0, all}});
+    crew_.run(crew_.count(), [&](int64_t i) { stage(Block{tiling, tiles, share_of(all, crew_.count(), i, kPanel)}); });
   }
 
   void split_points(const Tiling& tiling, const Product& product) const {
@@ -92,28 +78,15 @@ class Crews {
   Threads crew_;
 };
 
-// Some images of a batch, for a pool that the tiles cannot do: it runs apart, on a buffer that stays in cache.
-struct Chunk {
-  Span images;
+// A pool that the tiles cannot do runs apart, on chunks of images whose buffers stay in cache. A chunk has enough
+// images for two blocks, so that few rows of the products are spare.
+inline int64_t chunk_limit(const Tiling& tiling) {
+  return std::min(ceil_div(2 * block_limit(tiling), tiling.grid.area()), tiling.conv.in.n);
+}
 
-  // Enough images for two blocks, so that few rows of the products are spare.
-  static int64_t limit(const Tiling& tiling) {
-    return std::min(ceil_div(2 * block_limit(tiling), tiling.grid.area()), tiling.conv.in.n);
-  }
-
-  static View buffer(const Tiling& tiling, const Images& shape, Carver& memory) {
-    const int64_t images = tiling.fuses_pool() ? 0 : limit(tiling);
-    return memory.matrix(shape.pixel(images, 0, 0), shape.c);
-  }
-
-  Conv of(Conv conv) const {
-    conv.in.n = images.size();
-    return conv;
-  }
-
-  View of(View view, const Images& shape) const {
-    return view.some_rows(shape.pixel(images.begin, 0, 0), shape.pixel(images.size(), 0, 0));
-  }
-};
+inline View chunk_buffer(const Tiling& tiling, const Images& shape, Carver& memory) {
+  const int64_t images = tiling.fuses_pool() ? 0 : chunk_limit(tiling);
+  return memory.matrix(shape.pixel(images, 0, 0), shape.c);
+}
 
 }  // namespace ringlet::cpu::winograd

@@ -1,5 +1,5 @@
 // The many small matrix products of Winograd's method. The transforms write the factors in the order that is read
-// here, so unlike gemm.h this packs nothing and has no edges to handle. Bound by multiply-adds.
+// here, so unlike matmul/block.cpp this packs nothing and has no edges to handle. Bound by multiply-adds.
 #include "kernels/cpu/winograd/stages.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -51,7 +51,7 @@ HWY_NOINLINE void multiply_strip(const Product& product, int64_t point, int64_t 
       const int64_t terms = std::min(kMostTerms, depth - done);
 #pragma GCC unroll 2
       for (int64_t k = 0; k < terms; ++k, from_a += a_step, from_b += kPanel, ahead += ahead_step) {
-        __builtin_prefetch(ahead, 0, 2);
+        cpu::prefetch_to_l2(ahead);
         Vec<Floats> right[kVectors];
         for (int v = 0; v < kVectors; ++v) right[v] = Load(tag, from_b + column(b, v));
 #pragma GCC unroll 8
@@ -100,7 +100,7 @@ namespace cpu::winograd {
 namespace {
 
 // Strides that are an odd number of cache lines spread evenly over a cache's sets.
-int64_t odd_lines(int64_t floats) { return (ceil_div(floats, kPanel) | 1) * kPanel; }
+int64_t odd_lines(int64_t floats) { return (ceil_div(floats, kLineFloats) | 1) * kLineFloats; }
 
 Planes carve(const Method& method, int64_t floats, int64_t row, int64_t panel, Carver& memory) {
   const int64_t plane = odd_lines(floats);

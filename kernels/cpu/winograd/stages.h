@@ -8,11 +8,12 @@
 // For each point of a tile, each of those sums is a matrix product. Every stage here runs on the calling thread.
 #pragma once
 
+#include "kernels/cpu/blocking/caches.h"
 #include "kernels/cpu/winograd/tiling.h"
 
 namespace ringlet::cpu::winograd {
 
-constexpr int64_t kPanel = 16;    // Floats in a cache line.
+constexpr int64_t kPanel = kLineFloats;
 constexpr int64_t kTileRows = 6;  // Products work on whole multiples of this many rows.
 
 // A matrix for each point, cut into panels of kPanel columns.

@@ -11,7 +11,7 @@ namespace {
 using namespace winograd;
 
 bool fits(const Method& method, const Conv& conv) {
-  const bool whole_vectors = pitch_of(conv.in.c) % 8 == 0 && pitch_of(conv.filters) % 8 == 0;
+  const bool whole_vectors = !is_narrow(conv.in.c) && !is_narrow(conv.filters);
   return conv.window.size == method.window && conv.window.stride == 1 && whole_vectors;
 }
 

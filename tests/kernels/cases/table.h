@@ -10,6 +10,12 @@ constexpr View matrix(int64_t rows, int64_t cols) { return {nullptr, DType::f32,
 constexpr View matrix(const Images& images) { return matrix(images.pixels(), images.c); }
 constexpr View flat(int64_t count) { return {nullptr, DType::f32, 1, count, count}; }
 
+// The networks' windows: two that keep an image's size, and two pools.
+constexpr Window kSame3{3, 1, 1};
+constexpr Window kSame5{5, 1, 2};
+constexpr Window kPool2{2, 2};
+constexpr Window kPool3{3, 2};
+
 struct MatmulOptions {
   bool bias = false;
   Write mode = Write::overwrite;

@@ -1,11 +1,14 @@
 // A row's sums stay in registers while the loop runs over its elements. Bound by loads: one for each multiply-add.
-#include "kernels/cpu/direct/sparse_product.h"
+#include "kernels/cpu/sparse/product.h"
 
 #include <array>
 #include <utility>
 
+#include "kernels/cpu/blocking/caches.h"
+#include "kernels/cpu/blocking/parts.h"
+
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/cpu/direct/sparse_product.cpp"
+#define HWY_TARGET_INCLUDE "kernels/cpu/sparse/product.cpp"
 #include <hwy/foreach_target.h>
 
 #include "kernels/cpu/simd.h"
@@ -15,14 +18,13 @@ namespace ringlet::HWY_NAMESPACE {
 namespace {
 
 using namespace cpu;
+using namespace cpu::sparse;
 
-HWY_INLINE void fetch_some(Runs& ahead, size_t lines) {
-  constexpr size_t kLineBytes = 64;
-  constexpr int kToL2 = 2;  // hwy::Prefetch() would crowd the piece out of the L1 cache.
+HWY_INLINE void fetch_some(Runs& ahead, int64_t lines) {
   if (ahead.empty()) return;
   std::span<const std::byte>& run = ahead.front();
-  for (size_t i = 0; i < lines; ++i) __builtin_prefetch(run.data() + i * kLineBytes, 0, kToL2);
-  if (run.size() > lines * kLineBytes) {
+  for (int64_t i = 0; i < lines; ++i) prefetch_to_l2(run.data() + i * kLineBytes);
+  if (std::ssize(run) > lines * kLineBytes) {
     run = run.subspan(lines * kLineBytes);
   } else {
     ahead = ahead.subspan(1);
@@ -30,9 +32,9 @@ HWY_INLINE void fetch_some(Runs& ahead, size_t lines) {
 }
 
 template <int kVectors, Pass kPass>
-void multiply_vectors(const SparseProduct& product, int64_t first, Runs& ahead) {
+void multiply_vectors(const Product& product, int64_t first, Runs& ahead) {
   constexpr bool kToFilters = kPass == Pass::weight_gradient;
-  constexpr size_t kLinesPerRow = kToFilters ? 8 : 2;  // A filter has many more winners than a corner.
+  constexpr int64_t kLinesPerRow = kToFilters ? 8 : 2;  // A filter has many more winners than a corner.
   const Floats tag;
   float* filters = product.filters + first * kLanes;
   float* patch[kVectors];
@@ -63,8 +65,8 @@ constexpr auto kernels_by_size(std::integer_sequence<int, kIndices...> /*indices
   return std::array{&multiply_vectors<kIndices + 1, kPass>...};
 }
 
-// In the fewest equal parts that fit the registers.
-void multiply_in_parts(const SparseProduct& product, Pass pass, Runs& ahead) {
+// A sweep over dz takes as many of the patch's vectors as fit the registers, and all sweeps about equally many.
+void multiply_in_parts(const Product& product, Pass pass, Runs& ahead) {
   constexpr std::make_integer_sequence<int, kMostSummedVectors> kSizes;
   static constexpr auto kToFilters = kernels_by_size<Pass::weight_gradient>(kSizes);
   static constexpr auto kToPatches = kernels_by_size<Pass::data_gradient>(kSizes);
@@ -84,7 +86,7 @@ namespace ringlet {
 
 HWY_EXPORT(multiply_in_parts);
 
-void cpu::multiply(const SparseProduct& product, Pass pass, Runs& ahead) {
+void cpu::sparse::multiply(const Product& product, Pass pass, Runs& ahead) {
   HWY_DYNAMIC_DISPATCH(multiply_in_parts)(product, pass, ahead);
 }
 

@@ -4,9 +4,9 @@
 
 #include <span>
 
-#include "kernels/cpu/direct/pieces.h"
+#include "kernels/cpu/blocking/region.h"
 
-namespace ringlet::cpu {
+namespace ringlet::cpu::sparse {
 
 // The non-zero elements of a matrix, row after row. Rows and columns are named by offsets into what they stand for.
 struct SparseMatrix {
@@ -76,4 +76,4 @@ class WinnerLists {
   int32_t* cursors_;
 };
 
-}  // namespace ringlet::cpu
+}  // namespace ringlet::cpu::sparse

@@ -1,4 +1,4 @@
-#include "kernels/cpu/direct/pieces.h"
+#include "kernels/cpu/blocking/group_sums.h"
 
 #include <algorithm>
 #include <bit>
@@ -11,20 +11,6 @@ constexpr int64_t kMostGroups = 32;
 constexpr int64_t kMostFloats = 1280 * 1024;  // Of all groups: adding them up must stay a small part of the pass.
 
 }  // namespace
-
-void copy_padded(View x, const Images& shape, const Region& region, float* to) {
-  const int64_t line = region.cols.size() * x.pitch;
-  const Span cols = clip(region.cols.begin, region.cols.size(), shape.w);
-  std::fill_n(to, region.pixels() * x.pitch, 0.0F);
-  if (cols.size() <= 0) return;
-  for (int64_t n = region.images.begin; n < region.images.end; ++n) {
-    for (int64_t y = region.rows.begin; y < region.rows.end; ++y, to += line) {
-      if (y < 0 || y >= shape.h) continue;
-      std::copy_n(x.row(shape.pixel(n, y, cols.begin)), cols.size() * x.pitch,
-                  to + (cols.begin - region.cols.begin) * x.pitch);
-    }
-  }
-}
 
 // A power of two divides evenly among the usual numbers of threads.
 GroupSums::GroupSums(int64_t pieces, int64_t floats, Carver& memory)

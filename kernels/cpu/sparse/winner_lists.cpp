@@ -1,13 +1,14 @@
 // Vectors of filters turn the saved winners into corners, and a scalar loop without branches leaves out the zeros.
-#include "kernels/cpu/direct/winner_lists.h"
+#include "kernels/cpu/sparse/winner_lists.h"
 
 #include <bit>
 #include <utility>
 
+#include "kernels/cpu/blocking/parts.h"
 #include "kernels/cpu/conv_algorithm.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/cpu/direct/winner_lists.cpp"
+#define HWY_TARGET_INCLUDE "kernels/cpu/sparse/winner_lists.cpp"
 #include <hwy/foreach_target.h>
 
 #include "kernels/cpu/simd.h"
@@ -17,6 +18,7 @@ namespace ringlet::HWY_NAMESPACE {
 namespace {
 
 using namespace cpu;
+using namespace cpu::sparse;
 using Few = CappedTag<float, WinnerLists::kFiltersAtOnce>;
 using FewInts = RebindToSigned<Few>;
 constexpr int64_t kFew = MaxLanes(Few());
@@ -35,7 +37,7 @@ void decode(const Conv& conv, const WinnerLists::Work& work, int64_t filter) {
   for (const WinnerLists::Place& place : places) {
     const int64_t element = place.element + filter;
     auto gradient = LoadU(tag, dy + element);
-    if (gated) gradient = IfThenZeroElse(Le(LoadU(tag, y + element), Zero(tag)), gradient);
+    if (gated) gradient = relu_gradient(tag, LoadU(tag, y + element), gradient);
     sum = Add(sum, gradient);
     const auto winner = PromoteTo(ints, LoadU(Rebind<uint8_t, Few>(), winners + element));
     const auto row = ShiftRight<16>(Mul(winner, reciprocal));
@@ -94,7 +96,7 @@ namespace ringlet {
 
 HWY_EXPORT(list_by_filter);
 
-namespace cpu {
+namespace cpu::sparse {
 
 WinnerLists::WinnerLists(const Layout& layout, Carver& memory) : layout_(layout) {
   const int64_t pixels = layout.largest.pixels();
@@ -167,6 +169,6 @@ SparseMatrix WinnerLists::by_corner(const Region& piece, int64_t group) const {
   return result;
 }
 
-}  // namespace cpu
+}  // namespace cpu::sparse
 }  // namespace ringlet
 #endif
