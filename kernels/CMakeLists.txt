@@ -9,10 +9,11 @@ target_include_directories(ringlet_kernels PUBLIC ${PROJECT_SOURCE_DIR})
 target_include_directories(ringlet_kernels SYSTEM PUBLIC ${RANDOM123_INCLUDE_DIR})
 target_link_libraries(ringlet_kernels PRIVATE fmt::fmt OpenMP::OpenMP_CXX PkgConfig::Highway)
 
-# Highway targets that are not worth their compile time, or whose vectors have no fixed size. Public, so that tests
+# The kernels are compiled for AVX-512, AVX2, NEON and one of Highway's two portable fallbacks. Its other targets, of
+# which each release has more, are not worth their compile time or have vectors of no fixed size. Public, so that tests
 # see the same list.
 target_compile_definitions(ringlet_kernels PUBLIC
-  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
+  "HWY_DISABLED_TARGETS=~(HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR)")
 
 if(RINGLET_CUDA)
   add_subdirectory(cuda)
