@@ -5,7 +5,6 @@
 The model is softmax, so nearly all the time goes to reading, decoding and resizing.
 """
 
-import argparse
 import json
 import shutil
 import subprocess
@@ -13,7 +12,8 @@ import tempfile
 import time
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+from common import ROOT, parser_for
+
 BATCH = 30
 
 
@@ -26,17 +26,7 @@ def measure(shards: list[Path], copies: int, program: Path, cache_mb: int) -> tu
             for shard in shards:
                 shutil.copyfile(shard, data / f"{copy}-{shard.name}")
         flags = f"--model softmax --image-size 224 --batch-size {BATCH} --epochs 1 --val-split 0 --cache-mb {cache_mb}"
-        command = [
-            str(program.resolve()),
-            "train",
-            "--data",
-            str(data),
-            "--out",
-            str(out),
-            "--device",
-            "cpu",
-            *flags.split(),
-        ]
+        command = [str(program.resolve()), "train", f"--data={data}", f"--out={out}", "--device=cpu", *flags.split()]
         start = time.perf_counter()
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         seconds = time.perf_counter() - start
@@ -47,7 +37,7 @@ def measure(shards: list[Path], copies: int, program: Path, cache_mb: int) -> tu
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_for(__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--cache-mb", type=int, default=64)
     parser.add_argument("--program", type=Path, default=ROOT / "build" / "ringlet")

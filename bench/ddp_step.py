@@ -11,7 +11,7 @@ import sys
 import tempfile
 
 import launch
-from train_step import ROOT, positive
+from common import ROOT, parser_for, positive
 
 
 def ringlet_speed(threads: str, args: argparse.Namespace) -> float:
@@ -26,7 +26,7 @@ def pytorch_speed(peer: str, threads: str, args: argparse.Namespace) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_for(__doc__)
     launch.add_flags(parser)
     parser.add_argument("--ranks", type=positive, default=8, help="default: 8")
     parser.add_argument("--peers", nargs="+", choices=["eager", "compiled"], default=["eager"], help="default: eager")

@@ -2,12 +2,11 @@
 
 import argparse
 import json
-import os
 import shlex
 import tempfile
 from pathlib import Path
 
-from train_step import LEARNING_RATE, ROOT, UNTIMED_STEPS, Summary, output_of, positive
+from common import LEARNING_RATE, MNIST, UNTIMED_STEPS, Summary, add_build_flag, output_of, positive
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -15,7 +14,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--batch-size", type=positive, default=256, help="the global batch; default: 256")
     parser.add_argument("--steps", type=positive, default=20, help="timed steps in a run; default: 20")
     parser.add_argument("--mpirun", default="mpirun --oversubscribe --bind-to none", help="default: %(default)s")
-    parser.add_argument("--build", type=Path, default=os.environ.get("RINGLET_BUILD", ROOT / "build"), metavar="DIR")
+    add_build_flag(parser)
 
 
 def on_ranks(ranks: int, command: list[str], args: argparse.Namespace) -> str:
@@ -30,7 +29,7 @@ def step_flags(args: argparse.Namespace) -> list[str]:
 def train(ranks: int, flags: list[str], args: argparse.Namespace) -> Summary:
     """Trains on MNIST with Adam. Returns the run's summary, with what it printed under "stdout"."""
     with tempfile.TemporaryDirectory() as folder:
-        program = [str(args.build / "train_mnist"), f"--data={ROOT / 'data' / 'mnist'}", f"--out={folder}/run"]
+        program = [str(args.build / "train_mnist"), f"--data={MNIST}", f"--out={folder}/run"]
         program += ["--optimizer=adam", "--no-eval", "--checkpoint-every=0"]
         stdout = on_ranks(ranks, [*program, *step_flags(args), *flags], args)
         summary: Summary = json.loads(Path(folder, "run", "summary.json").read_text())

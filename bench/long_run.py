@@ -7,7 +7,9 @@ import tempfile
 import time
 from pathlib import Path
 
-ROOT = Path(__file__).parents[1]
+from common import add_build_flag
+
+CHECKPOINT_EVERY = 500
 
 
 def resident_kib(pid: int) -> int:
@@ -22,7 +24,7 @@ def steps_done(metrics: Path) -> int:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=ROOT / "build")
+    add_build_flag(parser)
     parser.add_argument("--steps", type=int, default=20_000)
     parser.add_argument("--ranks", type=int, default=2)
     options = parser.parse_args()
@@ -31,14 +33,15 @@ def main() -> None:
         command = f"mpirun --oversubscribe --bind-to none -np {options.ranks}".split()
         command += [str(options.build / "train_mnist"), "--out", out, "--max-steps", str(options.steps)]
         command += ["--image-size=8", "--batch-size=16", "--random-crop=0.9", "--val-split=500"]
-        command += ["--eval-every=1000", "--checkpoint-every=500"]
+        command += ["--eval-every=1000", f"--checkpoint-every={CHECKPOINT_EVERY}"]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as job:
             print("| Step | Resident KiB of each rank |\n| --: | --- |")
-            for mark in (options.steps * tenths // 10 for tenths in (1, 3, 5, 7, 9)):
-                while steps_done(Path(out) / "metrics.jsonl") < mark + 250 and job.poll() is None:
+            for tenths in (1, 3, 5, 7, 9):
+                mark = options.steps * tenths // 10 + CHECKPOINT_EVERY // 2  # Between two checkpoints.
+                while steps_done(Path(out) / "metrics.jsonl") < mark and job.poll() is None:
                     time.sleep(0.1)
                 ranks = Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split()
-                print(f"| {mark + 250:,} | {', '.join(f'{resident_kib(int(pid)):,}' for pid in ranks)} |")
+                print(f"| {mark:,} | {', '.join(f'{resident_kib(int(pid)):,}' for pid in ranks)} |")
         raise SystemExit(job.returncode)
 
 

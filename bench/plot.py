@@ -4,7 +4,6 @@
 Example: bench/plot.py cnn.json cnn.png
 """
 
-import argparse
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +12,8 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, NullLocator, PercentFormatter
+
+from common import parser_for
 
 AHEAD, BEHIND, NEUTRAL = "#0072b2", "#d55e00", "#777777"  # Distinct without colour vision too.
 INCHES_A_ROW = 0.22
@@ -100,7 +101,7 @@ def save(figure: Figure, path: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_for(__doc__)
     parser.add_argument("results", type=Path, help="the JSON file")
     parser.add_argument("picture", type=Path, help="a .png, .svg or .pdf file to write")
     args = parser.parse_args()

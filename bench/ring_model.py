@@ -8,7 +8,7 @@ import argparse
 import math
 from dataclasses import dataclass
 
-from train_step import positive
+from common import parser_for, positive
 
 MICRO, MILLI, GIGA = 1e-6, 1e-3, 1e9
 
@@ -82,7 +82,7 @@ def above_zero(text: str) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_for(__doc__)
     parser.add_argument("--gpus", nargs="+", type=positive, default=[8, 64, 512], help="default: 8 64 512")
     parser.add_argument("--step-ms", type=above_zero, default=1.8, help="one GPU's, at batch 256; default: 1.8")
     for name, default in (("--nvlink", [370, 3.4]), ("--network", [50, 9.6])):

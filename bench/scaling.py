@@ -8,8 +8,8 @@ import argparse
 import re
 
 import launch
+from common import parser_for, positive
 from ring_model import GIGA, GRADIENT_BYTES, MICRO, MILLI, fit
-from train_step import positive
 
 FITTED_BYTES = (4 << 10, 4 << 20)  # The gradient's own size is not among them, so it tests the fit.
 
@@ -42,7 +42,7 @@ def measure(ranks: int, args: argparse.Namespace) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_for(__doc__)
     launch.add_flags(parser)
     parser.add_argument("--ranks", nargs="+", type=positive, default=[1, 2, 4, 8], help="default: 1 2 4 8")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")

@@ -24,8 +24,8 @@ from pathlib import Path
 
 from PIL import Image
 
+from common import MNIST, ROOT, add_build_flag, output_of, parser_for
 from onnx_server import Peer
-from train_step import ROOT, output_of
 
 # Clients, and images in a request.
 LOADS = {"softmax": [(1, 1), (64, 1)], "cnn": [(1, 1), (64, 1), (1, 64)], "alexnet": [(1, 1), (64, 1)]}
@@ -50,7 +50,7 @@ class Timing:
 
 def body_for(model: str, images: int) -> Body:
     """Test digits as JSON numbers, or for alexnet one as a PNG file of 224x224."""
-    pixels = gzip.decompress((ROOT / "data" / "mnist" / "t10k-images-idx3-ubyte.gz").read_bytes())[16:]
+    pixels = gzip.decompress((MNIST / "t10k-images-idx3-ubyte.gz").read_bytes())[16:]
     digits = [pixels[784 * i : 784 * (i + 1)] for i in range(images)]
     if model != "alexnet":
         instances = [[round(pixel / 255, 4) for pixel in digit] for digit in digits]
@@ -142,7 +142,7 @@ def print_rows(load: str, images: int, timings: dict[str, list[Timing]]) -> None
 def compare(model: str, folder: Path, args: argparse.Namespace) -> None:
     ringlet, run, onnx = str(args.build / "ringlet"), str(folder / model), folder / f"{model}.onnx"
     machine = ["--device=cpu", f"--threads={args.threads}"]
-    briefly = ["--max-steps=1", "--batch-size=4", "--no-eval", f"--data={ROOT / 'data' / 'mnist'}"]
+    briefly = ["--max-steps=1", "--batch-size=4", "--no-eval", f"--data={MNIST}"]
     output_of([ringlet, "train", f"--model={model}", f"--out={run}", *briefly, *machine])
     output_of([ringlet, "export", run, f"--onnx={onnx}"])
     peer = Peer(onnx, args.threads)
@@ -164,8 +164,8 @@ def compare(model: str, folder: Path, args: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--build", type=Path, default=ROOT / "build")
+    parser = parser_for(__doc__)
+    add_build_flag(parser)
     parser.add_argument("--model", nargs="+", choices=LOADS, default=["cnn", "alexnet"])
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--seconds", type=float, default=1, help="of each turn")

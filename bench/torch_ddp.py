@@ -10,7 +10,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 import mnist
 import twins
-from train_step import UNTIMED_STEPS
+from common import UNTIMED_STEPS
 
 
 def train(args: argparse.Namespace, ranks: int) -> float:

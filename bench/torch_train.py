@@ -14,9 +14,9 @@ import torch
 
 import mnist
 import twins
+from common import UNTIMED_STEPS
 
-WARM_UP_STEPS = 3  # As Ringlet leaves out.
-RECORDING_STEPS = 7  # More, for torch.compile to record its CUDA graphs.
+RECORDING_STEPS = 7  # Further untimed ones, for torch.compile to record its CUDA graphs.
 
 
 def make_trainer(args: argparse.Namespace) -> Callable[[int], float]:
@@ -79,7 +79,7 @@ def main() -> None:
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = args.precision == "tf32"
     train = make_trainer(args)
-    train(WARM_UP_STEPS + (RECORDING_STEPS if args.compile and args.device == "cuda" else 0))
+    train(UNTIMED_STEPS + (RECORDING_STEPS if args.compile and args.device == "cuda" else 0))
     print(json.dumps({"version": torch.__version__}), flush=True)
     for steps in sys.stdin:
         summary = {

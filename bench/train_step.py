@@ -21,8 +21,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-ROOT = Path(__file__).resolve().parent.parent
-MNIST = ROOT / "data" / "mnist"
+from common import LEARNING_RATE, MNIST, ROOT, UNTIMED_STEPS, Summary, add_build_flag, output_of, parser_for, positive
+
 BATCH_SIZES = {"softmax": 128, "cnn": 128, "alexnet": 32, "flowers": 32}
 LARGE_GPU_BATCH = 256  # For alexnet, whose step at batch 32 is mostly the optimizer's.
 DEFAULTS: dict[str, dict[str, Any]] = {
@@ -31,15 +31,11 @@ DEFAULTS: dict[str, dict[str, Any]] = {
 }
 CPU_STEPS = {"softmax": 2000, "cnn": 30, "alexnet": 4, "flowers": 3}  # Some seconds on two cores.
 GPU_STEPS = 200
-UNTIMED_STEPS = 3
-LEARNING_RATE = 1e-4
 ACCURACY = 0.99
 EVAL_EVERY = 50
 PHOTOS = (128, 224, 224, 3)  # What flowers trains on.
 PHOTO_CLASSES = 5
 MIB = 2**20
-
-Summary = dict[str, Any]
 
 
 @dataclass
@@ -54,13 +50,6 @@ class Contender:
 
     def speed(self) -> float:
         return statistics.median(self.speeds())
-
-
-def output_of(command: list[str]) -> str:
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode != 0:
-        raise SystemExit(f"{' '.join(command)} failed with status {done.returncode}:\n{done.stderr}")
-    return done.stdout
 
 
 def run_ringlet(build: Path, flags: list[str]) -> Summary:
@@ -177,14 +166,8 @@ def time_to_accuracy(args: argparse.Namespace) -> None:
     print(f"MNIST reached {good['accuracy']:.2%} at step {good['step']}, after {seconds:.2f} s of training")
 
 
-def positive(text: str) -> int:
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError(f"must be at least 1, not {text}")
-    return int(text)
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_for(__doc__)
     parser.add_argument(
         "--model", nargs="+", choices=list(BATCH_SIZES), help="default: cnn, alexnet; on cpu flowers too"
     )
@@ -204,7 +187,7 @@ def main() -> None:
     parser.add_argument("--steps", type=positive, help="timed steps in a round; default: by model and device")
     parser.add_argument("--rounds", type=positive, default=3, help="default: 3")
     parser.add_argument("--threads", type=positive, default=len(os.sched_getaffinity(0)), help="default: all CPUs")
-    parser.add_argument("--build", type=Path, default=os.environ.get("RINGLET_BUILD", ROOT / "build"), metavar="DIR")
+    add_build_flag(parser)
     parser.set_defaults(**DEFAULTS[parser.parse_args().device])
     args = parser.parse_args()
     if args.device == "cpu" and (args.precision != "fp32" or args.kernels != "auto" or "vendor" in args.peers):
