@@ -8,13 +8,9 @@
 namespace ringlet::cuda {
 namespace {
 
-View matrix_for(const Images& images, Carver& carver, DType type) {
-  return carver.matrix(images.pixels(), images.c, type);
-}
-
-View saved_winners(const Conv& conv, void* saved) {
-  Carver carver(saved);
-  return matrix_for(conv.out(), carver, DType::u8);
+// ConvViews::saved: a byte for each element of y, or nothing without a pool.
+View winners_in(const Conv& conv, void* saved) {
+  return conv.pools() ? Carver(saved).matrix(conv.out().pixels(), conv.filters, DType::u8) : View{};
 }
 
 struct Workspace {
@@ -22,8 +18,8 @@ struct Workspace {
   void* partial_sums;
 
   Workspace(const Device& device, const Conv& conv, Carver& carver) {
-    if (conv.pools() || conv.act != Act::none) z = matrix_for(conv.unpooled(), carver, device.storage());
-    const View z_sizes{.rows = conv.unpooled().pixels(), .cols = conv.filters, .pitch = pitch_of(conv.filters)};
+    const View z_sizes = Carver().matrix(conv.unpooled().pixels(), conv.filters, device.storage());
+    if (conv.pools() || conv.act != Act::none) z = carver.matrix(z_sizes.rows, z_sizes.cols, z_sizes.type);
     partial_sums =
         carver.take<std::byte>(std::max({conv_pass_bytes(device, conv), first_layer::conv_pass_bytes(device, conv),
                                          column_sums_bytes(device, z_sizes)}));
@@ -33,14 +29,13 @@ struct Workspace {
 }  // namespace
 
 ConvBytes conv_bytes(const Device& device, const Conv& conv) {
-  return {.workspace = bytes_for<Workspace>(device, conv),
-          .saved = conv.pools() ? saved_winners(conv, nullptr).bytes() : 0};
+  return {.workspace = bytes_for<Workspace>(device, conv), .saved = winners_in(conv, nullptr).bytes()};
 }
 
 void conv_forward(const Device& device, const Conv& conv, const ConvViews& views, void* workspace) {
   Carver carver(workspace);
   const Workspace work(device, conv, carver);
-  const View winners = conv.pools() ? saved_winners(conv, views.saved) : View{};
+  const View winners = winners_in(conv, views.saved);
   const bool pools_apart = conv.pools() && !fuses_pool(conv);
   const View out = pools_apart ? work.z : views.y;
   const View fused_winners = pools_apart ? View{} : winners;
@@ -58,7 +53,7 @@ void conv_backward(const Device& device, const Conv& conv, const ConvViews& view
   const Workspace work(device, conv, carver);
   const View dz = work.z ? work.z : gradients.dy;
   if (work.z) {
-    const View winners = conv.pools() ? saved_winners(conv, views.saved) : View{};
+    const View winners = winners_in(conv, views.saved);
     conv_output_gradient(device, conv, views.y, winners, gradients.dy, dz, gradients.dbias, work.partial_sums);
   } else if (gradients.dbias.wanted()) {
     column_sums(device, dz, gradients.dbias, work.partial_sums);

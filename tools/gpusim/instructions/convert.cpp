@@ -89,11 +89,12 @@ bool decode_convert(Decoder& d) {
     (to.kind == Type::half ? pack_halves<F16> : pack_halves<Bf16>)(d, to, rectifies);
   } else if (from.is_integer()) {
     with_any_integer(from, [&]<class From>(From) { return from_integer<From>(d, to); });
-  } else if (from.is_half()) {
-    (from.kind == Type::half ? from_floating<uint16_t, F16::widen> : from_floating<uint16_t, Bf16::widen>)(d, to,
-                                                                                                           to_whole);
+  } else if (from.kind == Type::half) {
+    from_floating<uint16_t, F16::widen>(d, to, to_whole);
+  } else if (from.kind == Type::bfloat) {
+    from_floating<uint16_t, Bf16::widen>(d, to, to_whole);
   } else {
-    (from == kF32 ? from_floating<float, itself<float>> : from_floating<double, itself<double>>)(d, to, to_whole);
+    with_floating(from, [&]<class From>(From) { return from_floating<From, itself<From>>(d, to, to_whole); });
   }
   d.round_as(rounding);
   if (to == kF32) take_saturation(d);

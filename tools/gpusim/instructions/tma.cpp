@@ -194,8 +194,11 @@ bool decode_bulk_copy(Decoder& d) {
   operands.shared = d.address(d.operand(operands.loads ? 0 : 1), Space::shared);
   operands.global = d.address(global, Space::global);
   size_t next = 2;
-  if (is_tensor) operands.coordinates = d.sources(global.parts.at(1), kB32);
-  if (!is_tensor) operands.size = d.source(next++);
+  if (is_tensor) {
+    operands.coordinates = d.sources(global.parts.at(1), kB32);
+  } else {
+    operands.size = d.source(next++);
+  }
   if (operands.loads) operands.mbarrier = d.address(d.operand(next++), Space::shared);
   if (d.take("im2col")) operands.offsets = d.sources(d.operand(next++), kB16);
   operands.is_im2col = d.take("im2col_no_offs") || !operands.offsets.empty();
@@ -208,8 +211,11 @@ bool decode_bulk_copy(Decoder& d) {
       check_alignment(lane, base, operands.coordinates.empty() ? kChunkBytes : kBoxAlignment,
                       "a TMA copy's shared memory");
       const Box box = box_of(by_warp(warp, in), lane, operands);
-      if (operands.loads) load_box(warp, in, lane, operands, box, base);
-      if (!operands.loads) store_box(warp, in, lane, box, base);
+      if (operands.loads) {
+        load_box(warp, in, lane, operands, box, base);
+      } else {
+        store_box(warp, in, lane, box, base);
+      }
     }
   });
   return true;

@@ -50,8 +50,11 @@ TileB read_lines(const Accessor& who, Type type, const Descriptor& matrix, bool 
   std::array<uint32_t, 4 * kChunks> words;
   who.warp.block.shared.load(who, addresses, bit(kChunks) - 1, kChunkBytes, reinterpret_cast<uint8_t*>(words.data()));
   TileB tile{};
-  if (transposed) for_each_element(type, words, [&](int index, float value) { tile[index / 8][index % 8] = value; });
-  for (int line = 0; line < 8 && !transposed; ++line) {
+  if (transposed) {
+    for_each_element(type, words, [&](int index, float value) { tile[index / 8][index % 8] = value; });
+    return tile;
+  }
+  for (int line = 0; line < 8; ++line) {
     for_each_element(type, {&words[8 * line], 8}, [&](int k, float value) { tile[k][line] = value; });
   }
   return tile;

@@ -45,7 +45,7 @@ RankSet Board::stalled_with(int rank) const {
   RankSet seen = 0;
   for (RankSet reached = RankSet{1} << rank; reached != seen;) {
     const int next = std::countr_zero(reached & ~seen);
-    if (member(next).stalled_at != member(next).rings + 1) return 0;
+    if (member(next).stalled_at != member(next).doorbell + 1) return 0;
     seen |= RankSet{1} << next;
     reached |= member(next).waiting_for;
   }

@@ -21,8 +21,8 @@ struct Member {
   int world_size;
   uint64_t gpu;  // Its host and bus.
 
-  std::atomic<uint64_t> rings;       // Grows when a peer changes a channel to or from this rank.
-  std::atomic<uint64_t> stalled_at;  // 1 + `rings` when it last found nothing to do.
+  std::atomic<uint64_t> doorbell;    // Grows when a peer changes a channel to or from this rank.
+  std::atomic<uint64_t> stalled_at;  // 1 + `doorbell` when it last found nothing to do.
   std::atomic<RankSet> waiting_for;
 };
 

@@ -131,7 +131,7 @@ bool Exchange::receive(Transfer& transfer) const {
 Progress Exchange::operator()() {
   if (!std::exchange(planned_, true)) plan();
   Member& me = comm_->board.member(comm_->rank);
-  const uint64_t rings = me.rings;
+  const uint64_t doorbell = me.doorbell;
   bool moved = false;
   while (!rounds_.empty() && !comm_->aborted) {
     std::array<RankSet, 2> busy{};  // By direction. Messages to one peer keep their order.
@@ -140,14 +140,14 @@ Progress Exchange::operator()() {
       while (!transfer.done && (blocked >> transfer.peer & 1) == 0 &&
              (transfer.sends ? send(transfer) : receive(transfer))) {
         me.stalled_at = 0;
-        ++comm_->board.member(transfer.peer).rings;
+        ++comm_->board.member(transfer.peer).doorbell;
         hopeless_since_ = {};
         moved = true;
       }
       if (!transfer.done) blocked |= RankSet{1} << transfer.peer;
     }
     if ((busy[0] | busy[1]) != 0) {
-      if (!moved) note_stall(rings, busy[0] | busy[1]);
+      if (!moved) note_stall(doorbell, busy[0] | busy[1]);
       return moved ? Progress::some : Progress::none;
     }
     if (rounds_.front().finish) rounds_.front().finish();
@@ -157,15 +157,15 @@ Progress Exchange::operator()() {
 }
 
 // Real NCCL would hang in silence in both of these cases.
-void Exchange::note_stall(uint64_t rings, RankSet peers) {
+void Exchange::note_stall(uint64_t doorbell, RankSet peers) {
   const Board& board = comm_->board;
   Member& me = board.member(comm_->rank);
   me.waiting_for = peers;
-  me.stalled_at = rings + 1;
+  me.stalled_at = doorbell + 1;
 
   int gone = -1;
   for (int peer = 0; peer < comm_->size; ++peer) {
-    if ((peers >> peer & 1) != 0 && board.has_gone(peer) && me.rings == rings) gone = peer;
+    if ((peers >> peer & 1) != 0 && board.has_gone(peer) && me.doorbell == doorbell) gone = peer;
   }
   const RankSet stalled = board.stalled_with(comm_->rank);
   const auto now = std::chrono::steady_clock::now();

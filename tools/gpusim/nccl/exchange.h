@@ -72,7 +72,7 @@ class Exchange {
   void plan_collective(const Call& call);
   bool send(Transfer& transfer) const;
   bool receive(Transfer& transfer) const;
-  void note_stall(uint64_t rings, RankSet peers);
+  void note_stall(uint64_t doorbell, RankSet peers);
 
   std::shared_ptr<Communicator> comm_;
   std::vector<Call> calls_;

@@ -33,6 +33,10 @@ struct Entry {
   std::string_view payload;
 };
 
+// NVIDIA does not document the format. These are the fields that matter, by byte offset:
+//   wrapper   0 magic number, 8 address of the header
+//   header    0 magic number, 6 its own size, 8 size of the entries that follow it
+//   entry     0 kind, 4 its own size, 8 size of the payload that follows it, 16 compressed size, 28 version, 40 flags
 std::vector<Entry> entries_of(const void* wrapper) {
   const auto* bytes = static_cast<const char*>(wrapper);
   const auto* header = field<const char*>(bytes, 8);

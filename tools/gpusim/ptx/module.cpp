@@ -77,8 +77,8 @@ Function parse_function(Lexer& lexer) {
 }  // namespace
 
 std::optional<Type> type_named(std::string_view name) {
+  // Never destroyed: kernels may run at exit.
   static const auto& types = *new std::map<std::string_view, Type>{
-      // Never destroyed: kernels may run at exit.
       {"b8", {Type::bits, 1}},          {"b16", {Type::bits, 2}},         {"b32", {Type::bits, 4}},
       {"b64", {Type::bits, 8}},         {"u8", {Type::unsigned_int, 1}},  {"u16", {Type::unsigned_int, 2}},
       {"u32", {Type::unsigned_int, 4}}, {"u64", {Type::unsigned_int, 8}}, {"s8", {Type::signed_int, 1}},

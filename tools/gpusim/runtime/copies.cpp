@@ -63,8 +63,9 @@ void copy(End to, End from, Extent extent, cudaMemcpyKind kind, cudaStream_t han
             for (size_t row = 0; row < extent.height; ++row)
               runtime().memory.copy(to.row(row), from.row(row), extent.width);
           }));
-  const bool stays_behind = target_on_device && (source == nullptr || source_on_device);
-  if (is_async ? target == nullptr && !stream.capture : !stays_behind) synchronize(stream);
+  // Even cudaMemcpyAsync waits for a pageable target. cudaMemcpy waits unless the host has no more part in the copy.
+  const bool needs_host = !target_on_device || (source != nullptr && !source_on_device);
+  if (is_async ? target == nullptr && !stream.capture : needs_host) synchronize(stream);
 }
 
 void fill(End to, int value, Extent extent, cudaStream_t handle, bool is_async) {

@@ -11,9 +11,9 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr size_t kQueueLength = 2048;  // A real launch queue is not endless either.
-constexpr auto kShortestPause = 20us;
+constexpr auto kShortestPause = 20us;  // While waiting for another rank. It doubles each time that nothing moves.
 constexpr int kMaxDoublings = 8;
-constexpr auto kHostAway = 200ms;
+constexpr auto kHostAway = 200ms;  // After so long without a call, a thread of ours takes over the communication.
 
 }  // namespace
 
