@@ -15,7 +15,7 @@ LINK = re.compile(r"\[([^\[\]]*)\]\(([^)\s]+)\)")
 CODE = re.compile(r"`([^`\n]+)`")
 NAME = re.compile(r"[A-Za-z_]\w*")
 SOURCE_PATH = re.compile(r"(bench|cmake|dist|engine|examples|io|kernels|labs|models|ops|tests|tools|train)/[\w./-]*")
-PROGRAMS = {"bench_gpu", "gpusim"}
+PROGRAMS = {"bench_gpu", "gpusim", "mpirun"}
 
 
 def name_of(page):
@@ -86,7 +86,8 @@ def test_a_name_that_links_to_a_file_is_in_that_file(page):
 @pytest.mark.parametrize("page", COURSE, ids=name_of)
 def test_every_other_name_is_in_a_file_that_the_chapter_links_to(page):
     known = PROGRAMS.union(*map(code_names, linked_sources(page)))
-    spans = [code for code in CODE.findall(LINK.sub("", prose(page))) if not SOURCE_PATH.fullmatch(code)]
+    spans = CODE.findall(LINK.sub("", prose(page)))
+    spans = [code for code in spans if not SOURCE_PATH.fullmatch(code) and not code.startswith("--")]
     assert [name for code in spans for name in NAME.findall(code) if name not in known] == []
 
 
