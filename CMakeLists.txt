@@ -33,6 +33,7 @@ add_subdirectory(models)
 add_subdirectory(dist)
 add_subdirectory(io)
 add_subdirectory(train)
+include(Library)
 add_subdirectory(tools)
 
 if(RINGLET_TESTS)

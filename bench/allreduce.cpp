@@ -1,6 +1,6 @@
 // The ring's bus bandwidth beside that of MPI's or NCCL's own all-reduce. Ranks have to agree on every repetition, so
 // this is not a Google Benchmark program.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>

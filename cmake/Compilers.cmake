@@ -1,13 +1,22 @@
 # Language levels, warnings and CUDA targets for the whole tree.
 
-if(NOT CMAKE_BUILD_TYPE)
+if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Release, RelWithDebInfo or Debug" FORCE)
+elseif(NOT CMAKE_BUILD_TYPE)
+  add_compile_options(-O3)  # The build type is the outer project's to choose, but nobody wants unoptimised kernels.
 endif()
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ${PROJECT_IS_TOP_LEVEL})
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_BUILD_RPATH ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})  # For the modules that are opened at run time.
+
+# The layers end up in a shared library. Nothing replaces its functions, so the compiler may still inline them.
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
 
 # Options are structs whose unnamed fields keep their defaults, so a missing initialiser is no mistake.
 set(warnings -Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${RINGLET_WERROR}>:-Werror>)

@@ -1,6 +1,6 @@
 #include "dist/mpi_launcher.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <mpi.h>
 #include <unistd.h>
 

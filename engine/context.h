@@ -2,12 +2,13 @@
 
 #include <memory>
 #include <optional>
+#include <vector>
 
-#include "engine/profile.h"
 #include "engine/tape.h"
-#include "engine/trace.h"
 
 namespace ringlet {
+
+struct TracedOp;
 
 // Everything that ops run in. Nothing is global, so several ranks can live in one process.
 class Context {
@@ -41,9 +42,9 @@ class Context {
   Metrics* metrics() const { return static_cast<Metrics*>(metrics_.get()); }  // In device memory.
   Metrics take_metrics();  // Waits for the device, and starts the sums afresh.
 
-  Trace* trace = nullptr;             // If set, ops describe themselves here.
-  Profile* profile = nullptr;         // If set, ops time themselves here.
-  std::optional<float> dropout_rate;  // If set, replaces every dropout's rate.
+  std::vector<TracedOp>* trace = nullptr;  // If set, ops describe themselves here.
+  Profile* profile = nullptr;              // If set, ops time themselves here.
+  std::optional<float> dropout_rate;       // If set, replaces every dropout's rate.
 
  private:
   friend class Op;

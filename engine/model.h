@@ -7,8 +7,7 @@
 #include <vector>
 
 #include "engine/module.h"
-#include "engine/optimizer.h"
-#include "engine/schedule.h"
+#include "engine/recipe.h"
 
 namespace ringlet {
 
@@ -27,16 +26,6 @@ struct Problem {
   Shape input(int64_t samples) const {
     return is_table() ? Shape{samples, features} : Shape{samples, height, width, channels};
   }
-};
-
-// Settings that train a network well when no flag says otherwise.
-struct Recipe {
-  int64_t batch_size = 128;
-  int64_t epochs = 1;
-  double learning_rate = 1e-3;
-  Decay decay = Decay::cosine;
-  OptimizerSettings optimizer;
-  int64_t least_steps = 0;  // A small data set gets as many more epochs as this takes.
 };
 
 struct Model {

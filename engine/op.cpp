@@ -4,6 +4,10 @@
 
 #include <array>
 
+#include "engine/profile.h"
+#include "engine/trace.h"
+#include "kernels/profiler_range.h"
+
 namespace ringlet {
 namespace {
 
@@ -19,17 +23,26 @@ double bytes_of(const Tensor& tensor) { return static_cast<double>(tensor.view()
 
 }  // namespace
 
+// For those who watch the op: Nsight, the profile and the trace.
+struct Op::Notes {
+  ProfilerRange range;
+  Profile::Scope scope;
+  Attributes attributes;
+};
+
 Op::Op(Context& cx, std::string name, std::vector<Tensor> inputs)
     : cx_(cx),
       name_(std::move(name)),
       inputs_(std::move(inputs)),
-      scope_(cx.profile, with_layer(name_, inputs_), {}, "forward") {
+      notes_(new Notes{ProfilerRange(name_.c_str()), {cx.profile, with_layer(name_, inputs_), {}, "forward"}}) {
   for (const Tensor& input : inputs_) {
     if (!input.gradient || !input.gradient->on_weights_needed) continue;
     const Profile::Scope wait(cx.profile, Profile::kCommunication);
     input.gradient->on_weights_needed();
   }
 }
+
+Op::~Op() = default;
 
 void Op::expect(const Tensor& tensor, std::string_view role, std::string_view layout, std::optional<DType> type) const {
   constexpr std::array kTypeNames{"f32", "bf16", "i32", "u8"};
@@ -43,7 +56,9 @@ void Op::expect(const Tensor& tensor, std::string_view role, std::string_view la
   }
 }
 
-void Op::note(const std::string& attribute, std::vector<double> values) { attributes_[attribute] = std::move(values); }
+void Op::note(const std::string& attribute, std::vector<double> values) {
+  notes_->attributes[attribute] = std::move(values);
+}
 
 // Counts the work of the forward pass, and returns a closure that times the backward pass.
 Tape::Closure Op::profiled(const Tensor& output, Tape::Closure backward) const {
@@ -57,7 +72,7 @@ Tape::Closure Op::profiled(const Tensor& output, Tape::Closure backward) const {
     reverse.flops += flops_;
     reverse.bytes += bytes_of(inputs_.at(1 - i));  // A factor's gradient reads the other factor.
   }
-  scope_.add(forward);
+  notes_->scope.add(forward);
 
   return [profile = cx_.profile, name = with_layer(name_, inputs_), reverse,
           backward = std::move(backward)](const Backward& grad) {
@@ -67,10 +82,11 @@ Tape::Closure Op::profiled(const Tensor& output, Tape::Closure backward) const {
 }
 
 Tensor Op::finish(Tensor output, Tape::Closure backward) {
+  if (cx_.profile != nullptr) cx_.backend().synchronize();  // A GPU's error is thrown here, not from the destructor.
   if (cx_.profile != nullptr && backward) backward = profiled(output, std::move(backward));
   if (cx_.trace != nullptr) {
     output.name = fmt::format("{}_{}", name_, cx_.trace->size());
-    TracedOp traced{.op = name_, .output = {output.name, output.shape()}, .attributes = attributes_};
+    TracedOp traced{.op = name_, .output = {output.name, output.shape()}, .attributes = notes_->attributes};
     for (const Tensor& input : inputs_) traced.inputs.push_back({input.name, input.shape()});
     cx_.trace->push_back(std::move(traced));
   }

@@ -1,11 +1,11 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "engine/context.h"
 #include "engine/errors.h"
-#include "kernels/profiler_range.h"
 
 namespace ringlet {
 
@@ -15,6 +15,7 @@ class Op {
  public:
   // An optional input that is left out is an empty Tensor.
   Op(Context& cx, std::string name, std::vector<Tensor> inputs);
+  ~Op();
 
   // An error that starts with the op's name.
   template <class... Values>
@@ -41,14 +42,14 @@ class Op {
   Tensor pass(const Tensor& input) { return finish(input); }
 
  private:
+  struct Notes;
+
   Tape::Closure profiled(const Tensor& output, Tape::Closure backward) const;
 
   Context& cx_;
   std::string name_;
-  ProfilerRange range_{name_.c_str()};
   std::vector<Tensor> inputs_;
-  Attributes attributes_;
-  Profile::Scope scope_;
+  std::unique_ptr<Notes> notes_;
   double flops_ = 0;
 };
 

@@ -3,18 +3,9 @@
 #include <vector>
 
 #include "engine/context.h"
+#include "engine/recipe.h"
 
 namespace ringlet {
-
-enum class Rule { sgd, adam, adamw };
-
-// The learning rate is not here: it changes from step to step, and comes with Context::begin_step.
-struct OptimizerSettings {
-  Rule rule = Rule::adam;
-  float momentum = 0;  // For SGD.
-  float weight_decay = 0;
-  float clip_norm = 0;  // The largest norm of the whole gradient; 0 for no clipping.
-};
 
 // An update rule, and its moments for `count` weights. It neither knows nor cares which weights those are.
 class Optimizer {

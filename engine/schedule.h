@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <numbers>
 
-namespace ringlet {
+#include "engine/recipe.h"
 
-enum class Decay { constant, cosine };
+namespace ringlet {
 
 // The learning rate rises in a line to its peak, and then stays there or falls along half a cosine.
 struct Schedule {

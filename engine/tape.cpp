@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "engine/errors.h"
+#include "engine/profile.h"
 
 namespace ringlet {
 

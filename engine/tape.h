@@ -5,10 +5,11 @@
 #include <memory>
 #include <vector>
 
-#include "engine/profile.h"
 #include "engine/tensor.h"
 
 namespace ringlet {
+
+class Profile;
 
 // The gradient of one tensor, shared by the tensor's copies and by the tape.
 struct Gradient {

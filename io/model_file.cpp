@@ -46,12 +46,12 @@ void require_fit(const SafetensorsReader& file, const std::string& file_name, co
   if (!unmatched.empty()) throw bad_input("{}: the model has no use for {}", file_name, fmt::join(unmatched, ", "));
 }
 
-void save_model(const std::filesystem::path& path, const Module& module, const ModelDescription& description) {
+void save_weights(const std::filesystem::path& path, const Module& module, const Metadata& metadata) {
   std::vector<std::pair<std::string, Shape>> tensors;
   for (const Parameter* parameter : module.parameters())
     tensors.emplace_back(parameter->name, parameter->spec.file_shape);
 
-  SafetensorsWriter file(path, tensors, to_metadata(description));
+  SafetensorsWriter file(path, tensors, metadata);
   for (const Parameter* parameter : module.parameters()) {
     for_each_piece(exact_values(*parameter), [&](const Tensor& piece, int64_t /*first*/) {
       const std::vector<float> values = piece.download();
@@ -60,6 +60,10 @@ void save_model(const std::filesystem::path& path, const Module& module, const M
     });
   }
   file.commit();
+}
+
+void save_model(const std::filesystem::path& path, const Module& module, const ModelDescription& description) {
+  save_weights(path, module, to_metadata(description));
 }
 
 ModelDescription read_description(const std::filesystem::path& path) {

@@ -13,7 +13,8 @@ namespace ringlet {
 constexpr const char* kCheckpointKey = "checkpoint";
 constexpr const char* kOptimizerPrefix = "optimizer.";
 
-// Refuses weights that are not finite, and then leaves no file.
+// Both refuse weights that are not finite, and then leave no file.
+void save_weights(const std::filesystem::path& path, const Module& module, const Metadata& metadata);
 void save_model(const std::filesystem::path& path, const Module& module, const ModelDescription& description);
 
 // What save_model() wrote beside the weights. A checkpoint has it too.

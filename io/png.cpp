@@ -1,6 +1,6 @@
 #include "io/png.h"
 
-#include <google/protobuf/stubs/strutil.h>
+#include <absl/strings/escaping.h>
 #include <png.h>
 
 #include "engine/errors.h"
@@ -23,9 +23,7 @@ std::string encode_png(const Image& image) {
 }
 
 std::string png_data_url(const Image& image) {
-  std::string base64;
-  google::protobuf::Base64Escape(encode_png(image), &base64);
-  return "data:image/png;base64," + base64;
+  return "data:image/png;base64," + absl::Base64Escape(encode_png(image));
 }
 
 }  // namespace ringlet

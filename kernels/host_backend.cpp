@@ -1,6 +1,6 @@
 #include "kernels/host_backend.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
 #include <unistd.h>
 

@@ -183,7 +183,7 @@ bench_kernels() {
   fi
   if [[ ${3-} == wgmma && $gpus != *90a* ]]; then skip "wgmma needs a Hopper GPU"; fi
   if [[ $gpus == 75* ]]; then flags[1]=fp32; fi
-  [[ -f $build/libringlet_vendor.so || -f $root/lib/libringlet_vendor.so ]] || flags+=(--no-peers)
+  [[ -f $build/lib/libringlet_vendor.so || -f $root/lib/libringlet_vendor.so ]] || flags+=(--no-peers)
   limited "$build/bench_gpu" "${flags[@]}" --benchmark_filter="$names"
 }
 

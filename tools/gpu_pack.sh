@@ -37,7 +37,6 @@ while (($#)); do
   shift
 done
 
-cmake_value() { sed -n "s/^$1:[A-Z]*=//p" "$build/CMakeCache.txt"; }
 mpi_path() { ompi_info --parsable --path "$1" | cut -d: -f3-; }
 
 pack_programs() {
@@ -45,8 +44,8 @@ pack_programs() {
   for program in "${gpu_programs[@]}"; do
     install -D --strip "$build/$program" "$pack/build/$program"
   done
-  [[ -f $build/libringlet_vendor.so ]] || fail "the vendor tier was not built; it needs cuBLASLt and cuDNN 9"
-  install -D --strip "$build/libringlet_vendor.so" "$pack/lib/libringlet_vendor.so"
+  [[ -f $build/lib/libringlet_vendor.so ]] || fail "the vendor tier was not built; it needs cuBLASLt and cuDNN 9"
+  install -D --strip "$build/lib/libringlet_vendor.so" "$pack/lib/libringlet_vendor.so"
 }
 
 pack_mpi() {
@@ -79,7 +78,7 @@ pack_sources() {
   cp "$root"/tools/{gpu_check,gpu_programs,setup}.sh "$pack/tools/"
   cp "$root"/bench/*.py "$pack/bench/"
   cp -r "$root/data/mnist" "$pack/data/"
-  cp -r "$(cmake_value RANDOM123_INCLUDE_DIR)/Random123" "$(pkg-config --variable=includedir fmt)/fmt" "$pack/include/"
+  cp -r "$(pkg-config --variable=includedir fmt)/fmt" "$pack/include/"
 }
 
 build_gpu_programs -DRINGLET_CUDA_SHARED=ON

@@ -20,7 +20,7 @@ fail() {
 build_gpu_programs() {
   has_nvcc || fail "found no nvcc; install the CUDA Toolkit and NCCL"
   install_basics
-  install_packages libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev libopenblas-openmp-dev libdnnl-dev
+  install_packages libgtest-dev libgmock-dev librapidcheck-dev librandom123-dev libbenchmark-dev libopenblas-openmp-dev libdnnl-dev
   configure -DRINGLET_CUDA=ON -DRINGLET_TESTS=ON -DRINGLET_BENCH=ON "$@"
   cmake --build "$build" --parallel "$(nproc)" --target "${gpu_programs[@]}"
 }

@@ -16,7 +16,7 @@ case ${1-} in
 esac
 
 install_basics
-install_packages libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev libopenblas-openmp-dev libdnnl-dev python3-pytest
+install_packages libgtest-dev libgmock-dev librapidcheck-dev librandom123-dev libbenchmark-dev libopenblas-openmp-dev libdnnl-dev python3-pytest
 
 options=(-DRINGLET_TESTS=ON -DRINGLET_BENCH=ON -DRINGLET_SLOW_TESTS="$slow" -DRINGLET_WERROR="${RINGLET_WERROR:-OFF}"
   -DRINGLET_PYTHON="${RINGLET_PYTHON:-/usr/bin/python3}" -UCMAKE_CUDA_ARCHITECTURES)

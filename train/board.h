@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "engine/module.h"
+#include "engine/trace.h"
 #include "io/data/dataset.h"
 #include "io/events/event_file.h"
 #include "train/outcome.h"

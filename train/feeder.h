@@ -49,6 +49,7 @@ class Feeder {
 
   // Of the current part.
   Tensor inputs() const;
+  const Tensor& answers() const { return answers_; }
   Tensor loss(const Tensor& outputs) const;
 
  private:

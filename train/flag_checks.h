@@ -1,7 +1,7 @@
 // What the values of flags must be, for every command that reads some.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
 #include <cfloat>

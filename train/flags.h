@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "dist/group.h"
-#include "engine/model.h"
+#include "train/program.h"
 
 namespace ringlet {
 
@@ -61,14 +61,6 @@ struct Flags {
   std::optional<int64_t> checkpoint_every;
   int64_t keep_checkpoints = 3;
   std::optional<double> time_limit;
-};
-
-// A program that trains: its name in messages, its networks, and what it falls back on.
-struct TrainProgram {
-  std::string name;
-  std::vector<Model> models;
-  std::string default_model;  // Empty if --model is required.
-  std::string default_data;   // Empty if --data is required.
 };
 
 // Reads the arguments, the config file that they name, and the environment. Returns nothing if it printed the help.

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "dist/placement.h"
+#include "engine/trace.h"
 #include "train/run.h"
 
 namespace ringlet {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "dist/placement.h"
+#include "engine/schedule.h"
 #include "io/data/dataset.h"
 #include "io/data/sampler.h"
 #include "train/flags.h"

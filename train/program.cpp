@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "io/installation.h"
+#include "train/flags.h"
 #include "train/interruptions.h"
 #include "train/trainer.h"
 
@@ -45,5 +47,7 @@ int train_main(const TrainProgram& program, const std::vector<std::string>& argu
     }
   });
 }
+
+std::string mnist_folder() { return installation_prefix() / "share/ringlet/mnist"; }
 
 }  // namespace ringlet

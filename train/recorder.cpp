@@ -1,6 +1,6 @@
 #include "train/recorder.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "train/overview.h"
 #include "train/report/report.h"

@@ -1,5 +1,5 @@
 // The CPU kernels beside oneDNN and OpenBLAS. OMP_NUM_THREADS sets the threads of all three.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <omp.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 // oneDNN, with each tensor converted beforehand to the layout that its primitive asks for.
 #include <benchmark/benchmark.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <unordered_map>
 #include <utility>

@@ -1,5 +1,5 @@
 // The CUDA kernels beside the vendor tier, on the first visible GPU.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <omp.h>
 
 #include <CLI/CLI.hpp>

@@ -1,7 +1,7 @@
 #include "bench/gpu/roofline.h"
 
 #include <benchmark/benchmark.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -6,11 +6,11 @@
 #include "engine/errors.h"
 #include "io/foreign.h"
 #include "io/image/formats.h"
+#include "io/installation.h"
 
 namespace ringlet {
 namespace {
 
-namespace fs = std::filesystem;
 using namespace std::string_view_literals;
 
 struct Signature {
@@ -29,10 +29,10 @@ constexpr std::array kSignatures{
 
 // libvips brings a hundred libraries with it, so it is linked to a module that only a run with images opens.
 decltype(&ringlet_decode_image) open_decoder() {
-  const fs::path built = RINGLET_VIPS_MODULE;
-  if (built.empty()) throw failure("this build cannot decode images; build it with libvips and -DRINGLET_IMAGES=ON");
-  const fs::path beside = fs::read_symlink("/proc/self/exe").replace_filename(built.filename());
-  void* module = dlopen((fs::exists(beside) ? beside : built).c_str(), RTLD_NOW);
+  const std::filesystem::path file = installation_prefix() / "lib/libringlet_vips.so";
+  if (!std::filesystem::exists(file))
+    throw failure("this build cannot decode images; build it with libvips and -DRINGLET_IMAGES=ON");
+  void* module = dlopen(file.c_str(), RTLD_NOW);
   void* function = module != nullptr ? dlsym(module, "ringlet_decode_image") : nullptr;
   if (function == nullptr) throw failure("cannot load the image decoder: {}", dlerror());
   return reinterpret_cast<decltype(&ringlet_decode_image)>(function);

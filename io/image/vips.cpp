@@ -1,5 +1,5 @@
 // Decoding, by libvips. This file alone is a module, which decode.cpp opens.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <vips/vips.h>
 
 #include <algorithm>

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "engine/errors.h"
+#include "engine/trace.h"
 #include "io/onnx/rules.h"
 #include "io/output_file.h"
 #include "onnx.pb.h"

@@ -1,6 +1,6 @@
 #include "kernels/cpu/backend.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hwy/highway.h>
 
 namespace ringlet {

@@ -43,7 +43,7 @@ HWY_FLATTEN void draw_factors(Dropout dropout, StepState state, int64_t sample, 
   uint32_t words[kDrawn];
   for (int group = 0; group < kDrawn / 4; ++group) {
     const RandomWords four = dropout_bits(dropout, state, sample, static_cast<uint32_t>(first / 4) + group);
-    for (int i = 0; i < 4; ++i) words[4 * group + i] = four.v[i];
+    for (int i = 0; i < 4; ++i) words[4 * group + i] = four[i];
   }
   const Floats tag;
   const auto kept = Set(tag, dropout_factor(dropout, UINT32_MAX));

@@ -1,7 +1,7 @@
 // Makes a back end for one of the GPUs.
 #include "kernels/cuda/backend.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "kernels/cuda/check.h"
 #include "kernels/cuda/cuda_backend.h"

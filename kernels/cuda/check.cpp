@@ -1,6 +1,6 @@
 #include "kernels/cuda/check.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "kernels/error.h"
 

@@ -45,15 +45,14 @@ constexpr int kDropoutRounds = 2;  // Packets for each thread, which share its l
 
 // words[i], without the run-time subscript that would move the words from registers to memory.
 constexpr uint32_t word_at(const RandomWords& words, unsigned i) {
-  if (i < 2) return i == 0 ? words.v[0] : words.v[1];
-  return i == 2 ? words.v[2] : words.v[3];
+  if (i < 2) return i == 0 ? words[0] : words[1];
+  return i == 2 ? words[2] : words[3];
 }
 
 // For a packet from element `first` of a sample on. Random words come in groups that are counted without padding, so it
-// may start in the middle of one. Marked for both sides because Random123 is host code in the compiler's host pass.
+// may start in the middle of one.
 template <class P>
-__host__ __device__ Floats<P> dropout_factors(const Dropout& dropout, const StepState& state, int sample,
-                                              unsigned first) {
+__device__ Floats<P> dropout_factors(const Dropout& dropout, const StepState& state, int sample, unsigned first) {
   Floats<P> factors;
   RandomWords words{};
   for (int i = 0; i < P::kSize; ++i) {

@@ -1,5 +1,5 @@
 // Which GPUs there are, or what the user can do about having none.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "kernels/backend.h"
 #include "kernels/cuda/check.h"

@@ -1,6 +1,6 @@
 #include "kernels/cuda/gpu_backend.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "kernels/cuda/check.h"
 

@@ -1,6 +1,6 @@
 #include "kernels/cuda/index.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 

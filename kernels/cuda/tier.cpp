@@ -1,6 +1,6 @@
 #include "kernels/cuda/tier.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 

@@ -14,7 +14,7 @@ from jobs import BUILD, ENVIRONMENT, ROOT, digits, run
 
 SAMPLES = ROOT / "tests" / "samples" / "v1"
 SOFTMAX = SAMPLES / "run"
-needs_images = pytest.mark.skipif(not (BUILD / "libringlet_vips.so").exists(), reason="built without libvips")
+needs_images = pytest.mark.skipif(not (BUILD / "lib/libringlet_vips.so").exists(), reason="built without libvips")
 
 
 def ringlet(*arguments, cwd=None, env=None):

@@ -1,5 +1,6 @@
 // Tensors, the pool, the tape, modules and the ops' checks.
 #include "engine/parameters.h"
+#include "engine/trace.h"
 #include "models/models.h"
 #include "tests/unit/support.h"
 

@@ -1,6 +1,7 @@
 #include <thread>
 
 #include "engine/parameters.h"
+#include "engine/profile.h"
 #include "tests/unit/support.h"
 
 namespace ringlet {

@@ -47,7 +47,7 @@ case ${1-} in
   rebuild)
     cmake -S "$pack" -B "$pack/objects" -DCMAKE_PREFIX_PATH="$(IFS=';' && echo "${wheels[*]}")" "${@:2}"
     cmake --build "$pack/objects" --parallel "$(nproc)"
-    cp --remove-destination "$pack/objects/libringlet_cuda.so" "$pack/lib/"
+    cp --remove-destination "$pack/objects/lib/libringlet_cuda.so" "$pack/lib/"
     ;;
   exec)
     use_libraries

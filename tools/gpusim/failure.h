@@ -1,7 +1,7 @@
 // How the simulator ends a program that broke a rule.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdio>
 #include <cstdlib>

@@ -1,5 +1,4 @@
-#include "train/commands/main.h"
-
+// ringlet_main(): finds the command, runs it, and reports its error.
 #include <algorithm>
 #include <array>
 #include <cerrno>

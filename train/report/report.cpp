@@ -1,6 +1,6 @@
 #include "train/report/report.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "io/output_file.h"
 #include "train/overview.h"

@@ -1,7 +1,7 @@
 #include "train/serve/instances.h"
 
+#include <absl/strings/escaping.h>
 #include <fmt/ranges.h>
-#include <google/protobuf/stubs/strutil.h>
 
 #include <algorithm>
 #include <cmath>
@@ -109,8 +109,7 @@ void Instances::add_json(const Json& instance) {
   // The network has one input, so whatever a client calls it will do.
   if (!instance.contains("b64")) return add_json(instance.front());
   std::string bytes;
-  if (!instance.front().is_string() ||
-      !google::protobuf::Base64Unescape(instance.front().get_ref<const std::string&>(), &bytes))
+  if (!instance.front().is_string() || !absl::Base64Unescape(instance.front().get_ref<const std::string&>(), &bytes))
     throw bad_input("{}: \"b64\" is not base64 text", next_name());
   add_image(bytes);
 }

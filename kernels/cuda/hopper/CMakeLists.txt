@@ -1,6 +1,6 @@
 # wgmma exists on sm_90a alone, so these are compiled for that whatever the rest is. On other GPUs nothing launches them.
 add_library(ringlet_hopper OBJECT conv_passes.cu matmul.cu sum_splits.cu)
-set_target_properties(ringlet_hopper PROPERTIES CUDA_ARCHITECTURES 90a POSITION_INDEPENDENT_CODE ${RINGLET_CUDA_SHARED})
+set_target_properties(ringlet_hopper PROPERTIES CUDA_ARCHITECTURES 90a)
 if(CMAKE_CUDA_ARCHITECTURES MATCHES "-virtual$")  # A build for gpusim needs no machine code.
   set_target_properties(ringlet_hopper PROPERTIES CUDA_ARCHITECTURES 90a-virtual)
 endif()

@@ -1,7 +1,7 @@
 #include "kernels/cuda/hopper/tensor_maps.h"
 
 #include <cudaTypedefs.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #include "kernels/cuda/ladder/ladder.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <string>

@@ -1,6 +1,6 @@
 #include "tests/kernels/cases/case.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

@@ -1,7 +1,7 @@
 // What the files that implement table.h build their cases from.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <string>

@@ -1,6 +1,6 @@
 #include "tests/kernels/cases/staged_case.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace ringlet::cases {
 namespace {

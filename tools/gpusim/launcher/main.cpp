@@ -1,5 +1,5 @@
 // gpusim: starts a command so that its CUDA programs load the simulator in place of NVIDIA's libraries.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
