@@ -5,7 +5,6 @@ find_package(ZLIB REQUIRED)
 find_program(PROTOC protoc REQUIRED)
 pkg_check_modules(Protobuf REQUIRED IMPORTED_TARGET protobuf-lite)  # CMake's own module cannot link protobuf 4 or later.
 pkg_check_modules(Isal REQUIRED IMPORTED_TARGET libisal)  # For CRC-32C.
-find_library(CSV_LIBRARY csv REQUIRED)
 
 # What protoc writes is kept apart, as a system header, because it does not meet our warnings.
 set(generated ${PROJECT_BINARY_DIR}/generated)
@@ -24,7 +23,7 @@ list(FILTER sources EXCLUDE REGEX "/vips\\.cpp$")
 add_library(ringlet_io STATIC ${sources})
 compile_by_folder(ringlet_io)
 target_link_libraries(ringlet_io PUBLIC ringlet_engine
-  PRIVATE ringlet_messages absl::strings nlohmann_json::nlohmann_json PkgConfig::Isal PNG::PNG Threads::Threads ZLIB::ZLIB ${CSV_LIBRARY}
+  PRIVATE ringlet_messages absl::strings nlohmann_json::nlohmann_json PkgConfig::Isal PNG::PNG Threads::Threads ZLIB::ZLIB
           ${CMAKE_DL_LIBS})
 
 # libvips is linked to a module alone, which a program opens when it meets its first encoded image.

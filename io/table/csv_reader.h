@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 
 #include "engine/errors.h"
 #include "io/table/csv_parser.h"

@@ -45,6 +45,10 @@ Rows any_table() {
   return rows;
 }
 
+std::string in_csv_quotes(const std::string& cell) {
+  return (std::ostringstream() << std::quoted(cell, '"', '"')).str();
+}
+
 std::string in_any_dialect(const Rows& rows, std::vector<int64_t>& lines) {
   const std::string separator = any_of({",", ";", "\t", "|"});
   const std::string line_end = any_of({"\n", "\r\n", "\r"});
@@ -66,15 +70,46 @@ std::string in_any_dialect(const Rows& rows, std::vector<int64_t>& lines) {
     lines.push_back(line++);
     for (const std::string& cell : row) {
       const bool quote = quote_all || cell.find_first_of(separator + "\"\n") != std::string::npos;
-      std::ostringstream quoted;
-      quoted << std::quoted(cell, '"', '"');
-      text +=
-          fmt::format("{0}{1}{0}{2}", margin, quote ? quoted.str() : cell, &cell == &row.back() ? row_end : separator);
+      text += fmt::format("{0}{1}{0}{2}", margin, quote ? in_csv_quotes(cell) : cell,
+                          &cell == &row.back() ? row_end : separator);
       line += std::ranges::count(cell, '\n');
     }
   }
   if (any_below(2) == 1) text.resize(text.size() - line_end.size());
   return text;
+}
+
+TEST(CsvParser, AnyCellsComeBackWithTheirLinesWhereverTheTextIsCutIntoPieces) {
+  check_property([] {
+    Rows written(1 + any_below(4));
+    std::vector<int64_t> lines{1};
+    std::string text;
+    for (std::vector<std::string>& row : written) {
+      lines.push_back(lines.back() + 1);
+      for (int cells = 1 + any_below(4); cells > 0; --cells) {
+        const std::string inside = any_of({"", " ", ",", "\"", "\"\"", "\n", "\r", "\r\n"});
+        const std::string& cell = row.emplace_back(fmt::format("a{}b", inside));
+        const bool breaks_line = inside.find_first_of("\r\n") != std::string::npos;
+        text += breaks_line || inside == "," ? in_csv_quotes(cell) : any_of({cell, in_csv_quotes(cell)});
+        text += cells > 1 ? any_of({",", " , "}) : any_of({"\n", "\r", "\r\n"});
+        lines.back() += breaks_line ? 1 : 0;
+      }
+    }
+    RC_LOG() << text;
+
+    std::string piece;
+    CsvParser parser("t.csv", ',', [&]() -> std::string_view {
+      piece = text.substr(0, 1 + any_below(6));
+      text.erase(0, piece.size());
+      return piece;
+    });
+    for (size_t row = 0; row < written.size(); ++row) {
+      RC_ASSERT(parser.next());
+      RC_ASSERT(std::ranges::equal(parser.cells(), written[row]));
+      RC_ASSERT(parser.line() == lines[row]);
+    }
+    RC_ASSERT(!parser.next());
+  });
 }
 
 TEST_F(Csv, AnyTableInAnyDialectReadsBackWithItsLineNumbers) {
@@ -131,6 +166,7 @@ TEST_F(Csv, AQuoteInABareCellIsTextButBrokenQuotingIsRefused) {
 
 TEST_F(Csv, InputPastALimitIsRefused) {
   expect_refused("a,b\n1," + std::string(kMaxCsvCellBytes + 1, 'x'), "t.csv:2: a cell is over the limit of 128 KiB");
+  expect_refused("a,b\n1,\"" + std::string(kMaxCsvCellBytes + 1, '\n'), "128 KiB; is a closing quote missing?");
   expect_refused("a,b\n" + std::string(kMaxCsvColumns + 1, ','),
                  "t.csv:2: the row is over the limit of 200000 columns");
   expect_refused("a,b\n" + std::string(kMaxCsvRowBytes + 1, ' '), "t.csv:2: the row is over the limit of 8 MiB");
