@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "engine/errors.h"
-#include "engine/profile.h"
 
 namespace ringlet {
 

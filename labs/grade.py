@@ -33,8 +33,9 @@ SIGNAL_STATUS = 128  # gpusim, like a shell, adds this to the signal that ended 
 PASSED = "check passed\n"  # What labs/check.cpp prints last. An exit(0) on the way does not.
 
 # The linker drops unused functions, and with them their calls into the parts of Ringlet that a lab leaves out.
-CXX_FLAGS = ["-pthread", "-ffunction-sections", "-Werror=return-type", "-D_GLIBCXX_ASSERTIONS"]
+CXX_FLAGS = ["-pthread", "-ffunction-sections", "-Werror=return-type"]
 CXX_LINK_FLAGS = ["-Wl,--gc-sections"]
+STUDENT_FLAGS = ["-g", "-D_GLIBCXX_ASSERTIONS"]
 NVCC_FLAGS = ["-arch=compute_80", "-cudart=shared", "--no-compress", "-lineinfo", "--expt-relaxed-constexpr"]
 HOST_CODE_ONLY = "#undef __NVCC__\n"  # Or fmt 9 takes it for device code, and does not compile.
 
@@ -125,7 +126,8 @@ class Builder:
 
     def program(self, sources: Path, work: Path) -> Path:
         self.compile(
-            ["-g", *self.lab["edit"], self.given_object(work), *self.libraries, "-o", work / "checks"], sources
+            [*STUDENT_FLAGS, *self.lab["edit"], self.given_object(work), *self.libraries, "-o", work / "checks"],
+            sources,
         )
         return work / "checks"
 

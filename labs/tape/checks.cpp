@@ -56,7 +56,8 @@ class Calculation {
   int64_t closures_held() const { return token_.use_count() - 1; }
 
   void require_events(const std::vector<std::string>& expected) const {
-    require(events == expected, "expected the order {}, got {}", expected, events);
+    require(events == expected, "expected the order [{}], got [{}]", fmt::join(expected, ", "),
+            fmt::join(events, ", "));
   }
 
  private:

@@ -95,6 +95,7 @@ def mistake(name, what, edits, lost, words, marks=()):
 
 
 TILE_COPIES = "a_tile[y][x] = a.load(row, first + x);\n    b_tile[y][x] = b.load(first + y, col);"
+DOWN_COLUMNS = {"a_tile[y][x] = a.load(row, first + x)": "a_tile[x][y] = a.load(row - y + x, first + y)"}
 SCATTERED_SUM = """__shared__ float sums[kBlockThreads][2];
     sums[threadIdx.x][0] = sum;
     __syncthreads();
@@ -132,13 +133,12 @@ MISTAKES = [
             "many_tiles ragged_edges coalescing reuse bank_conflicts", "shared-memory race"),
     mistake("matmul", "has no tiles", {TILE_COPIES: "", "a_tile[y][k] * b_tile[k][x]":
                                        "a.load(row, first + k) * b.load(first + k, col)"},
-            "reuse", "global loads: expected at most"),
-    mistake("matmul", "copies down columns", {"a_tile[kSide][kSide]": "a_tile[kSide][kSide + 1]",
-                                              "a_tile[y][x] = a.load(row, first + x)":
-                                              "a_tile[x][y] = a.load(row - y + x, first + y)"},
-            "coalescing", "matmul_shared_tiles.cu:"),
+            "reuse", "global loads: expected at most", slow),
+    mistake("matmul", "copies down columns", DOWN_COLUMNS, "coalescing bank_conflicts", "matmul_shared_tiles.cu:"),
+    mistake("matmul", "copies down padded columns", {**DOWN_COLUMNS, "a_tile[kSide][kSide]": "a_tile[kSide][33]"},
+            "coalescing", "unused: expected at most 25, got", slow),
     mistake("matmul", "transposes a tile", {"b_tile[y][x]": "b_tile[x][y]", "b_tile[k][x]": "b_tile[x][k]"},
-            "bank_conflicts", "bank conflicts: expected at most 0"),
+            "bank_conflicts", "bank conflicts: expected at most 0", slow),
     mistake("matmul", "reads past the edge", {"b.load(first + y, col)": "b.data[(first + y) * b.cols + col]"},
             "ragged_edges", "out of bounds", slow),
 
