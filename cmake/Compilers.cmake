@@ -13,6 +13,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ${PROJECT_IS_TOP_LEVEL})
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_BUILD_RPATH ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})  # For the modules that are opened at run time.
+set(CMAKE_INSTALL_RPATH $ORIGIN/../lib)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)  # A cluster's MPI and CUDA are seldom in the system's folders.
 
 # The layers end up in a shared library. Nothing replaces its functions, so the compiler may still inline them.
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)

@@ -4,10 +4,10 @@
 set(public_headers
   kernels/error.h kernels/view.h kernels/descriptors.h kernels/backend.h
   engine/errors.h engine/pool.h engine/tensor.h engine/tape.h engine/context.h engine/op.h
-  engine/module.h engine/recipe.h engine/model.h
+  engine/module.h engine/recipe.h engine/model.h engine/gradient_check.h
   ops/ops.h ops/layers.h models/models.h
   dist/transport.h dist/collectives.h dist/ring.h
-  train/program.h)
+  train/program.h train/by_hand.h)
 
 # They are joined into <ringlet/ringlet.h>. So files can move, and no folder named "models" or "io" gets onto a user's
 # include path.

@@ -8,6 +8,7 @@
 
 namespace ringlet {
 
+class Profile;
 struct TracedOp;
 
 // Everything that ops run in. Nothing is global, so several ranks can live in one process.

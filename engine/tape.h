@@ -9,8 +9,6 @@
 
 namespace ringlet {
 
-class Profile;
-
 // The gradient of one tensor, shared by the tensor's copies and by the tape.
 struct Gradient {
   Shape shape;

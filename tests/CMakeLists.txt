@@ -50,6 +50,8 @@ endif()
 
 add_executable(export_own_network programs/export_own_network.cpp)
 target_link_libraries(export_own_network PRIVATE ringlet_io ringlet_ops)
+add_executable(own_loop programs/own_loop.cpp)
+target_link_libraries(own_loop PRIVATE Ringlet::ringlet)
 file(GLOB program_tests CONFIGURE_DEPENDS programs/test_*.py)
 foreach(file ${program_tests})
   string(REGEX REPLACE ".*/test_(.*)\\.py" "\\1" subject ${file})

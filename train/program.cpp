@@ -48,6 +48,6 @@ int train_main(const TrainProgram& program, const std::vector<std::string>& argu
   });
 }
 
-std::string mnist_folder() { return installation_prefix() / "share/ringlet/mnist"; }
+std::string mnist_folder() { return weakly_canonical(installation_prefix() / "share/ringlet/mnist"); }
 
 }  // namespace ringlet

@@ -1,4 +1,5 @@
 // Every op's backward pass against finite differences of its forward pass.
+#include "engine/gradient_check.h"
 #include "tests/unit/support.h"
 
 namespace ringlet {
@@ -9,58 +10,10 @@ using Inputs = const std::vector<Tensor>&;
 struct GradientCase {
   std::string name;
   std::vector<Shape> shapes;
-  std::function<Tensor(Context&, Inputs)> op;
+  Differentiable op;
 };
 
 std::ostream& operator<<(std::ostream& out, const GradientCase& test) { return out << test.name; }
-
-double dot(const std::vector<float>& a, const std::vector<float>& b) {
-  double sum = 0;
-  for (size_t i = 0; i < a.size(); ++i) sum += double{a[i]} * b[i];
-  return sum;
-}
-
-// Makes a loss of any tensor. It is also an op written outside the library.
-Tensor weighted_sum(Context& cx, const Tensor& x, const Tensor& weights) {
-  Op op(cx, "weighted_sum", {x});
-  const Tensor sum = cx.empty({1});
-  sum.upload<float>({static_cast<float>(dot(x.download(), weights.download()))});
-  return op.finish(sum, [weights](const Backward& grad) { grad.backend().copy(weights.view(), grad.input(0).view); });
-}
-
-void check_gradients(const GradientCase& test, const std::shared_ptr<Backend>& backend) {
-  constexpr float kStep = 1e-3F;
-  Context cx(backend);
-  std::vector<Tensor> inputs(test.shapes.size());
-  for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = random_tensor(cx, test.shapes[i], i + 1);
-  const auto forward = [&] {
-    cx.begin_step({.seed = 7, .samples = 5});
-    return test.op(cx, inputs);
-  };
-  const Tensor weights = random_tensor(cx, forward().shape(), 99);
-
-  for (Tensor& input : inputs) require_gradient(input);
-  cx.backward(weighted_sum(cx, forward(), weights));
-  std::vector<std::vector<float>> gradients(inputs.size());
-  for (size_t i = 0; i < inputs.size(); ++i)
-    gradients[i] = std::exchange(inputs[i].gradient, nullptr)->value.download();
-
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const std::vector<float> values = inputs[i].download();
-    EXPECT_GT(dot(gradients[i], gradients[i]), 0) << "input " << i;
-    for (size_t j = 0; j < values.size(); ++j) {
-      const auto loss_at = [&](float shift) {
-        std::vector<float> shifted = values;
-        shifted[j] += shift;
-        inputs[i].upload(shifted);
-        return dot(forward().download(), weights.download());
-      };
-      const double slope = (loss_at(kStep) - loss_at(-kStep)) / (2 * kStep);
-      ASSERT_NEAR(gradients[i][j], slope, 2e-3 * (1 + std::abs(slope))) << "input " << i << ", element " << j;
-    }
-    inputs[i].upload(values);
-  }
-}
 
 const std::vector<GradientCase> kCases{
     {"conv2d",
@@ -106,10 +59,55 @@ const std::vector<GradientCase> kCases{
 
 class Backprop : public testing::TestWithParam<GradientCase> {};
 
-TEST_P(Backprop, MatchesFiniteDifferencesOnTheReference) { check_gradients(GetParam(), make_reference_backend()); }
-TEST_P(Backprop, MatchesFiniteDifferencesOnTheCpu) { check_gradients(GetParam(), make_cpu_backend(1)); }
+TEST_P(Backprop, MatchesFiniteDifferencesOnTheReference) {
+  EXPECT_NO_THROW(check_gradient(make_reference_backend(), GetParam().shapes, GetParam().op));
+}
+
+TEST_P(Backprop, MatchesFiniteDifferencesOnTheCpu) {
+  EXPECT_NO_THROW(check_gradient(make_cpu_backend(1), GetParam().shapes, GetParam().op));
+}
 
 INSTANTIATE_TEST_SUITE_P(Ops, Backprop, testing::ValuesIn(kCases), testing::PrintToStringParamName());
+
+// The check of y = x + x, with this for its backward pass.
+auto check_of_doubling(const Tape::Closure& backward) {
+  return [backward] {
+    check_gradient(make_reference_backend(), {{2, 3}}, [&](Context& cx, Inputs in) {
+      Op op(cx, "doubling", {in[0]});
+      const Tensor y = cx.empty(in[0].shape());
+      cx.backend().add(in[0].view(), in[0].view(), y.view());
+      return op.finish(y, backward);
+    });
+  };
+}
+
+TEST(GradientCheck, NamesAWrongElement) {
+  const auto halved = [](const Backward& grad) { grad.backend().copy(grad.output(), grad.input(0).view); };
+  EXPECT_THAT(check_of_doubling(halved), fails_with("input 0, element 0: backward gives"));
+}
+
+TEST(GradientCheck, DoesNotLetNanPass) {
+  const auto nan = [](const Backward& grad) { std::fill_n(grad.input(0).view.row(), 6, NAN); };
+  EXPECT_THAT(check_of_doubling(nan), fails_with("backward gives nan"));
+}
+
+TEST(GradientCheck, CatchesABackwardThatNeverAccumulates) {
+  const auto overwrites = [](const Backward& grad) {
+    grad.backend().add(grad.output(), grad.output(), grad.input(0).view);
+  };
+  EXPECT_THAT(check_of_doubling(overwrites), fails_with("must add to what is there"));
+}
+
+TEST(GradientCheck, CatchesAMissingGradient) {
+  EXPECT_THAT(check_of_doubling([](const Backward&) {}), fails_with("gave input 0 no gradient"));
+  EXPECT_THAT(check_of_doubling(nullptr), fails_with("give Op::finish a closure"));
+}
+
+TEST(GradientCheck, RefusesAnInputThatIsNotUsed) {
+  const auto first = [](Context& cx, Inputs in) { return relu(cx, in[0]); };
+  EXPECT_THAT([&] { check_gradient(make_reference_backend(), {{2, 3}, {2}}, first); },
+              fails_with("not depend on input 1"));
+}
 
 }  // namespace
 }  // namespace ringlet

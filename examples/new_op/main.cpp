@@ -1,0 +1,47 @@
+// A new op, written outside the library, and its gradient check on each device. See docs/adding-an-op.md.
+//
+//   build/examples/new_op
+#include <ringlet/ringlet.h>
+
+#include "swish.h"
+
+using namespace ringlet;
+
+// Applies a formula to all that a view stores. Its padding stays zero, since swish takes zero to zero.
+template <class Formula>
+void for_each_element([[maybe_unused]] const Backend& backend, View view, Formula formula) {
+#ifdef WITH_CUDA
+  if (backend.stream() != nullptr) return launch(backend.stream(), view.stored(), formula);
+#endif
+  for (int64_t i = 0; i < view.stored(); ++i) formula(i);
+}
+
+Tensor swish(Context& cx, const Tensor& x) {
+  Op op(cx, "swish", {x});
+  op.expect(x, "the input", "", DType::f32);
+
+  const Tensor y = cx.empty(x.shape());
+  for_each_element(cx.backend(), y.view(), SwishForward{x.view().row(), y.view().row()});
+
+  return op.finish(y, [x](const Backward& grad) {
+    const Slot dx = grad.input(0);
+    for_each_element(grad.backend(), dx.view,
+                     SwishBackward{x.view().row(), grad.output().row(), dx.view.row(), dx.accumulates()});
+  });
+}
+
+void check_on(const std::shared_ptr<Backend>& backend) {
+  const double difference = check_gradient(
+      backend, {{3, 10}}, [](Context& cx, const std::vector<Tensor>& inputs) { return swish(cx, inputs[0]); });
+  fmt::print("swish is within {:.0e} of finite differences on {}\n", difference, backend->description());
+}
+
+int main() try {
+  check_on(make_cpu_backend(1));
+#ifdef WITH_CUDA
+  if (!find_gpus().gpus.empty()) check_on(make_cuda_backend(0));
+#endif
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "new_op: %s\n", error.what());
+  return 1;
+}

@@ -1,0 +1,101 @@
+#include "train/by_hand.h"
+
+#include "dist/sharded_optimizer.h"
+#include "engine/errors.h"
+#include "io/data/load.h"
+#include "io/model_file.h"
+#include "train/feeder.h"
+#include "train/score.h"
+
+namespace ringlet {
+
+struct Job::State {
+  State(const std::shared_ptr<Group>& ranks, const JobOptions& options)
+      : group(ranks),
+        placement(place(*group, options.use_gpu ? DeviceChoice::automatic : DeviceChoice::cpu, options.threads)),
+        cx(make_backend(placement, options.cuda)),
+        collectives(make_collectives(group, placement, Algorithm::ring, cx.pool())) {}
+
+  std::shared_ptr<Group> group;
+  Placement placement;
+  Context cx;
+  std::unique_ptr<Collectives> collectives;
+};
+
+int Job::rank() const { return state_.group->rank(); }
+int Job::size() const { return state_.group->size(); }
+Context& Job::context() { return state_.cx; }
+Collectives& Job::collectives() { return *state_.collectives; }
+std::shared_ptr<Transport> Job::transport() { return state_.group; }
+std::vector<std::string> Job::gather(const std::string& mine) { return state_.group->gather_messages(mine); }
+Metrics Job::take_metrics(Context& cx) { return total(state_.group->gather(cx.take_metrics())); }
+
+int run_job(const std::string& program, const std::function<void(Job&)>& body, const JobOptions& options) {
+  return run_mpi_group(program, [&](const std::shared_ptr<Group>& group) {
+    Job::State state(group, options);
+    Job job(state);
+    body(job);
+  });
+}
+
+struct Batches::State {
+  Data data;
+  Problem problem;
+  std::unique_ptr<Feeder> feeder;
+};
+
+Batches::Batches(Job& job, const std::string& path, const Options& options) : state_(std::make_unique<State>()) {
+  if (options.batch_size < 1 || options.image_size < 0) {
+    throw bad_input("Batches: batch_size must be 1 or more and image_size 0 or more, not {} and {}", options.batch_size,
+                    options.image_size);
+  }
+  Group& group = *job.state_.group;
+  Data& data = state_->data;
+  group.together([&] { data = load_data(path, {.val_split = 0, .image_side = options.image_size}); });
+  const Split& split = !options.held_out ? data.train : data.test.empty() ? data.validation : data.test;
+  if (split.empty()) throw bad_input("{}: has no labelled test or validation images", path);
+
+  const Extent size = options.image_size > 0 ? Extent(options.image_size) : Extent(data.height, data.width);
+  state_->problem = {.height = size.h, .width = size.w, .channels = data.channels, .classes = data.classes};
+  const Feeder::Options feeding{.batch_size = options.batch_size,
+                                .shuffle_seed = options.held_out ? std::nullopt : std::optional(options.seed)};
+  state_->feeder =
+      std::make_unique<Feeder>(job.context(), data, split, state_->problem, feeding, group, job.state_.placement);
+}
+
+Batches::~Batches() = default;
+const Problem& Batches::problem() const { return state_->problem; }
+int64_t Batches::steps_per_epoch() const { return state_->feeder->steps_per_epoch(); }
+
+Batch Batches::next() {
+  const Feeder::Part part = state_->feeder->next();
+  return {state_->feeder->inputs(), state_->feeder->answers(), part.first_place, part.global_samples};
+}
+
+struct Weights::State {
+  Group& group;
+  Module& network;
+  Parameters parameters;
+  std::unique_ptr<ShardedOptimizer> optimizer;
+};
+
+Weights::Weights(Job& job, Module& network, const Options& options)
+    : state_(new State{*job.state_.group, network, {job.context(), network, {options.seed, job.size()}}}) {
+  if (!options.init.empty()) state_->group.together([&] { load_weights(options.init, network); });
+  state_->optimizer =
+      std::make_unique<ShardedOptimizer>(job.context(), state_->parameters, job.collectives(), options.optimizer);
+}
+
+Weights::~Weights() = default;
+
+void Weights::update() {
+  state_->optimizer->step();
+  state_->group.note_progress();
+}
+
+void Weights::save(const std::string& path) {
+  state_->optimizer->gather_exact();
+  state_->group.on_root([&] { save_weights(path, state_->network, {{"format", "pt"}}); });
+}
+
+}  // namespace ringlet
