@@ -5,7 +5,8 @@ project(OwnNetwork LANGUAGES CXX)
 
 if(RINGLET_GIT)
   include(FetchContent)
-  FetchContent_Declare(Ringlet GIT_REPOSITORY ${RINGLET_GIT} GIT_TAG main)  # Better: a commit that you have tested.
+  set(RINGLET_TAG main CACHE STRING "The branch, tag or commit to fetch")
+  FetchContent_Declare(Ringlet GIT_REPOSITORY ${RINGLET_GIT} GIT_TAG ${RINGLET_TAG})
   FetchContent_MakeAvailable(Ringlet)
 else()
   find_package(Ringlet 0.1 REQUIRED)

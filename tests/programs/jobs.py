@@ -53,6 +53,12 @@ def mpirun(ranks):
     return ["mpirun", "--oversubscribe", "--bind-to", "none", "-np", ranks]
 
 
+def gpusim(gpus, arch="sm_80"):
+    if "RINGLET_CUDA:BOOL=ON" not in (BUILD / "CMakeCache.txt").read_text():
+        pytest.skip("built without CUDA")
+    return (BUILD / "gpusim", "--gpus", gpus, "--arch", arch, "--")
+
+
 @dataclass
 class Job:
     status: int

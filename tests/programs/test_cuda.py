@@ -3,17 +3,11 @@
 import json
 
 import pytest
-from jobs import ADAM, BUILD, SGD, assert_same_losses, write_digits
+from jobs import ADAM, SGD, assert_same_losses, gpusim, write_digits
 
 THREE_STEPS = (*ADAM, "--batch-size", 7, "--max-steps", 3, "--no-eval")
 SMALL = (*THREE_STEPS, "--image-size", 12)
 CUDA = ("--device", "cuda", "--precision", "fp32")
-
-
-def gpusim(gpus, arch="sm_80"):
-    if "RINGLET_CUDA:BOOL=ON" not in (BUILD / "CMakeCache.txt").read_text():
-        pytest.skip("built without CUDA")
-    return (BUILD / "gpusim", "--gpus", gpus, "--arch", arch, "--")
 
 
 @pytest.mark.parametrize("collective", ["ring", "native"])

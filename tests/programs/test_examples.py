@@ -48,7 +48,9 @@ def test_an_error_in_a_loop_by_hand_is_printed_once(tmp_path):
 def test_an_own_network_gets_ranks_and_resuming(data, tmp_path):
     def train(name, ranks, steps):
         flags = ("--device", "cpu", "--data", data, *SGD, "--batch-size", 16, "--log-every", 1, "--max-steps", steps)
-        return run([*mpirun(ranks), EXAMPLES / "own_network", "train", *flags, "--out", tmp_path / name], tmp_path / name)
+        return run(
+            [*mpirun(ranks), EXAMPLES / "own_network", "train", *flags, "--out", tmp_path / name], tmp_path / name
+        )
 
     assert len(train("resumed", ranks=3, steps=4).losses) == 4
     resumed = train("resumed", ranks=2, steps=8)

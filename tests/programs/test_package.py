@@ -27,7 +27,11 @@ def prefix(tmp_path_factory):
 
 
 def train_a_copy_of_the_example(tmp_path, *options):
-    source, build, out = shutil.copytree(ROOT / "examples/own_network", tmp_path / "mine"), tmp_path / "b", tmp_path / "run"
+    source, build, out = (
+        shutil.copytree(ROOT / "examples/own_network", tmp_path / "mine"),
+        tmp_path / "b",
+        tmp_path / "run",
+    )
     compiler = [f"-D{name}={cached(name)}" for name in ("CMAKE_CXX_COMPILER", "CMAKE_CXX_FLAGS")]
     output("cmake", "-S", source, "-B", build, *compiler, *options)
     output("cmake", "--build", build, "--parallel", os.cpu_count(), timeout=2400)
@@ -52,7 +56,9 @@ def test_nothing_installed_needs_the_checkout(prefix):
 
 
 def test_one_header_is_installed(prefix):
-    assert [file for file in (prefix / "include").rglob("*") if file.is_file()] == [prefix / "include/ringlet/ringlet.h"]
+    assert [file for file in (prefix / "include").rglob("*") if file.is_file()] == [
+        prefix / "include/ringlet/ringlet.h"
+    ]
 
 
 def test_the_programs_tell_the_version(prefix):
@@ -68,7 +74,9 @@ def test_the_moved_package_decodes_images(prefix, tmp_path):
         (tmp_path / "data" / str(shade)).mkdir(parents=True)
         image.new("L", (4, 4), shade).save(tmp_path / "data" / str(shade) / "a.png")
     flags = ("--model", "softmax", "--data", tmp_path / "data", "--val-split", 0, "--max-steps", 1, "--out", "run")
-    assert run([prefix / "bin/ringlet", "train", *flags], tmp_path / "run", cwd=tmp_path).summary["status"] == "finished"
+    assert (
+        run([prefix / "bin/ringlet", "train", *flags], tmp_path / "run", cwd=tmp_path).summary["status"] == "finished"
+    )
 
 
 def test_the_installed_simulator_runs_the_installed_kernels(prefix, data, tmp_path):
@@ -94,5 +102,6 @@ def test_another_project_trains_its_network_through_find_package(prefix, tmp_pat
 def test_another_project_trains_its_network_through_fetch_content(tmp_path):
     if not (ROOT / ".git").exists():
         pytest.skip("not a git checkout")
-    summary = train_a_copy_of_the_example(tmp_path, f"-DRINGLET_GIT={ROOT.as_uri()}", "-DRINGLET_CUDA=OFF")
-    assert summary["test"]["accuracy"] > 0.7
+    commit = output("git", "-C", ROOT, "rev-parse", "HEAD").strip()
+    options = (f"-DRINGLET_GIT={ROOT.as_uri()}", f"-DRINGLET_TAG={commit}", "-DRINGLET_CUDA=OFF")
+    assert train_a_copy_of_the_example(tmp_path, *options)["test"]["accuracy"] > 0.7
