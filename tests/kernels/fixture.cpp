@@ -3,7 +3,6 @@
 #include <hwy/targets.h>
 
 #include <algorithm>
-#include <set>
 
 #include "kernels/cpu/backend.h"
 #include "tests/kernels/cases/compare.h"
@@ -54,11 +53,10 @@ void for_each_cpu_backend(const std::function<void(Backend&)>& use, const cpu::C
   CpuBackend alone(1, preferred);
   use(alone);
   SCOPED_TRACE("3 threads");
-  std::set<std::string> seen;  // The library is not built for every target that this file is.
   for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
     const TargetLimit limit(target);
     CpuBackend backend(3, preferred);
-    if (seen.insert(backend.description()).second) use(backend);
+    use(backend);
   }
 }
 

@@ -58,7 +58,7 @@ struct Tile {
   Vec<Floats> left[kRows];
   Vec<Floats> right[kRows];
 
-  HWY_INLINE void clear() {
+  HWY_INLINE Tile() {
 #pragma GCC unroll 16
     for (int i = 0; i < kRows; ++i) left[i] = right[i] = Zero(Floats());
   }
@@ -112,7 +112,6 @@ HWY_NOINLINE void multiply_rows(const Block& block, int64_t row, int64_t rows, P
     for (int i = 0; i < kRows; ++i) hwy::Prefetch(c + i * pitch + kTileCols - 1);
 
     Tile<kRows> tile;
-    tile.clear();
     int64_t k = 0;
     for (; k + kStepsPerFetch <= depth; k += kStepsPerFetch) {
       fetch_strip();
