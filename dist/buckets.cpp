@@ -26,8 +26,8 @@ Buckets::Buckets(const Parameters& parameters, int ranks, int64_t target_bytes) 
 
 std::vector<Span> Buckets::mark_ready(size_t index) {
   ready_[index] = true;
-  while (first_waiting_ < ready_.size() && ready_[first_waiting_]) ++first_waiting_;
-  const int64_t complete = first_waiting_ < ready_.size() ? parameter_starts_[first_waiting_] : ranges_.back().end;
+  while (next_parameter_ < ready_.size() && ready_[next_parameter_]) ++next_parameter_;
+  const int64_t complete = next_parameter_ < ready_.size() ? parameter_starts_[next_parameter_] : ranges_.back().end;
 
   std::vector<Span> freed;
   while (next_bucket_ < ranges_.size() && ranges_[next_bucket_].end <= complete)
@@ -37,7 +37,7 @@ std::vector<Span> Buckets::mark_ready(size_t index) {
 
 void Buckets::reset() {
   ready_.assign(parameter_starts_.size(), false);
-  first_waiting_ = 0;
+  next_parameter_ = 0;
   next_bucket_ = 0;
 }
 

@@ -6,8 +6,8 @@
 
 namespace ringlet {
 
-// Cuts the flat buffers into ranges, whatever parameters lie there, and tracks which have all their
-// gradients. Buckets are handed out front to back, so that all ranks reduce them in the same order.
+// Cuts the flat buffers into ranges, whatever parameters lie there, and tracks which have all their gradients.
+// Buckets are handed out front to back, so that all ranks reduce them in the same order.
 class Buckets {
  public:
   // Each bucket divides into `ranks` aligned slices.
@@ -25,7 +25,7 @@ class Buckets {
   std::vector<Span> ranges_;
   std::vector<int64_t> parameter_starts_;
   std::vector<bool> ready_;
-  size_t first_waiting_ = 0;  // Parameter.
+  size_t next_parameter_ = 0;  // The first that is not ready.
   size_t next_bucket_ = 0;
 };
 

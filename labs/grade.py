@@ -8,6 +8,7 @@ import contextlib
 import hashlib
 import json
 import os
+import re
 import resource
 import shlex
 import shutil
@@ -24,6 +25,7 @@ from typing import Any
 
 FOLDER = Path(__file__).resolve().parent
 BUILD = FOLDER / "build"
+PATH_TO_LAB = re.compile(rf"{re.escape(str(FOLDER))}/(build/tmp\w+/)?")  # Or to the copy of a submission in it.
 RESULT_VERSION = 1
 COMPILE_SECONDS = 300
 LINES_SHOWN = 20
@@ -82,7 +84,7 @@ def run(command: Command, cwd: Path, seconds: float, prepare: Callable[[], None]
 
 
 def excerpt(lines: list[str]) -> str:
-    return "\n".join(line[:LINE_WIDTH] for line in lines)
+    return "\n".join(PATH_TO_LAB.sub("", line)[:LINE_WIDTH] for line in lines)
 
 
 def words_of(variable: str, default: str = "") -> list[str]:
@@ -100,6 +102,8 @@ class Builder:
         self.compiler += ["-std=c++20", f"-I{FOLDER}"]
         if shutil.which(self.compiler[0]) is None:
             raise SetupError(f"this lab needs the compiler {self.compiler[0]}, which is not on the PATH")
+        if lab["cuda"] and "release 13." not in run(["nvcc", "--version"], FOLDER, COMPILE_SECONDS).output:
+            raise SetupError("this lab needs nvcc 13, the release whose runtime gpusim stands in for")
 
     def compile(self, arguments: Command, cwd: Path) -> None:
         outcome = run([*self.compiler, *arguments], cwd, COMPILE_SECONDS)
@@ -198,7 +202,8 @@ def over_limit(report: Path, limits: dict[str, int]) -> str | None:
         shares = shares_of(count, json.loads(report.read_text())["kernels"])
         if (total := sum(shares.values())) > limit:
             worst = max(shares, key=shares.__getitem__)
-            return f"{count.replace('_', ' ')}: expected at most {limit}, got {total:.0f}; the most from {worst}"
+            problem = f"{count.replace('_', ' ')}: expected at most {limit}, got {total:.0f}"
+            return excerpt([problem, f"The largest part is from {worst}"])
     return None
 
 
@@ -210,7 +215,7 @@ def run_check(check: Json, program: Path, gpusim: Path | None, seconds: float) -
     if problem is None and "at_most" in check:
         problem = over_limit(report, check["at_most"])
     elif problem is not None and "at_most" in check:
-        check = {**check, "hint": "Memory traffic counts only once the result is right."}
+        check = {**check, "hint": "Pass the other checks first: only a correct run is measured."}
     message = f"{problem}\nHint: {check['hint']}" if problem else ""
     print(f"FAIL  {check['name']}\n{textwrap.indent(message, ' ' * 6)}" if problem else f"ok    {check['name']}")
     return {"name": check["name"], "passed": problem is None, "message": message}

@@ -130,11 +130,11 @@ MISTAKES = [
             "accuracy", "argmax is the label: expected", slow),
 
     mistake("matmul", "has one barrier", {"__syncthreads();  // Nobody": "// Nobody"},
-            "many_tiles ragged_edges coalescing reuse bank_conflicts", "shared-memory race"),
+            "many_tiles ragged_edges coalescing reuse bank_conflicts", "at kernels/cuda/ladder/matmul_shared_tiles.cu:"),
     mistake("matmul", "has no tiles", {TILE_COPIES: "", "a_tile[y][k] * b_tile[k][x]":
                                        "a.load(row, first + k) * b.load(first + k, col)"},
             "reuse", "global loads: expected at most", slow),
-    mistake("matmul", "copies down columns", DOWN_COLUMNS, "coalescing bank_conflicts", "matmul_shared_tiles.cu:"),
+    mistake("matmul", "copies down columns", DOWN_COLUMNS, "coalescing bank_conflicts", "at most 25, got"),
     mistake("matmul", "copies down padded columns", {**DOWN_COLUMNS, "a_tile[kSide][kSide]": "a_tile[kSide][33]"},
             "coalescing", "unused: expected at most 25, got", slow),
     mistake("matmul", "transposes a tile", {"b_tile[y][x]": "b_tile[x][y]", "b_tile[k][x]": "b_tile[x][k]"},
