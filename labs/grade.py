@@ -37,7 +37,6 @@ PASSED = "check passed\n"  # What labs/check.cpp prints last. An exit(0) on the 
 # The linker drops unused functions, and with them their calls into the parts of Ringlet that a lab leaves out.
 CXX_FLAGS = ["-pthread", "-ffunction-sections", "-Werror=return-type"]
 CXX_LINK_FLAGS = ["-Wl,--gc-sections"]
-STUDENT_FLAGS = ["-g", "-D_GLIBCXX_ASSERTIONS"]
 NVCC_FLAGS = ["-arch=compute_80", "-cudart=shared", "--no-compress", "-lineinfo", "--expt-relaxed-constexpr"]
 HOST_CODE_ONLY = "#undef __NVCC__\n"  # Or fmt 9 takes it for device code, and does not compile.
 
@@ -129,10 +128,9 @@ class Builder:
         return kept
 
     def program(self, sources: Path, work: Path) -> Path:
-        self.compile(
-            [*STUDENT_FLAGS, *self.lab["edit"], self.given_object(work), *self.libraries, "-o", work / "checks"],
-            sources,
-        )
+        flags = ["-D_GLIBCXX_ASSERTIONS", *(["-g"] if sources == FOLDER else [])]
+        inputs = [*self.lab["edit"], self.given_object(work), *self.libraries]
+        self.compile([*flags, *inputs, "-o", work / "checks"], sources)
         return work / "checks"
 
 

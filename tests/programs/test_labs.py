@@ -130,7 +130,8 @@ MISTAKES = [
             "accuracy", "argmax is the label: expected", slow),
 
     mistake("matmul", "has one barrier", {"__syncthreads();  // Nobody": "// Nobody"},
-            "many_tiles ragged_edges coalescing reuse bank_conflicts", "at kernels/cuda/ladder/matmul_shared_tiles.cu:"),
+            "many_tiles ragged_edges coalescing reuse bank_conflicts", "at kernels/cuda/ladder/matmul_shared_tiles.cu",
+            slow),
     mistake("matmul", "has no tiles", {TILE_COPIES: "", "a_tile[y][k] * b_tile[k][x]":
                                        "a.load(row, first + k) * b.load(first + k, col)"},
             "reuse", "global loads: expected at most", slow),
