@@ -119,4 +119,10 @@ std::unique_ptr<Collectives> make_nccl_collectives(Group& group, Pool& pool) {
   return std::make_unique<NcclCollectives>(group, pool);
 }
 
+NcclVersions nccl_versions() {
+  NcclVersions versions{.built_with = NCCL_VERSION_CODE};
+  check(ncclGetVersion(&versions.loaded), "ncclGetVersion");
+  return versions;
+}
+
 }  // namespace ringlet

@@ -9,4 +9,6 @@ std::unique_ptr<Collectives> make_nccl_collectives(Group& /*group*/, Pool& /*poo
   throw Error(find_gpus().why_none);
 }
 
+NcclVersions nccl_versions() { return {}; }
+
 }  // namespace ringlet

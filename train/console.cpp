@@ -6,7 +6,7 @@
 #include <cmath>
 #include <cstdio>
 
-#include "train/overview.h"
+#include "train/text.h"
 
 namespace ringlet {
 namespace {

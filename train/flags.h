@@ -1,4 +1,4 @@
-// The command line of `ringlet train`, as it was given. docs/training.md explains each flag.
+// The command line of `ringlet train`, as it was given. docs/reference.md explains each flag.
 #pragma once
 
 #include <optional>
@@ -10,7 +10,8 @@
 
 namespace ringlet {
 
-// What is left unset here comes from the model's recipe or from the data. See plan.h.
+// What is left unset here comes from the model's recipe or from the data. See plan.h. A new member also goes into the
+// list in program.cpp, by which rank 0 sends them to the others.
 struct Flags {
   std::string model;
   std::string data;
@@ -63,7 +64,12 @@ struct Flags {
   std::optional<double> time_limit;
 };
 
+constexpr const char* kTrainSummary = "Trains a network, alone or on the ranks of an MPI job";
+
+// A command for the help, with no flag that the program has a default for.
+std::string train_example(const TrainProgram& program);
+
 // Reads the arguments, the config file that they name, and the environment. Returns nothing if it printed the help.
-std::optional<Flags> parse_flags(const TrainProgram& program, std::vector<std::string> arguments);
+std::optional<Flags> parse_flags(const TrainProgram& program, const std::vector<std::string>& arguments);
 
 }  // namespace ringlet

@@ -1,6 +1,7 @@
 #include "train/learner.h"
 
 #include "kernels/profiler_range.h"
+#include "train/devices.h"
 
 namespace ringlet {
 

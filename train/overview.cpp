@@ -5,17 +5,16 @@
 #include <algorithm>
 #include <thread>
 
+#include "dist/mpi_library.h"
 #include "io/data/classes.h"
+#include "train/devices.h"
 #include "train/settings.h"
+#include "train/text.h"
 
 namespace ringlet {
 namespace {
 
 std::string line(std::string_view topic, std::string_view text) { return fmt::format("{:<9}{}\n", topic, text); }
-
-std::string counted(int64_t count, std::string_view thing) {
-  return fmt::format("{} {}{}", with_commas(count), thing, count == 1 ? "" : "s");
-}
 
 std::string first_few(std::span<const std::string> names) {
   constexpr size_t kListed = 10;
@@ -63,8 +62,6 @@ std::string table_row(std::string_view layer, std::string_view op, std::string_v
 }
 
 }  // namespace
-
-std::string with_commas(int64_t number) { return fmt::format("{}", fmt::group_digits(number)); }
 
 int64_t parameter_count(const Module& network) {
   int64_t count = 0;
@@ -128,6 +125,10 @@ std::string describe_machine(const Backend& backend, const Placement& placement,
   std::string text =
       line("Device", fmt::format("{}; {}", backend.description(), placement.reason)) + line("Ranks", who);
 
+  if (const std::optional<Launch> launch = find_launch(); launch && launch->size > ranks) {
+    text += line("Warning",
+                 fmt::format("{} ranks were started, but each trains alone; `ringlet doctor` says why", launch->size));
+  }
   if (placement.link == Link::staged) {
     text += line("Notice", "ranks share a GPU, so gradients are staged through MPI; one rank a GPU is faster");
   }
@@ -167,7 +168,7 @@ std::string describe_output(const Run& run) {
 std::string describe_finished(const Run& run) {
   const std::string changes = changed_settings(run.resumption, settings_text(run.flags, run.plan));
   return fmt::format(
-      "The run in {} is finished, after {} steps.{}\n{}", run.folder->path().string(), run.finished_at,
+      "The run in {} is finished, after {}.{}\n{}", run.folder->path().string(), counted(run.finished_at, "step"),
       run.resumption.state ? " A larger --max-steps or --epochs goes on from there." : "",
       changes.empty() ? "" : fmt::format("Not applied: {}. For a new run, name another --out.\n", changes));
 }

@@ -21,6 +21,4 @@ std::string describe_finished(const Run& run);  // Instead of all that, if there
 
 int64_t parameter_count(const Module& network);
 
-std::string with_commas(int64_t number);  // "60,000"
-
 }  // namespace ringlet

@@ -25,16 +25,6 @@ struct Plan {
   }
 };
 
-DeviceChoice device_choice(const Flags& flags);
-
-// --precision, with `auto` settled for these ranks' devices.
-std::string precision_for(const Flags& flags, const Model& model, const Placement& placement);
-CudaOptions cuda_options(const Flags& flags);
-
-// Ranks that are staged through the host wait for their GPU within a step, which a graph cannot do. Nor can it
-// load the parts of an accumulated batch, or be timed op by op.
-bool uses_graph(const Flags& flags, const Placement& placement);
-
 Plan make_plan(const Flags& flags, const Model& model, const Data& data, const Placement& placement, int ranks,
                Position start = {});
 

@@ -2,6 +2,7 @@
 
 #include "io/data/cache.h"
 #include "io/data/fingerprint.h"
+#include "train/devices.h"
 #include "train/settings.h"
 #include "train/shared_data.h"
 
@@ -20,7 +21,7 @@ std::string training_fingerprint(Data data) {
 }  // namespace
 
 Run::Run(const std::shared_ptr<Group>& ranks, const Model& model, Flags given)
-    : group(ranks), flags(std::move(given)), placement(place(*group, device_choice(flags), flags.threads)) {
+    : group(ranks), flags(std::move(given)), placement(place(*group, device_choice(flags.device), flags.threads)) {
   flags.precision = precision_for(flags, model, placement);
   data = load_shared_data(*group, flags, model);
   flags.val_split = data.val_split;

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/errors.h"
+#include "train/devices.h"
 
 namespace ringlet {
 namespace {
@@ -64,8 +65,9 @@ RunFolder::RunFolder(const Flags& flags)
 void RunFolder::lock_what_exists() {
   std::error_code missing;
   if (!lock_ && fs::is_directory(path_, missing)) lock_.emplace(path_, ".lock", "--out");
-  if (!checkpoints_lock_ && fs::is_directory(checkpoints_, missing))
-    checkpoints_lock_.emplace(checkpoints_, ".checkpoints.lock", "--checkpoint-dir");
+  // Also the run folder's own checkpoints/, since another job may name that as its --checkpoint-dir.
+  if (const fs::path folder = checkpoints().path(); !checkpoints_lock_ && fs::is_directory(folder, missing))
+    checkpoints_lock_.emplace(folder, ".checkpoints.lock", checkpoints_.empty() ? "--out" : "--checkpoint-dir");
 }
 
 CheckpointFolder RunFolder::checkpoints() const {
@@ -89,7 +91,7 @@ void RunFolder::open(const Flags& flags, const Identity& identity, const Plan& p
 
   // Two jobs that start together both find no folder. The second to get here must not take it for empty.
   const bool new_folder = !lock_;
-  const bool new_checkpoints = !checkpoints_.empty() && !checkpoints_lock_;
+  const bool new_checkpoints = !checkpoints_lock_;
   lock_what_exists();
   if ((new_folder && fs::exists(summary_path())) || (new_checkpoints && checkpoints().newest_sound().state)) {
     throw bad_input("--out: {} came into use by another job while this one was starting", path_.string());

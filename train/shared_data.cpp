@@ -7,6 +7,7 @@
 #include "engine/errors.h"
 #include "io/data/fingerprint.h"
 #include "io/data/load.h"
+#include "train/text.h"
 
 namespace ringlet {
 namespace {
@@ -70,8 +71,8 @@ void skip_broken_images(Group& group, Data& data) {
   if (count == 0) return;
   if (data.train.empty()) throw bad_input("{}: none of the training images can be read", data.location);
   data.skipped = count;
-  data.warnings.push_back(fmt::format("skipped {} broken image{}: {}{}", count, count == 1 ? "" : "s", names,
-                                      count > kNamed ? ", ..." : ""));
+  data.warnings.push_back(
+      fmt::format("skipped {}: {}{}", counted(count, "broken image"), names, count > kNamed ? ", ..." : ""));
 }
 
 }  // namespace

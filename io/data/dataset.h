@@ -27,7 +27,8 @@ class Dataset {
   virtual void read(int64_t row, std::span<uint8_t> sample) const = 0;
   virtual bool in_memory() const = 0;  // Then reading is too quick to be worth a thread or a cache.
 
-  virtual std::string where(int64_t row) const = 0;  // "train.csv:412", "00.tfrec: record 7", "roses/1.jpg"
+  virtual std::string where(int64_t row) const = 0;             // "train.csv:412", "00.tfrec: record 7", "roses/1.jpg"
+  virtual std::string id(int64_t /*row*/) const { return ""; }  // Its cell in Data::id_column, if its file has one.
 };
 
 // Some rows of a data set.
@@ -47,6 +48,7 @@ struct Data {
   std::string format;
   std::string location;
   std::string label_field;  // Where the labels or targets are from: `column "label"`, `folder names`.
+  std::string id_column;    // Of a table that is to be predicted: the one that names its rows, if any.
   int64_t height = 0;       // Of images, as Dataset::read gives them.
   int64_t width = 0;
   int64_t channels = 0;

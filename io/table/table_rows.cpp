@@ -34,6 +34,18 @@ std::optional<int32_t> class_of(const std::string& text, const std::map<std::str
   return std::nullopt;
 }
 
+// A column "id", or else a first one such as "PassengerId" or "row_id". Negative if there is none.
+int64_t place_of_ids(const Header& header) {
+  const std::vector<std::string>& names = header.names();
+  for (int64_t place = 0; place < std::ssize(names); ++place) {
+    if (name_key(names[place]) == "id") return place;
+  }
+  for (const std::string_view ending : {"Id", "ID", "_id", " id"}) {
+    if (names.front().ends_with(ending)) return 0;
+  }
+  return -1;
+}
+
 }  // namespace
 
 TableRows::TableRows(TableLayout layout, Use use)
@@ -46,6 +58,11 @@ void TableRows::add_file(const std::filesystem::path& path) {
   places.reserve(layout_.inputs.size());
   for (const auto& column : layout_.inputs) places.push_back(header.require(column.name, "for the model's input"));
   const int64_t target = use_ == Use::predicting ? 0 : header.require(layout_.target.name, "for the target");
+  const int64_t ids = use_ == Use::predicting ? place_of_ids(header) : -1;
+  if (ids >= 0) {
+    id_column_ = header.names()[ids];
+    ids_.resize(size());  // An earlier file may have had none.
+  }
 
   const int64_t first_row = size();
   DecimalMarks marks(reader);
@@ -58,6 +75,7 @@ void TableRows::add_file(const std::filesystem::path& path) {
     for (size_t i = 0; i < places.size(); ++i) cells[i] = parse_input(reader, marks, i, reader.cells()[places[i]]);
     if (use_ != Use::predicting) cells.back() = parse_target(reader, marks, reader.cells()[target]);
     targets_.push_back(cells.back());
+    if (ids >= 0) ids_.emplace_back(reader.cells()[ids]);
     rows_.append(reader, cells);
   }
   if (size() == first_row) throw header.error("there are no rows below the header");

@@ -40,6 +40,8 @@ class TableRows : public Dataset {
   void read(int64_t row, std::span<uint8_t> sample) const override;
   bool in_memory() const override { return rows_.in_memory(); }
   std::string where(int64_t row) const override { return rows_.where(row); }
+  std::string id(int64_t row) const override { return row < std::ssize(ids_) ? ids_[row] : ""; }
+  const std::string& id_column() const { return id_column_; }
 
  private:
   double parse_input(const CsvReader& reader, DecimalMarks& marks, size_t column, std::string_view cell);
@@ -51,6 +53,8 @@ class TableRows : public Dataset {
   StoredRows<double> rows_;
   std::vector<double> targets_;  // Again, because they are asked for without the rows.
   std::vector<Dictionary> dictionaries_;
+  std::string id_column_;  // These two are kept only when predicting.
+  std::vector<std::string> ids_;
 
   TableEncoding encoding_;
   std::vector<std::vector<double>> codes_;  // For each input, the encoding's code of each text in its dictionary.

@@ -85,6 +85,7 @@ Data load_table(const SplitFiles& files, const DataOptions& options) {
   }
   for (const auto& table : tables) table->adopt(*data.table, data.class_names);
   data.classes = std::ssize(data.class_names);
+  data.id_column = tables.back()->id_column();
   data.label_field = "column " + in_quotes(layout.target.name);
   return data;
 }

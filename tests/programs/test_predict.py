@@ -30,7 +30,7 @@ from saved import (
 )
 from test_cuda import gpusim
 
-COMMANDS = ["eval", "predict", "export", "register", "list", "serve"]
+COMMANDS = ["eval", "predict", "export", "register", "list", "serve", "doctor"]
 
 
 def score(model, data, *flags):
@@ -56,7 +56,10 @@ def test_every_command_has_help_with_an_example_and_refuses_unknown_flags(comman
 
 
 def test_the_version_is_printed():
-    assert output("--version").startswith("Ringlet 0.")
+    version = output("--version")
+    assert version.startswith("Ringlet 0.")
+    assert [output(command, "--version") for command in ("train", "eval")] == [version] * 2
+    assert run([BUILD / "train_mnist", "--version"], None).stdout == version
 
 
 def test_a_released_run_still_gets_the_score_that_it_recorded():
@@ -169,6 +172,25 @@ def test_regression_is_scored_as_in_training_and_predicted_in_the_targets_units(
     assert [line["value"] for line in predictions(model, tmp_path / "new.csv")] == pytest.approx([2500, 2000], rel=0.04)
     assert output("predict", model, tmp_path / "new.csv", "--format", "kaggle").startswith("Id,rent\n1,2")
     ringlet("predict", model, tmp_path / "new.csv", "--invert").assert_refused("--invert")
+
+
+def test_a_submission_keeps_a_tables_own_ids(tmp_path):
+    model = trained(tmp_path / "run", "linear", write_flats(tmp_path / "flats.csv"), "--target", "rent", "--epochs", 1)
+    for table, ids in [
+        ('area,ID,district\n50,"a,7",centre\n60,=1+1,north\n', ["ID", "a,7", "'=1+1"]),
+        ("FlatId,area,district\n1461,50,centre\n0892,60,north\n", ["FlatId", "1461", "0892"]),
+        ("paid,area,district,owner_id\n5,50,centre,3\n6,60,north,3\n", ["Id", "1", "2"]),
+    ]:
+        (tmp_path / "new.csv").write_text(table)
+        rows = csv.reader(io.StringIO(output("predict", model, tmp_path / "new.csv", "--format", "kaggle")))
+        assert [row[0] for row in rows] == ids
+
+
+@needs_images
+def test_an_image_gives_the_same_answer_in_a_folder_as_named_alone(cnn, tmp_path):
+    (tmp_path / "a.png").write_bytes(png(digit(0)))
+    (tmp_path / "b.png").write_bytes(png(digit(1), 14, 56))
+    assert predictions(cnn, tmp_path) == predictions(cnn, tmp_path / "a.png", tmp_path / "b.png")
 
 
 def test_a_model_that_cannot_be_used_is_named_as_such(tmp_path, data):

@@ -73,6 +73,7 @@ def test_a_second_job_in_the_same_folder_is_refused(train, data, tmp_path):
     with LiveJob([], data, tmp_path / "run", *NETWORK, *FOR_EVER) as live:
         live.launcher.send_signal(signal.SIGSTOP)  # It keeps its lock, and leaves the cores alone.
         train(*NETWORK, *FOR_EVER, "--out", live.out).assert_refused(str(live.out), "in use by another job")
+        train(*NETWORK, "--checkpoint-dir", live.out / "checkpoints").assert_refused("--checkpoint-dir", "in use")
         live.launcher.send_signal(signal.SIGCONT)
         live.launcher.send_signal(signal.SIGUSR1)
         job = live.end()

@@ -1,9 +1,9 @@
-#include <algorithm>
 #include <cstdlib>
+#include <map>
 
-#include "engine/errors.h"
+#include "train/command_line.h"
 #include "train/commands/commands.h"
-#include "train/flag_checks.h"
+#include "train/devices.h"
 
 namespace ringlet {
 namespace {
@@ -13,119 +13,148 @@ constexpr int64_t kMaxConnections = 1000;                 // cpp-httplib waits w
 
 // CLI11's own envname() passes over a value that fails its check, and would leave a server on the wrong port.
 void default_from(const char* variable, CLI::Option* option) {
-  option->description(fmt::format("{}; also ${}", option->get_description(), variable));
   if (const char* value = std::getenv(variable); value != nullptr && *value != '\0') option->default_val(value);
 }
 
-void add_registry(CLI::App& app, Arguments& to) {
-  default_from("RINGLET_REGISTRY",
-               app.add_option("--registry", to.registry, "The registry's folder")->check(kPath)->capture_default_str());
+void add_registry(CommandLine& line, Arguments& to) {
+  default_from("RINGLET_REGISTRY", line.option("--registry DIR", to.registry,
+                                               "The registry. Default: $RINGLET_REGISTRY, else " + to.registry + "/")
+                                       ->check(kPath));
 }
 
-CLI::Option* add_model(CLI::App& app, Arguments& to) {
-  add_registry(app, to);
-  return app.add_option("MODEL", to.model, "A run folder, a .safetensors file, or NAME[:VERSION] in the registry")
-      ->check(kPath);
+// Without a fallback it is required.
+void add_model(CommandLine& line, Arguments& to, const std::string& fallback = "") {
+  to.model = fallback;
+  line.heading("Model");
+  line.option("MODEL", to.model,
+              "A run folder, a .safetensors file (a checkpoint too), or NAME[:VERSION] in the registry" +
+                  (fallback.empty() ? "" : ". Default: " + fallback))
+      ->check(kPath)
+      ->required(fallback.empty());
+  add_registry(line, to);
 }
 
-void add_machine(CLI::App& app, Arguments& to) {
-  const auto choose = [&to](const std::string& device) {
-    to.device = device == "cpu" ? DeviceChoice::cpu : device == "cuda" ? DeviceChoice::cuda : DeviceChoice::automatic;
-  };
-  app.add_option_function<std::string>("--device", choose, "auto takes a GPU if there is one")
-      ->transform(one_of({"auto", "cpu", "cuda"}));
-  app.add_option("--threads", to.threads, "Default: one a core")->transform(whole(1, kMaxThreads));
+void add_machine(CommandLine& line, Arguments& to) {
+  line.heading("Machine");
+  line.choice("--device", kDevices, to.device, "Default: auto, which takes a GPU if there is one");
+  line.option("--threads N", to.threads, "Default: one for each CPU, and at most $OMP_NUM_THREADS")
+      ->transform(whole(1, kMaxThreads));
 }
 
-void add_reading(CLI::App& app, Arguments& to) {
-  app.add_option("--image-feature", to.reading.image_feature, "A TFRecord's image, if it has an unusual name");
-  app.add_flag("--skip-bad-images", to.reading.skip_bad_images, "Pass over images that cannot be decoded");
+void add_reading(CommandLine& line, Arguments& to) {
+  line.option("--image-feature NAME", to.reading.image_feature,
+              "The image in a TFRecord. Default: any of the usual names");
+  line.flag("--skip-bad-images", to.reading.skip_bad_images, "Name images that cannot be decoded on stderr, and go on");
 }
 
-void add_eval(CLI::App& app, Arguments& to) {
-  add_model(app, to)->required();
-  app.add_option("--data,--data-folder", to.data, "A folder, file or glob")->check(kPath)->required();
-  app.add_option("--split", to.split, "Default: test, else validation, else all rows")
-      ->transform(one_of({"train", "validation", "test"}));
-  app.add_flag("--json", to.json, "Print the score as a JSON object");
-  app.add_option("--val-split", to.val_split, "Hold out rows as training does; default the run's own")
+void add_eval(CommandLine& line, Arguments& to) {
+  add_model(line, to);
+  line.heading("Data");
+  line.option("--data,--data-folder PATH", to.data, "A folder, file or quoted glob, in any format that training reads")
+      ->check(kPath)
+      ->required();
+  line.choice("--split", {"train", "validation", "test"}, to.split, "Default: test, else validation, else all rows");
+  line.option("--val-split X", to.val_split,
+              "Hold out rows as training does. Default: if --split is train or validation and the data has no "
+              "validation split, the run's own")
       ->check(kNotNegative);
-  app.add_option("--seed", to.seed, "Picks those rows; default the run's own")->transform(whole(0, INT64_MAX));
-  app.add_option("--label-feature", to.reading.label_feature, "A TFRecord's label, if it has an unusual name");
-  add_reading(app, to);
-  add_machine(app, to);
+  line.option("--seed N", to.seed, "Picks those rows. Default: the run's own")->transform(whole(0, INT64_MAX));
+  line.option("--label-feature NAME", to.reading.label_feature,
+              "The label in a TFRecord or a pixel CSV file. Default: any of the usual names");
+  add_reading(line, to);
+  line.heading("Output");
+  line.flag("--json", to.json, "Print the score as JSON: count, loss and accuracy, or in regression count and mse");
+  add_machine(line, to);
 }
 
-void add_predict(CLI::App& app, Arguments& to) {
-  add_model(app, to)->required();
-  app.add_option("PATH", to.paths, "Images, folders, globs, CSV files or TFRecords")->required()->take_all();
-  app.add_option("--format", to.format, "Of the output")
-      ->transform(one_of({"csv", "jsonl", "kaggle"}))
-      ->capture_default_str();
-  app.add_flag("--probabilities", to.probabilities, "In csv, add a column for every class");
-  app.add_flag("--invert", to.invert, "Swap light and dark, for digits in dark ink on white");
-  add_reading(app, to);
-  add_machine(app, to);
-}
-
-void add_export(CLI::App& app, Arguments& to) {
-  add_model(app, to)->required();
-  app.add_option("--onnx", to.onnx, "The file to write")->check(kPath)->required();
-}
-
-void add_register(CLI::App& app, Arguments& to) {
-  app.add_option("RUN", to.model, "The folder of a finished run")->check(kPath)->required();
-  app.add_option("--name", to.name, "Letters, digits, '-', '_' and '.'")->required();
-  add_registry(app, to);
-}
-
-void add_list(CLI::App& app, Arguments& to) {
-  app.add_option("PATH", to.paths, "Runs, folders of runs, or `models` for the registry; default runs and models")
+void add_predict(CommandLine& line, Arguments& to) {
+  add_model(line, to);
+  line.heading("Inputs");
+  line.option("PATH...", to.paths, "Images, folders, quoted globs or data files. Labels are ignored")
+      ->required()
       ->take_all();
-  app.add_flag("--json", to.json, "Print a JSON object for each, a line apiece");
-  add_registry(app, to);
+  line.flag("--invert", to.invert, "Swap light and dark, for digits in dark ink on white");
+  add_reading(line, to);
+  line.heading("Output");
+  line.choice("--format", {"csv", "jsonl", "kaggle"}, to.format,
+              "Of stdout, which has a line for each input, in order. kaggle is a submission: a table's id column, or "
+              "else numbers from 1, and the answer. Default: csv");
+  line.flag("--probabilities", to.probabilities, "In csv, add a column for every class");
+  add_machine(line, to);
 }
 
-void add_serve(CLI::App& app, Arguments& to) {
-  add_model(app, to)->default_val(kSageMakerModel);
-  default_from(
-      "RINGLET_HOST",
-      app.add_option("--host", to.host, "0.0.0.0 lets other machines in")->check(kPath)->capture_default_str());
+void add_export(CommandLine& line, Arguments& to) {
+  add_model(line, to);
+  line.heading("Output");
+  line.option("--onnx FILE", to.onnx, "The file to write")->check(kPath)->required();
+}
+
+void add_register(CommandLine& line, Arguments& to) {
+  line.heading("Model");
+  line.option("RUN", to.model, "The folder of a finished run")->check(kPath)->required();
+  line.option("--name NAME", to.name, "Letters, digits, '-', '_' and '.', starting with a letter or digit")->required();
+  add_registry(line, to);
+}
+
+void add_list(CommandLine& line, Arguments& to) {
+  line.heading("Folders");
+  line.option("PATH...", to.paths,
+              "Runs, or folders with runs up to three levels down. The word models stands for the registry. Default: "
+              "runs and models, or with --registry only models")
+      ->take_all();
+  add_registry(line, to);
+  line.heading("Output");
+  line.flag("--json", to.json, "Print a line of JSON for each: its path, its summary, and a version's name and entry");
+}
+
+void add_serve(CommandLine& line, Arguments& to) {
+  add_model(line, to, kSageMakerModel);
+  line.heading("Server");
+  default_from("RINGLET_HOST", line.option("--host ADDRESS", to.host,
+                                           "0.0.0.0 lets other machines in. Default: $RINGLET_HOST, else " + to.host)
+                                   ->check(kPath));
   default_from(
       "SAGEMAKER_BIND_TO_PORT",
-      app.add_option("--port", to.port, "0 takes a free one")->transform(whole(0, UINT16_MAX))->capture_default_str());
-  app.add_option("--name", to.name, "In /v1/models/NAME; default the registered name, else the network's");
-  app.add_option("--connections", to.connections, "How many are served at once; more wait")
-      ->transform(whole(1, kMaxConnections))
-      ->capture_default_str();
-  add_machine(app, to);
+      line.option("--port N", to.port,
+                  fmt::format("0 takes a free one, and prints it. Default: $SAGEMAKER_BIND_TO_PORT, else {}", to.port))
+          ->transform(whole(0, UINT16_MAX)));
+  line.option("--name NAME", to.name, "In /v1/models/NAME. Default: the registered name, else the network's");
+  line.option("--connections N", to.connections,
+              fmt::format("How many are served at once; more wait. Default: {}", to.connections))
+      ->transform(whole(1, kMaxConnections));
+  add_machine(line, to);
+}
+
+void add_doctor(CommandLine& line, Arguments& to) {
+  line.heading("Checks");
+  line.option("--only TOPIC,...", to.topics,
+              "Some of mpi, cpu, gpu, files, kernels and ranks. The last needs mpirun: it shows where the ranks are, "
+              "and checks a ring all-reduce. Default: all")
+      ->delimiter(',')
+      ->take_all()
+      ->transform(one_of({"mpi", "cpu", "gpu", "files", "kernels", "ranks"}));
+  line.heading("Output");
+  line.flag("--json", to.json, "Print the findings as one JSON object");
+  add_machine(line, to);
 }
 
 }  // namespace
 
 std::optional<Arguments> parse_arguments(const std::string& title, const Command& command,
-                                         std::vector<std::string> words) {
-  CLI::App app(fmt::format("{}.", command.summary), title);
-  app.footer(fmt::format("Example:\n  {} {}", title, command.example));
-  app.get_formatter()->column_width(44);
-  app.option_defaults()->take_last();
-
-  const std::map<std::string_view, void (*)(CLI::App&, Arguments&)> flags{
-      {"eval", add_eval},         {"predict", add_predict}, {"export", add_export},
-      {"register", add_register}, {"list", add_list},       {"serve", add_serve}};
+                                         const std::vector<std::string>& words) {
+  const std::map<std::string_view, void (*)(CommandLine&, Arguments&)> flags{
+      {"eval", add_eval}, {"predict", add_predict}, {"export", add_export}, {"register", add_register},
+      {"list", add_list}, {"serve", add_serve},     {"doctor", add_doctor}};
+  CommandLine line({title, command.usage, command.summary, fmt::format("{} {}", title, command.example)});
   Arguments arguments;
   try {
-    flags.at(command.name)(app, arguments);
-    std::ranges::reverse(words);  // CLI11 takes them from the back.
-    app.parse(words);
-  } catch (const CLI::CallForHelp&) {
-    fmt::print("{}", app.help());
-    return std::nullopt;
-  } catch (const CLI::ParseError& problem) {
+    flags.at(command.name)(line, arguments);
+  } catch (const CLI::ParseError& problem) {  // Of a default from the environment.
     throw bad_input("{} (see --help)", problem.what());
   }
+  if (!line.parse(words)) return std::nullopt;
 
-  if (command.name == "list" && arguments.paths.empty() && app.count("--registry") > 0) arguments.paths = {"models"};
+  if (command.name == "list" && arguments.paths.empty() && line.was_given("--registry")) arguments.paths = {"models"};
   return arguments;
 }
 

@@ -1,4 +1,4 @@
-// The commands that follow training. docs/inference.md explains them.
+// The commands that follow training. docs/reference.md has their flags.
 #pragma once
 
 #include <optional>
@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "dist/placement.h"
+#include "engine/model.h"
 #include "io/data/options.h"
 
 namespace ringlet {
@@ -17,7 +17,7 @@ struct Arguments {
   std::vector<std::string> paths;
   std::string registry = "registry";
   std::string name;
-  DeviceChoice device = DeviceChoice::automatic;
+  std::string device = "auto";
   int threads = 0;
   bool json = false;
 
@@ -35,22 +35,28 @@ struct Arguments {
   std::string host = "127.0.0.1";
   int port = 8080;
   int connections = 256;
+
+  std::vector<std::string> topics;
 };
 
 struct Command {
   std::string_view name;
-  std::string_view summary;
-  std::string_view example;  // What follows the name.
+  const char* usage;  // This and the example follow the name.
+  const char* summary;
+  const char* example;
   void (*run)(const Arguments&, const std::vector<Model>&);
 };
 
 // `title` is the program's name and the command's. Returns nothing if it printed the help.
 std::optional<Arguments> parse_arguments(const std::string& title, const Command& command,
-                                         std::vector<std::string> words);
+                                         const std::vector<std::string>& words);
 
 void eval_command(const Arguments& arguments, const std::vector<Model>& models);
 void predict_command(const Arguments& arguments, const std::vector<Model>& models);
+void export_command(const Arguments& arguments, const std::vector<Model>& models);
+void register_command(const Arguments& arguments, const std::vector<Model>& models);
 void list_command(const Arguments& arguments, const std::vector<Model>& models);
 void serve_command(const Arguments& arguments, const std::vector<Model>& models);
+void doctor_command(const Arguments& arguments, const std::vector<Model>& models);
 
 }  // namespace ringlet

@@ -4,6 +4,7 @@
 #include "engine/errors.h"
 #include "io/data/hold_out.h"
 #include "train/commands/commands.h"
+#include "train/devices.h"
 #include "train/inference/answer.h"
 #include "train/inference/registry.h"
 #include "train/inference/rows.h"
@@ -80,7 +81,7 @@ Score score_of(Predictor& predictor, const Data& data, const Split& split, bool 
 
 void eval_command(const Arguments& arguments, const std::vector<Model>& models) {
   const SavedModel saved = find_model(arguments.model, arguments.registry);
-  Predictor predictor(saved.file, models, arguments.device, arguments.threads);
+  Predictor predictor(saved.file, models, device_choice(arguments.device), arguments.threads);
   const ModelDescription& model = predictor.description();
   Data data = load_for(model, Purpose::evaluation, arguments.data, arguments.reading);
   hold_out_again(data, arguments, saved.file);

@@ -3,6 +3,7 @@
 
 #include "engine/errors.h"
 #include "train/commands/commands.h"
+#include "train/devices.h"
 #include "train/inference/answer.h"
 #include "train/inference/ink.h"
 #include "train/inference/registry.h"
@@ -13,31 +14,45 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
+// What an output line is about.
+struct Input {
+  std::string where;
+  std::string id_column;  // These two are for a Kaggle submission.
+  std::string id;
+};
+
+// `number` counts all inputs from 1, and stands in for a missing id.
+Input input_at(const Rows& rows, int64_t row, int64_t number) {
+  if (rows.id_column.empty()) return {rows.where(row), "Id", std::to_string(number)};
+  return {rows.where(row), rows.id_column, rows.id(row)};
+}
+
 class Printer {
  public:
   Printer(const Arguments& arguments, const ModelDescription& model) : arguments_(arguments), model_(model) {}
 
-  // `number` counts all inputs from 1. The header waits for the first, so that a refused command prints nothing.
-  void print(int64_t number, const std::string& input, const Answer& answer) {
-    if (std::exchange(is_first_, false) && arguments_.format != "jsonl") fmt::print("{}\n", header());
-    fmt::print("{}\n", line(number, input, answer));
+  // The header waits for the first line, so that a refused command prints nothing.
+  void print(const Input& input, const Answer& answer) {
+    if (std::exchange(is_first_, false) && arguments_.format != "jsonl") fmt::print("{}\n", header(input));
+    fmt::print("{}\n", line(input, answer));
   }
 
  private:
-  std::string header() const {
+  std::string header(const Input& first) const {
     if (arguments_.format == "csv") return "input," + csv_header(model_, arguments_.probabilities);
-    return model_.table ? "Id," + csv_cell(model_.table->target.name) : "ImageId,Label";
+    return model_.table ? csv_cell(first.id_column) + "," + csv_cell(model_.table->target.name) : "ImageId,Label";
   }
 
-  std::string line(int64_t number, const std::string& input, const Answer& answer) const {
+  std::string line(const Input& input, const Answer& answer) const {
     const bool regression = model_.problem.is_regression();
-    if (arguments_.format == "csv") return csv_cell(input) + "," + csv_row(answer, model_, arguments_.probabilities);
+    if (arguments_.format == "csv")
+      return csv_cell(input.where) + "," + csv_row(answer, model_, arguments_.probabilities);
     if (arguments_.format == "kaggle") {
-      return fmt::format("{},{}", number,
+      return fmt::format("{},{}", csv_cell(input.id),
                          regression ? csv_row(answer, model_, false) : csv_cell(model_.class_names[answer.label]));
     }
-    const Json json = regression ? Json{{"input", input}, {"value", answer.value}}
-                                 : Json{{"input", input},
+    const Json json = regression ? Json{{"input", input.where}, {"value", answer.value}}
+                                 : Json{{"input", input.where},
                                         {"class", answer.label},
                                         {"name", model_.class_names[answer.label]},
                                         {"probabilities", answer.probabilities}};
@@ -52,7 +67,7 @@ class Printer {
 }  // namespace
 
 void predict_command(const Arguments& arguments, const std::vector<Model>& models) {
-  Predictor predictor(find_model(arguments.model, arguments.registry).file, models, arguments.device,
+  Predictor predictor(find_model(arguments.model, arguments.registry).file, models, device_choice(arguments.device),
                       arguments.threads);
   const ModelDescription& model = predictor.description();
   if (arguments.invert && model.table) throw bad_input("--invert is for images, and this model takes a table's rows");
@@ -69,8 +84,8 @@ void predict_command(const Arguments& arguments, const std::vector<Model>& model
       return sample;
     };
     run_rows(predictor, rows, arguments.reading.skip_bad_images, [&](int64_t row, const Outputs& outputs) {
-      const std::string input = rows.where(row);
-      printer.print(count + row + 1, input, answer_of(outputs, model, input));
+      const Input input = input_at(rows, row, count + row + 1);
+      printer.print(input, answer_of(outputs, model, input.where));
     });
     count += rows.count;
   }

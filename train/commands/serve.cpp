@@ -2,6 +2,7 @@
 
 #include "engine/errors.h"
 #include "train/commands/commands.h"
+#include "train/devices.h"
 #include "train/inference/registry.h"
 #include "train/serve/service.h"
 
@@ -11,7 +12,7 @@ void serve_command(const Arguments& arguments, const std::vector<Model>& models)
   if (!arguments.name.empty()) require_model_name(arguments.name);
   const SavedModel saved = find_model(arguments.model, arguments.registry);
   hold_stop_signals();
-  Predictor predictor(saved.file, models, arguments.device, arguments.threads);
+  Predictor predictor(saved.file, models, device_choice(arguments.device), arguments.threads);
 
   std::string name = arguments.name.empty() ? saved.name : arguments.name;
   if (name.empty()) name = predictor.description().model;

@@ -7,6 +7,7 @@
 #include "io/model_file.h"
 #include "io/onnx/export.h"
 #include "ops/ops.h"
+#include "train/devices.h"
 
 namespace ringlet {
 namespace {
@@ -24,13 +25,6 @@ std::unique_ptr<Module> build_network(const ModelDescription& description, const
   if (model->for_tables != description.problem.is_table())
     throw bad_input("{}: its metadata is damaged: {} does not take the input that it describes", file, model->name);
   return model->build(description.problem);
-}
-
-// One process is a group of one, for which MPI need not start.
-Placement place_alone(DeviceChoice device, int threads) {
-  Placement placement;
-  run_thread_group(1, [&](const std::shared_ptr<Group>& group) { placement = place(*group, device, threads); });
-  return placement;
 }
 
 }  // namespace

@@ -55,7 +55,11 @@ Rows rows_of(const Data& data, const Split& split) {
     shared->dataset->read(shared->rows[place], std::span(to, bytes));
     return sample;
   };
-  return {split.size(), read, [shared](int64_t place) { return shared->dataset->where(shared->rows[place]); }};
+  return {.count = split.size(),
+          .read = read,
+          .where = [shared](int64_t place) { return shared->dataset->where(shared->rows[place]); },
+          .id_column = data.id_column,
+          .id = [shared](int64_t place) { return shared->dataset->id(shared->rows[place]); }};
 }
 
 std::vector<Rows> rows_to_predict(const std::vector<std::string>& paths, const ModelDescription& model,
@@ -66,6 +70,11 @@ std::vector<Rows> rows_to_predict(const std::vector<std::string>& paths, const M
     if (const auto end = std::find_if_not(path, paths.end(), is_image_file); end != path && !model.table) {
       all.push_back(rows_of_images({path, end}, model));
       path = end;
+    } else if (const Listing listing = list_data(*path, model.table.has_value());
+               listing.format == Format::images && !model.table) {
+      // One by one too, so that an image gives the same answer whatever lies beside it.
+      all.push_back(rows_of_images({listing.files.begin(), listing.files.end()}, model));
+      ++path;
     } else {
       const Data data = load_for(model, Purpose::prediction, *path++, options);
       all.push_back(rows_of(data, data.unlabelled));

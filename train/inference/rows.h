@@ -15,6 +15,8 @@ struct Rows {
   int64_t count = 0;
   std::function<Sample(int64_t)> read;
   std::function<std::string(int64_t)> where;
+  std::string id_column;  // Empty unless they are a table's rows, and it has one.
+  std::function<std::string(int64_t)> id;
 };
 
 // load_data for a saved model. Its warnings go to stderr.

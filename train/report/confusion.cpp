@@ -5,9 +5,9 @@
 #include <map>
 #include <set>
 
-#include "train/overview.h"
 #include "train/report/html.h"
 #include "train/report/sections.h"
+#include "train/text.h"
 
 namespace ringlet {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "io/png.h"
-#include "train/overview.h"
 #include "train/report/html.h"
 #include "train/report/sections.h"
+#include "train/text.h"
 #include "train/thumbnail.h"
 
 namespace ringlet {

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "train/overview.h"
+#include "train/text.h"
 
 namespace ringlet::html {
 namespace {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "train/overview.h"
 #include "train/report/chart.h"
 #include "train/report/html.h"
 #include "train/report/sections.h"
+#include "train/text.h"
 #include "train/thumbnail.h"
 
 namespace ringlet {

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include "io/output_file.h"
-#include "train/overview.h"
 #include "train/report/record.h"
 #include "train/report/sections.h"
+#include "train/text.h"
 
 namespace ringlet {
 namespace {
@@ -27,7 +27,7 @@ std::string short_name(const std::filesystem::path& location) {
 }
 
 std::string subtitle(const RunRecord& run) {
-  return fmt::format("Training report · {} · {} rank{} on the {}", run.status, run.ranks, run.ranks == 1 ? "" : "s",
+  return fmt::format("Training report · {} · {} on the {}", run.status, counted(run.ranks, "rank"),
                      run.device == "cuda" ? "GPU" : "CPU");
 }
 

@@ -21,12 +21,25 @@ constexpr int kUsageStatus = 2;
 constexpr int kCannotRunStatus = 127;  // As in a shell.
 constexpr int kSignalStatus = 128;
 
-constexpr const char* kExample = R"(Example:
+// Not laid out by CLI11, whose releases differ in that: docs/reference.md is a copy.
+constexpr const char* kHelp = R"(Usage: gpusim [FLAGS] -- COMMAND [ARGUMENTS]
+
+Runs CUDA programs on the CPU by interpreting their PTX, and checks them for mistakes.
+
+Flags:
+  --gpus N                    The number of simulated GPUs. Default: 1
+  --arch sm_75|sm_80|sm_90a   Their architecture. Default: sm_80
+  --report                    Print each kernel's launches, instructions and memory requests
+  --report-json FILE          Write those counts for every kernel, launched or not
+  -h,--help                   Print this help
+
+Example:
   nvcc -arch=sm_80 -cudart shared --no-compress -lineinfo saxpy.cu -o saxpy
   gpusim --report -- ./saxpy
   gpusim --gpus 3 -- mpirun -np 3 build/train_mnist --device cuda --max-steps 3
 
-The exit status is the command's. A program that fails a check ends with status 70.)";
+The exit status is the command's. A program that fails a check ends with status 70.
+)";
 
 struct Options {
   int gpus = 1;
@@ -40,15 +53,11 @@ void add_options(CLI::App& app, Options& options) {
   std::vector<std::string> names;
   names.reserve(kArchitectures.size());
   for (const Architecture& architecture : kArchitectures) names.emplace_back(architecture.name);
-  app.add_option("--gpus", options.gpus, "Number of simulated GPUs")
-      ->check(CLI::Range(1, kMaxGpus))
-      ->capture_default_str();
-  app.add_option("--arch", options.arch, "Their architecture")->check(CLI::IsMember(names))->capture_default_str();
-  app.add_flag("--report", options.report, "Print each kernel's launches, instructions and memory requests");
-  app.add_option("--report-json", options.report_json, "Write those counts for every kernel, launched or not")
-      ->type_name("FILE");
-  app.get_formatter()->label("OPTIONS", "OPTIONS] -- COMMAND [ARGUMENTS");  // In the usage line, between brackets.
-  app.footer(kExample);
+  app.add_option("--gpus", options.gpus)->check(CLI::Range(1, kMaxGpus));
+  app.add_option("--arch", options.arch)->check(CLI::IsMember(names));
+  app.add_flag("--report", options.report);
+  app.add_option("--report-json", options.report_json);
+  app.formatter_fn([](const auto&...) { return kHelp; });
 }
 
 void point_at_simulator(const Options& options) {
@@ -112,7 +121,7 @@ int run(int argc, char** argv) {
   char** const end = argv + argc;
   char** const dashes = std::find(argv, end, std::string_view("--"));
   Options options{.command = {dashes == end ? end : dashes + 1, end}};
-  CLI::App app("Runs CUDA programs on the CPU by interpreting their PTX, and checks them for mistakes.", "gpusim");
+  CLI::App app;
   add_options(app, options);
   try {
     app.parse(static_cast<int>(dashes - argv), argv);
