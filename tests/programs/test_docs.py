@@ -70,7 +70,7 @@ def test_every_page_is_reachable_from_the_readme():
 
 @pytest.mark.parametrize("page", [README, *sorted((ROOT / "docs").rglob("*.md"))], ids=name_of)
 def test_every_source_path_exists(page):
-    paths = [code for code in CODE.findall(prose(page)) if SOURCE_PATH.fullmatch(code)]
+    paths = [code for code in CODE.findall(prose(page)) if SOURCE_PATH.fullmatch(code) and "NAME" not in code]
     assert [path for path in paths if not (ROOT / path).exists()] == []
 
 
