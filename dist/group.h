@@ -70,7 +70,7 @@ class Group : public Transport {
   Vitals vitals_;
 };
 
-// Runs `ranks` threads of this process as a group, and throws what the first of them threw. For tests.
+// Runs `ranks` threads of this process as a group, and throws what the first of them threw. Needs no MPI.
 void run_thread_group(int ranks, const std::function<void(const std::shared_ptr<Group>&)>& body);
 
 // Runs this process as one rank of an MPI job, or alone if no launcher started it, and returns its exit status.

@@ -20,7 +20,7 @@ using Clock = std::chrono::steady_clock;
 // A long message goes in pieces. Their arrivals tell a slow link from a dead one, and MPI's counts are only ints.
 constexpr int64_t kPieceBytes = 512 << 10;
 
-constexpr auto kEagerness = std::chrono::microseconds(500);  // A wait that is no longer than this takes no nap.
+constexpr auto kWaitWithoutNaps = std::chrono::microseconds(500);
 constexpr int kIdlePerNap = 16;
 constexpr auto kLongestNap = std::chrono::milliseconds(2);
 
@@ -53,7 +53,7 @@ void wait_for(std::span<MPI_Request> requests, Vitals& vitals) {
     for (int done = 0;;) {
       check(MPI_Test(&request, &done, MPI_STATUS_IGNORE), "MPI_Test");
       if (done != 0) break;
-      if (const auto idle = Clock::now() - moved; idle < kEagerness) {
+      if (const auto idle = Clock::now() - moved; idle < kWaitWithoutNaps) {
         std::this_thread::yield();
       } else {
         std::this_thread::sleep_for(std::min<Clock::duration>(idle / kIdlePerNap, kLongestNap));

@@ -14,7 +14,7 @@ namespace {
 
 constexpr auto kGrace = std::chrono::milliseconds(2500);  // A launcher takes two seconds to kill its own ranks.
 constexpr auto kPoll = std::chrono::milliseconds(10);
-// The first has mpirun end the job. It stops waiting at the second, or from version 5 the third.
+// At the first signal mpirun begins to end the job. At the second, or in Open MPI 5 the third, it stops waiting for it.
 constexpr int kSignals = 3;
 
 bool ends_in_time(pid_t process) {

@@ -59,7 +59,7 @@ class Watchdog {
   int64_t last_progress_ = 0;
 
   std::vector<Testimony> ranks_;
-  std::optional<Error> pronounced_;  // By another rank.
+  std::optional<Error> pronounced_;  // The verdict, if another rank has printed it.
   std::deque<std::string> outbox_;   // MPI reads these until the sends are complete.
   std::vector<MPI_Request> sends_;
   int status_ = 0;

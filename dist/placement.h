@@ -11,7 +11,7 @@
 namespace ringlet {
 
 enum class DeviceChoice { automatic, cpu, cuda };
-enum class Algorithm { ring, native };
+enum class Algorithm { ring, native };  // Our own ring, or the collectives of MPI or NCCL.
 
 enum class Link {
   host,    // The ranks compute on the CPU.

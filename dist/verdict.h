@@ -10,17 +10,17 @@
 namespace ringlet {
 
 struct Testimony {
-  enum class State {
-    silent,     // It has not answered.
-    running,    // It knows of nothing wrong.
-    timed_out,  // It has waited too long.
-    cut_off,    // Its link has reported an error.
-    failed,     // It threw, and has left the job's body.
+  enum class State {  // From the least grave to the gravest.
+    silent,           // It has not answered.
+    running,          // It knows of nothing wrong.
+    timed_out,        // It has waited too long.
+    cut_off,          // Its link has reported an error.
+    failed,           // It threw, and has left the job's body.
   };
 
   State state = State::silent;
-  bool waiting = false;  // For another rank.
-  int64_t activities = 0;
+  bool waiting = false;    // For another rank.
+  int64_t activities = 0;  // How many it has begun, which tells how far it has come.
   Error::Cause cause = Error::Cause::failure;
   std::string text;  // The error if it has one, else its activity.
 };

@@ -7,7 +7,7 @@
 namespace ringlet {
 
 uint32_t crc32c(std::string_view bytes, uint32_t before) {
-  constexpr size_t kLongestCall = size_t{1} << 30;
+  constexpr size_t kLongestCall = size_t{1} << 30;  // ISA-L takes the length as an int.
   uint32_t state = ~before;
   for (size_t first = 0; first < bytes.size(); first += kLongestCall) {
     const std::string_view part = bytes.substr(first, kLongestCall);

@@ -5,7 +5,7 @@
 
 namespace ringlet {
 
-constexpr int kTellingBytes = 32;
+constexpr int kTellingBytes = 32;  // So much of a file's start is enough to tell what kind it is.
 
 // For a file that is not what its name says: the end of an error message, naming the usual mishap that its first
 // bytes point to. Empty if they point to none.

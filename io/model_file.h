@@ -1,4 +1,4 @@
-// A module's weights as a PyTorch state_dict in a safetensors file. PyTorch's channels-first layout exists only here.
+// A module's weights as a PyTorch state_dict, channels first, in a safetensors file.
 #pragma once
 
 #include <filesystem>
@@ -23,7 +23,7 @@ ModelDescription read_description(const std::filesystem::path& path);
 // Strict: the file must have exactly the module's tensors, in their shapes. Our metadata is not needed.
 void load_weights(const std::filesystem::path& path, const Module& module);
 
-// The checks of those two, which checkpoints share.
+// The checks of save_model() and of load_weights(), which checkpoints share. `saving` is the kind of file.
 void require_finite(const std::vector<float>& values, const std::string& tensor, std::string_view saving);
 void require_fit(const SafetensorsReader& file, const std::string& file_name, const Module& module);
 

@@ -19,6 +19,7 @@ static_assert(std::endian::native == std::endian::little);
 
 constexpr int64_t kLengthBytes = 8;
 constexpr uint64_t kMaxHeaderBytes = 100'000'000;  // The format's own limit.
+constexpr uint64_t kMaxSize = uint64_t{1} << 50;   // Far past any file, and far below an overflow.
 
 constexpr const char* kChecksumKey = "crc32c";
 constexpr std::string_view kBlankDigits = "00000000";
@@ -32,8 +33,6 @@ size_t find_digits(const std::string& header, std::string_view digits) {
   return entry == std::string::npos ? entry : entry + key.size();
 }
 
-constexpr uint64_t kMaxSize = uint64_t{1} << 50;  // Far past any file, and far below an overflow.
-
 Shape sizes_in(const nlohmann::json& list) {
   Shape sizes;
   for (const nlohmann::json& size : list) {
@@ -44,10 +43,12 @@ Shape sizes_in(const nlohmann::json& list) {
   return sizes;
 }
 
+// In bytes; 0 for a type that is no float.
 int64_t float_width(const std::string& type) {
   return type == "F64" ? 8 : type == "F32" ? 4 : type == "F16" || type == "BF16" ? 2 : 0;
 }
 
+// IEEE half precision: a sign, 5 bits of exponent and 10 of fraction.
 float from_half(uint16_t bits) {
   const int exponent = bits >> 10 & 0x1F;
   const int fraction = bits & 0x3FF;
@@ -85,7 +86,10 @@ SafetensorsReader::SafetensorsReader(const std::filesystem::path& path)
   text.resize(length);
   file_.seekg(kLengthBytes).read(text.data(), std::ssize(text));
   parse_header(text);
+  require_exact_cover(size - data_start_);
+}
 
+void SafetensorsReader::require_exact_cover(int64_t data_bytes) const {
   std::vector<std::pair<int64_t, int64_t>> spans;
   spans.reserve(tensors_.size());
   for (const auto& [name, entry] : tensors_) spans.emplace_back(entry.bytes.begin, entry.bytes.end);
@@ -96,9 +100,9 @@ SafetensorsReader::SafetensorsReader(const std::filesystem::path& path)
       throw bad_input("{}: damaged: its tensors overlap or leave a hole at byte {}", name_, covered);
     covered = end;
   }
-  if (const int64_t held = size - data_start_; covered != held) {
+  if (covered != data_bytes) {
     throw bad_input("{}: {}: its tensors take {} bytes, but it holds {}", name_,
-                    covered > held ? "cut short" : "too long", covered, held);
+                    covered > data_bytes ? "cut short" : "too long", covered, data_bytes);
   }
 }
 

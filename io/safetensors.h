@@ -37,6 +37,7 @@ class SafetensorsReader {
 
  private:
   void parse_header(const std::string& text);
+  void require_exact_cover(int64_t data_bytes) const;
 
   std::string name_;
   std::ifstream file_;

@@ -16,6 +16,10 @@ std::vector<float> transpose_each(const std::vector<float>& values, int64_t rows
 
 }  // namespace
 
+Shape channels_first(const Shape& shape) {
+  return shape.size() == 4 ? Shape{shape[0], shape[3], shape[1], shape[2]} : shape;
+}
+
 std::vector<float> to_channels_first(const std::vector<float>& values, const Shape& shape) {
   return shape.size() == 4 ? transpose_each(values, shape[1] * shape[2], shape[3]) : values;
 }

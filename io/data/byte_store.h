@@ -12,6 +12,7 @@ namespace ringlet {
 
 constexpr int64_t kMaxBytesInMemory = int64_t{64} << 20;  // Of one split's pixels. MNIST's have 45 MiB.
 
+// A file whose every failure is an error that names it.
 class InputFile {
  public:
   explicit InputFile(const std::filesystem::path& path);

@@ -136,10 +136,10 @@ std::string first_with(const Features& features, const Names& names, bool (Featu
 
 ExampleLayout layout_of(std::string_view record, const DataOptions& options) {
   const Features features(record);
-  ExampleLayout layout{.image = options.image_feature, .all = features.listed()};
+  ExampleLayout layout{.image = options.image_feature, .all_features = features.listed()};
   if (layout.image.empty()) layout.image = first_with(features, kImageFeatures, &Features::has_text);
   if (layout.image.empty())
-    throw bad_input("found no image among its features ({}); name it with --image-feature", layout.all);
+    throw bad_input("found no image among its features ({}); name it with --image-feature", layout.all_features);
   layout.raw = holds_raw_pixels(features, layout.image);
   if (options.purpose == Purpose::prediction) return layout;
 
@@ -154,7 +154,7 @@ ExampleLayout layout_of(std::string_view record, const DataOptions& options) {
 
 ExampleLabel label_in(std::string_view record, const ExampleLayout& layout, bool check_pixels) {
   const Features features(record);
-  features.text(layout.image);
+  features.text(layout.image);  // Throws if there is none.
   if (layout.raw && check_pixels) raw_shape(features, layout.image);
 
   ExampleLabel label;

@@ -12,10 +12,10 @@ namespace ringlet {
 // Which features hold what. A name is empty if there is no such feature.
 struct ExampleLayout {
   std::string image;
-  bool raw = false;  // Pixels, rather than an image file.
-  std::string number;
+  bool raw = false;    // Pixels, rather than an image file.
+  std::string number;  // The label as a number, and as a class's name.
   std::string name;
-  std::string all;  // Every feature, for messages.
+  std::string all_features;  // For messages.
 
   bool labelled() const { return !number.empty() || !name.empty(); }
 };

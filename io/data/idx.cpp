@@ -17,6 +17,17 @@ namespace {
 
 enum Type : uint8_t { kUnsignedByte = 0x08, kByte = 0x09, kShort = 0x0B, kInt = 0x0C };
 
+// 0 for a type that is no integer.
+int64_t integer_bytes(uint8_t type) {
+  switch (type) {
+    case kUnsignedByte:
+    case kByte: return 1;
+    case kShort: return 2;
+    case kInt: return 4;
+    default: return 0;
+  }
+}
+
 int64_t big_endian(std::span<const uint8_t> bytes, bool is_signed) {
   int64_t value = is_signed && bytes[0] >= 0x80 ? -1 : 0;
   for (const uint8_t byte : bytes) value = value * 256 + byte;
@@ -145,10 +156,7 @@ std::vector<int32_t> read_idx_labels(const std::filesystem::path& path) {
   IdxFile file(path);
   if (file.shape.size() >= 3) throw file.error("holds images, not labels; are the image and label files swapped?");
   if (file.shape.size() != 1) throw file.error(fmt::format("labels are [N], not {}", to_string(file.shape)));
-  const int64_t width = file.type == kUnsignedByte || file.type == kByte ? 1
-                        : file.type == kShort                            ? 2
-                        : file.type == kInt                              ? 4
-                                                                         : 0;
+  const int64_t width = integer_bytes(file.type);
   if (width == 0) throw file.error(fmt::format("labels must be integers, not type {:#04x}", file.type));
 
   const ByteStore elements = file.read_elements(file.element_bytes(width));

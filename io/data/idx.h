@@ -19,7 +19,7 @@ constexpr int64_t kMaxIdxBytes = int64_t{16} << 30;
 struct IdxImages {
   Images shape;
   ByteStore unpacked;
-  std::optional<InputFile> file;  // In its place, for a large file that needs no unpacking.
+  std::optional<InputFile> file;  // Set instead of `unpacked` for a large plain file, which is read in place.
   int64_t header_bytes = 0;
 
   void read(int64_t image, std::span<uint8_t> pixels) const;

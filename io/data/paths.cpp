@@ -149,9 +149,8 @@ Listing list_data(const std::string& path, bool for_table) {
   std::map<Format, Paths> found = search(matches, for_table);
   if (found.empty()) {
     throw bad_input(
-        "{}: no data found; expected TFRecord files, CSV files, a folder of images for each class, or IDX files such "
-        "as "
-        "train-images-idx3-ubyte and train-labels-idx1-ubyte",
+        "{}: no data found; expected TFRecord files, CSV files, a folder of images for each class, or IDX files "
+        "such as train-images-idx3-ubyte and train-labels-idx1-ubyte",
         path);
   }
   listing.format = choose_format(found, for_table);
@@ -171,10 +170,12 @@ bool has_image_name(const fs::path& file) {
 }
 
 const char* name_of(Format format) {
-  return format == Format::idx        ? "IDX"
-         : format == Format::tfrecord ? "TFRecord"
-         : format == Format::csv      ? "CSV"
-                                      : "image";
+  switch (format) {
+    case Format::idx: return "IDX";
+    case Format::tfrecord: return "TFRecord";
+    case Format::csv: return "CSV";
+    default: return "image";
+  }
 }
 
 std::string unpacked_start(const fs::path& file) {

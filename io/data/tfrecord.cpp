@@ -21,6 +21,11 @@ Number number_at(std::string_view bytes, size_t offset) {
   return number;
 }
 
+template <class Number>
+std::string bytes_of(Number number) {
+  return {reinterpret_cast<const char*>(&number), sizeof(number)};
+}
+
 // A plain file's first length can look like a compression header, so its checksum decides.
 bool is_compressed(const std::filesystem::path& path) {
   const std::string start = InputFile(path).start(kHeaderBytes);
@@ -28,6 +33,11 @@ bool is_compressed(const std::filesystem::path& path) {
 }
 
 }  // namespace
+
+std::string as_record(const std::string& payload) {
+  const std::string length = bytes_of<uint64_t>(payload.size());
+  return length + bytes_of(masked_crc32c(length)) + payload + bytes_of(masked_crc32c(payload));
+}
 
 bool starts_a_record(std::string_view start) {
   return std::ssize(start) >= kHeaderBytes &&

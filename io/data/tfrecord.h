@@ -8,6 +8,9 @@ namespace ringlet {
 
 constexpr int64_t kMaxRecordBytes = int64_t{256} << 20;
 
+// A payload with its length and the two checksums.
+std::string as_record(const std::string& payload);
+
 // Whether these bytes start with a length and its checksum.
 bool starts_a_record(std::string_view start);
 

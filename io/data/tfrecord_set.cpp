@@ -156,7 +156,7 @@ Data load_tfrecords(const SplitFiles& files, const DataOptions& options, Labels&
   if (unlabelled && !labelled && options.purpose != Purpose::prediction) {
     throw bad_input("{}: record 0: found no label{} among its features ({}); name it with --label-feature",
                     unlabelled_shards.front().string(),
-                    options.label_feature.empty() ? "" : " \"" + options.label_feature + '"', unlabelled->all);
+                    options.label_feature.empty() ? "" : " \"" + options.label_feature + '"', unlabelled->all_features);
   }
   if (unlabelled) data.unlabelled = index(unlabelled_shards, *unlabelled);
   if (labelled) {

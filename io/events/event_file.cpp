@@ -7,7 +7,7 @@
 
 #include "engine/errors.h"
 #include "event.pb.h"
-#include "io/checksum.h"
+#include "io/data/tfrecord.h"
 #include "io/png.h"
 
 namespace ringlet {
@@ -32,18 +32,10 @@ fs::path next_file_in(const fs::path& folder) {
   return folder / fmt::format("{}{:010}.ringlet", kPrefix, seconds);
 }
 
-template <class Number>
-std::string bytes_of(Number number) {
-  return {reinterpret_cast<const char*>(&number), sizeof(number)};
-}
-
-// As a TFRecord: the length and the payload, each followed by its checksum.
 void append(OutputFile& file, int64_t step, pb::Event& event) {
   event.set_step(step);
   event.set_wall_time(std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count());
-  const std::string payload = event.SerializeAsString();
-  const std::string length = bytes_of<uint64_t>(payload.size());
-  file.write(length + bytes_of(masked_crc32c(length)) + payload + bytes_of(masked_crc32c(payload)));
+  file.write(as_record(event.SerializeAsString()));
 }
 
 pb::Value& add_value(pb::Event& event, const std::string& tag) {

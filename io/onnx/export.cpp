@@ -7,6 +7,7 @@
 #include "engine/trace.h"
 #include "io/onnx/rules.h"
 #include "io/output_file.h"
+#include "io/torch_layout.h"
 #include "onnx.pb.h"
 
 namespace ringlet {
@@ -43,7 +44,7 @@ class Values {
   std::map<std::string, std::string> names_;
 };
 
-// TableEncoding::value_of()
+// What TableEncoding::value_of() does, as nodes of the graph.
 std::string in_target_units(OnnxGraph& graph, const std::string& output, const TableEncoding& table) {
   const auto scalar = [&](double number) { return graph.constant({}, {static_cast<float>(number)}); };
   const std::string scaled = graph.apply("Mul", {output, scalar(table.target.deviation)});

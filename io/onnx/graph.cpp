@@ -32,10 +32,6 @@ void append(pb::Tensor& tensor, const std::vector<float>& values) {
 
 }  // namespace
 
-Shape channels_first(const Shape& shape) {
-  return shape.size() == 4 ? Shape{shape[0], shape[3], shape[1], shape[2]} : shape;
-}
-
 std::string OnnxGraph::input(const std::string& name, const Shape& shape) {
   describe(*graph_.add_input(), name, shape);
   return name;

@@ -14,10 +14,8 @@ namespace proto::onnx {
 class Graph;
 }
 
-// [N, H, W, C] as [N, C, H, W]; other shapes as they are. In an ONNX graph every value is laid out so.
-Shape channels_first(const Shape& shape);
-
 // Fills in an ONNX graph. Values go by name, and each function returns the name of the one that it adds.
+// All shapes are channels first.
 class OnnxGraph {
  public:
   using Settings = std::map<std::string, std::variant<int64_t, Shape>>;

@@ -2,6 +2,7 @@
 #include "io/onnx/rules.h"
 
 #include "engine/errors.h"
+#include "io/torch_layout.h"
 
 namespace ringlet {
 namespace {

@@ -5,17 +5,16 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
-#include <map>
 #include <utility>
 
 #include "io/foreign.h"
 #include "io/table/cells.h"
+#include "io/table/csv_dialect.h"
 
 namespace ringlet {
 namespace {
 
 constexpr size_t kBlockBytes = 64 << 10;
-constexpr int64_t kSampleRows = 50;
 
 TextSource source_of(const std::filesystem::path& path) {
   const std::shared_ptr<gzFile_s> file(gzopen(path.c_str(), "rb"), gzclose);
@@ -37,10 +36,11 @@ TextSource source_of(std::string_view text) {
   };
 }
 
+// Enough to find the dialect by, even if a line ends with two characters. Without a byte order mark.
 std::string read_head(const TextSource& source) {
   std::string head;
   int64_t line_ends = 0;
-  while (line_ends < 2 * kSampleRows && std::ssize(head) < 2 * kMaxCsvRowBytes) {
+  while (line_ends < 2 * kDialectRows && std::ssize(head) < 2 * kMaxCsvRowBytes) {
     const std::string_view block = source();
     if (block.empty()) break;
     line_ends += std::ranges::count_if(block, [](char c) { return c == '\n' || c == '\r'; });
@@ -65,76 +65,6 @@ void refuse_other_formats(const std::string& name, std::string_view head) {
     throw bad_input("{}: not a CSV file{}", name, instead);
 }
 
-struct RowOutline {
-  int64_t width = 0;
-  int64_t lines = 1;
-  int64_t filled = 0;
-  int64_t numbers = 0;
-  bool starts_empty = false;
-};
-
-// The first rows, as one separator cuts them.
-struct Sample {
-  char separator = ',';
-  std::vector<RowOutline> rows;
-  int64_t width = 1;     // The commonest one above 1.
-  int64_t agreeing = 0;  // The lines in rows that have it: a wrong separator makes several rows of a quoted line break.
-  int64_t numbers = 0;   // Cells, in all rows.
-};
-
-Sample sample_of(std::string_view head, char separator) {
-  Sample sample{.separator = separator};
-  CsvParser parser("", separator, source_of(head));
-  try {
-    while (std::ssize(sample.rows) < kSampleRows && parser.next()) {
-      RowOutline row{.width = std::ssize(parser.cells()), .starts_empty = parser.cells()[0].empty()};
-      for (const std::string_view cell : parser.cells()) {
-        row.lines += std::ranges::count(cell, '\n');
-        row.filled += cell.empty() ? 0 : 1;
-        row.numbers += parse_any_number(cell) ? 1 : 0;
-      }
-      sample.rows.push_back(row);
-      sample.numbers += row.numbers;
-    }
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): if this is the separator, reading will meet it again.
-  }
-
-  std::map<int64_t, int64_t> lines_of_width;
-  for (const RowOutline& row : sample.rows) lines_of_width[row.width] += row.lines;
-  for (const auto& [width, lines] : lines_of_width) {
-    if (width > 1 && lines >= sample.agreeing) std::tie(sample.width, sample.agreeing) = std::tie(width, lines);
-  }
-  return sample;
-}
-
-// The separator that gives the most rows of one width, and then the most numbers. The comma, which is also a decimal
-// mark, loses a tie.
-Sample best_sample(std::string_view head) {
-  Sample best;
-  for (const char separator : {',', '|', ';', '\t'}) {
-    if (head.find(separator) == std::string_view::npos) continue;
-    Sample sample = sample_of(head, separator);
-    if (sample.agreeing > 0 && std::tie(sample.agreeing, sample.numbers) >= std::tie(best.agreeing, best.numbers))
-      best = std::move(sample);
-  }
-  return best;
-}
-
-// A title is whatever stands above the first row that spans the table. Spreadsheets pad it with empty cells.
-int64_t title_rows(const Sample& sample) {
-  const auto is_full = [&](const RowOutline& row) {
-    return 2 * (row.filled + (row.starts_empty ? 1 : 0)) > sample.width;
-  };
-  auto first = std::ranges::find_if(sample.rows,
-                                    [&](const RowOutline& row) { return row.width == sample.width && is_full(row); });
-  // If that row is no header, those above it may be a header or data of the wrong width, and must not vanish.
-  if (first == sample.rows.end() || first->numbers > 0) {
-    first = std::ranges::find_if(sample.rows,
-                                 [&](const RowOutline& row) { return is_full(row) || row.numbers == row.filled; });
-  }
-  return first == sample.rows.end() ? 0 : first - sample.rows.begin();
-}
-
 int64_t width_without_empty_end(std::span<const std::string_view> cells) {
   while (cells.back().empty()) cells = cells.first(cells.size() - 1);
   return std::ssize(cells);
@@ -151,14 +81,14 @@ CsvReader::CsvReader(std::string name, std::string_view text) : name_(std::move(
 void CsvReader::start(TextSource source, bool may_have_title) {
   head_ = read_head(source);
   refuse_other_formats(name_, head_);
-  const Sample sample = best_sample(head_);
-  separator_ = sample.separator;
+  const CsvDialect dialect = find_dialect(head_);
+  separator_ = dialect.separator;
 
   auto whole_text = [head = std::string_view(head_), rest = std::move(source)]() mutable {
     return head.empty() ? rest() : std::exchange(head, {});
   };
   parser_ = std::make_unique<CsvParser>(name_, separator_, std::move(whole_text));
-  for (int64_t left = may_have_title ? title_rows(sample) : 0; left >= 0; --left) {
+  for (int64_t left = may_have_title ? dialect.title_rows : 0; left >= 0; --left) {
     if (!parser_->next()) throw bad_input("{}: has no rows", name_);
   }
   columns_ = width_without_empty_end(parser_->cells());

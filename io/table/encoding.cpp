@@ -55,6 +55,7 @@ double TableEncoding::value_of(float output) const {
   return log_target ? std::exp(value) : value;
 }
 
+// Told to ignore errors, the JSON writer drops every byte that is not UTF-8.
 bool is_utf8(const std::string& text) {
   using Json = nlohmann::json;
   return Json::parse(Json(text).dump(-1, ' ', false, Json::error_handler_t::ignore)) == text;

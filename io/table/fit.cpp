@@ -60,8 +60,8 @@ TableEncoding::Column fit_column(const std::string& name, const Summary& summary
   return column;
 }
 
-// Text that mostly differs from row to row; or whole numbers that do, and either count the rows or are called an id.
-// Prices differ too.
+// Text that mostly differs from row to row. Whole numbers that do could well be prices, so they must also count the
+// rows or be called an id.
 bool is_nearly_an_identifier(const std::string& name, const Summary& summary, int64_t rows) {
   if (summary.count < kFewestToJudge) return false;
   if (!summary.texts.empty()) return 2 * std::ssize(summary.texts) > summary.count;

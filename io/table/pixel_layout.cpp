@@ -79,7 +79,8 @@ std::optional<ImageShape> shape_of(int64_t values, const std::string& last_name,
   return std::nullopt;
 }
 
-// The other end of the row is a corner of the image, which is either nearly always 0 or at times bright.
+// With no name to go by, the label is at one end of the row and a corner of the image at the other. A corner is either
+// nearly always 0 or at times bright, and labels are neither.
 bool label_is_last(const std::filesystem::path& path, const PixelLayout& layout) {
   constexpr double kBright = 100;
   struct End {

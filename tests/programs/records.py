@@ -1,4 +1,4 @@
-"""Writes TFRecord and PNG files, independently of the program's own code."""
+"""Writes TFRecord files and folders of PNG files, independently of the program's own code."""
 
 import functools
 import struct

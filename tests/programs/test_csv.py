@@ -4,8 +4,8 @@ import gzip
 import random
 
 import pytest
-from jobs import assert_same_losses, digits
-from records import SHARED, needs_samples
+from jobs import assert_same_losses
+from records import SHARED, digit_rows, needs_samples
 
 KAGGLE, TAXI = SHARED / "mnist-kaggle", SHARED / "taxi" / "trips.csv"
 QUICK = ("--model", "softmax", "--max-steps", 3, "--batch-size", 40)
@@ -20,17 +20,15 @@ def write_csv(path, rows):
     return path
 
 
-def digit_rows(count):
-    """Each a label and its pixels: the digits that the `data` fixture starts with."""
-    pixels, labels = digits()[0][16:], digits()[1][8:]
-    return [[labels[i], *pixels[i * 784 : (i + 1) * 784]] for i in range(count)]
+def pixel_rows(split):
+    return [[label, *pixels] for pixels, label in digit_rows(split)]
 
 
 @pytest.fixture
 def kaggle(tmp_path):
-    folder, rows = tmp_path / "kaggle", digit_rows(110)
-    write_csv(folder / "train.csv", [["label", *PIXEL_NAMES], *rows[:100]])
-    write_csv(folder / "test.csv", [PIXEL_NAMES, *(row[1:] for row in rows[100:])])
+    folder = tmp_path / "kaggle"
+    write_csv(folder / "train.csv", [["label", *PIXEL_NAMES], *pixel_rows("train")])
+    write_csv(folder / "test.csv", [PIXEL_NAMES, *(row[1:] for row in pixel_rows("test"))])
     write_csv(folder / "sample_submission.csv", [["ImageId", "Label"], [1, 0]])
     return folder
 
@@ -47,7 +45,7 @@ def points(tmp_path):
 
 
 def test_pixel_csv_in_one_file_or_gzipped_parts_trains_as_idx_does(train, kaggle, tmp_path):
-    rows = digit_rows(100)
+    rows = pixel_rows("train")
     write_csv(tmp_path / "parts" / "train-0.csv.gz", rows[:60])
     write_csv(tmp_path / "parts" / "train-1.csv.gz", rows[60:])
     expected = train(*QUICK)

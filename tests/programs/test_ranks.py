@@ -17,7 +17,7 @@ def test_losses_and_scores_agree_on_any_number_of_ranks(train, recipe, steps):
         assert job.summary["test"]["count"] == 30
 
 
-def test_more_ranks_than_samples(train, tmp_path):
+def test_ranks_that_get_no_sample_change_nothing(train, tmp_path):
     flags = (*SGD, "--max-steps", 5, "--data", write_digits(tmp_path / "few", train=5, test=3))
     job = train(*flags, ranks=8)
     assert_same_losses(job, train(*flags))
@@ -51,7 +51,7 @@ def test_eight_ranks_hold_an_eighth_of_the_optimizer_state_each(train, model):
     assert eight["optimizer_state_bytes"] == pytest.approx(one["optimizer_state_bytes"] / 8, rel=0.02)
 
 
-def test_batch_per_rank_multiplies(train):
+def test_batch_per_rank_is_multiplied_by_the_ranks(train):
     job = train("--model", "softmax", "--batch-per-rank", 5, "--max-steps", 1, ranks=3)
     assert job.metrics()[0]["count"] == 15
     assert "15 global, 5 per rank" in job.stdout

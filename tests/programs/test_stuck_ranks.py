@@ -8,6 +8,8 @@ import time
 import pytest
 from jobs import BUILD, mpirun, run
 from live_job import ENDLESS, LiveJob
+from records import png, write_files
+from saved import needs_images
 from test_cuda import gpusim
 
 TIMEOUT = ("--timeout", 3)
@@ -77,18 +79,13 @@ def test_a_job_that_is_suspended_as_a_whole_goes_on(data, tmp_path):
         assert live.stderr.read_text() == ""
 
 
+@needs_images
 def test_an_image_that_breaks_under_one_rank_ends_all(tmp_path):
-    if "RINGLET_IMAGES:BOOL=OFF" in (BUILD / "CMakeCache.txt").read_text():
-        pytest.skip("built without image decoders")
-    images = pytest.importorskip("PIL.Image")
-    files = [tmp_path / "photos" / name / f"{number}.png" for name in ("a", "b") for number in range(3)]
-    for shade, file in enumerate(files):
-        file.parent.mkdir(parents=True, exist_ok=True)
-        images.new("L", (8, 8), 40 * shade).save(file)
-
+    images = {f"{name}/{number}.png": png(bytes(64), 8, 8) for name in ("a", "b") for number in range(3)}
+    photos = write_files(tmp_path / "photos", images)
     flags = (*ENDLESS, "--batch-size", 6, "--no-shuffle", "--val-split", 0, "--cache-mb", 0)
-    with LiveJob(mpirun(3), tmp_path / "photos", tmp_path / "run", *flags) as live:
-        os.truncate(files[-1], 20)
+    with LiveJob(mpirun(3), photos, tmp_path / "run", *flags) as live:
+        os.truncate(photos / "b" / "2.png", 20)
         job = live.end()
     job.assert_refused("rank 2: ", "2.png")
     assert job.summary["status"] == "failed"

@@ -14,7 +14,7 @@ using Rows = std::vector<std::vector<std::string>>;
 
 struct Csv : CsvFiles {
   Rows read(const std::string& text, std::vector<int64_t>* lines = nullptr) const {
-    CsvReader reader(write(text));
+    CsvReader reader(write("t.csv", text));
     Rows rows;
     do {
       rows.emplace_back(reader.cells().begin(), reader.cells().end());

@@ -1,16 +1,10 @@
-#include <gmock/gmock.h>
-#include <unistd.h>
-
-#include <filesystem>
-#include <fstream>
-
-#include "engine/errors.h"
-#include "io/checksum.h"
+// Reading images from TFRecord, IDX and image files, and fitting them to a network.
 #include "io/data/byte_store.h"
 #include "io/data/load.h"
 #include "io/data/tfrecord.h"
 #include "io/image/image.h"
 #include "kernels/resize.h"
+#include "tests/unit/folder.h"
 #include "tests/unit/rapid.h"
 
 namespace ringlet {
@@ -25,11 +19,6 @@ std::string bytes_of(Number number) {
   return {reinterpret_cast<const char*>(&number), sizeof(number)};
 }
 
-std::string framed(const std::string& payload) {
-  const std::string length = bytes_of<uint64_t>(payload.size());
-  return length + bytes_of(masked_crc32c(length)) + payload + bytes_of(masked_crc32c(payload));
-}
-
 std::string field(int number, const std::string& content) {  // Of fewer than 128 bytes.
   return std::string{static_cast<char>(number << 3 | 2), static_cast<char>(content.size())} + content;
 }
@@ -39,8 +28,9 @@ std::string pixel_record(char number, const std::string& name) {
   const auto entry = [](const std::string& key, const std::string& value) {
     return field(1, field(1, key) + field(2, value));
   };
-  return framed(field(1, entry("image_raw", field(1, field(1, "\x07"))) + entry("class", field(3, "\x08"s + number)) +
-                             (name.empty() ? "" : entry("label", field(1, field(1, name))))));
+  return as_record(field(1, entry("image_raw", field(1, field(1, "\x07"))) +
+                                entry("class", field(3, "\x08"s + number)) +
+                                (name.empty() ? "" : entry("label", field(1, field(1, name))))));
 }
 
 std::string idx_header(const std::vector<int>& shape) {
@@ -55,18 +45,7 @@ std::vector<uint8_t> sample_of(const Data& data, const Split& split, int64_t row
   return sample;
 }
 
-struct DataFiles : testing::Test {
-  const fs::path folder = fs::path(testing::TempDir()) / fmt::format("ringlet-image-data-{}", getpid());
-
-  void SetUp() override { fs::create_directories(folder); }
-  void TearDown() override { fs::remove_all(folder); }
-
-  std::string write(const std::string& name, const std::string& bytes) const {
-    fs::remove(folder / name);  // Overwriting a file would wait for the disk.
-    std::ofstream(folder / name, std::ios::binary) << bytes;
-    return folder / name;
-  }
-
+struct DataFiles : InFolder {
   std::vector<std::string> records_in(const std::string& bytes) const {
     std::vector<std::string> payloads;
     for (RecordReader reader(write("records", bytes)); reader.next();) payloads.push_back(reader.payload());
@@ -83,19 +62,21 @@ struct DataFiles : testing::Test {
   }
 };
 
-TEST_F(DataFiles, ARecordThatTensorFlowWroteIsRead) {
+TEST_F(DataFiles, RecordsAreReadAndWrittenAsTensorFlowWritesThem) {
   const std::string payload = "\x0a\x10\x0a\x0e\x0a\x05label\x12\x05\x1a\x03\x0a\x01\x07";
-  EXPECT_THAT(records_in("\x12\0\0\0\0\0\0\0\x24\x1f\x64\x25"s + payload + "\x36\x8c\x84\xb9"), ElementsAre(payload));
+  const std::string record = "\x12\0\0\0\0\0\0\0\x24\x1f\x64\x25"s + payload + "\x36\x8c\x84\xb9";
+  EXPECT_THAT(records_in(record), ElementsAre(payload));
+  EXPECT_EQ(as_record(payload), record);
 }
 
 TEST_F(DataFiles, AnyRecordsComeBackAndAnyCutOrFlippedBitIsNoticed) {
   check_property([&] {
     const auto payloads = *rc::gen::nonEmpty<std::vector<std::string>>();
     std::string file;
-    for (const std::string& payload : payloads) file += framed(payload);
+    for (const std::string& payload : payloads) file += as_record(payload);
     RC_ASSERT(records_in(file) == payloads);
 
-    const int cut = 1 + any_below(framed(payloads.back()).size() - 1);
+    const int cut = 1 + any_below(as_record(payloads.back()).size() - 1);
     RC_ASSERT_THROWS_AS(records_in(file.substr(0, file.size() - cut)), Error);
     const int bit = any_below(file.size() * 8);
     file[bit / 8] = static_cast<char>(file[bit / 8] ^ (1 << bit % 8));
@@ -138,15 +119,13 @@ TEST_F(DataFiles, ClassesMeetAModelsByNameWhereBothHaveNamesAndElseByNumber) {
   EXPECT_THAT(classes_for({"0", "1"}, named), ElementsAre(0, 1));
   EXPECT_THAT(classes_for({"ant", "cat", "dog"}, numbered), ElementsAre(2, 1));
   EXPECT_THAT(classes_for({"1", "2"}, numbered), ElementsAre(1, 0));
-  EXPECT_THAT([&] { classes_for({"ant", "dog"}, named); },
-              testing::ThrowsMessage<Error>(testing::HasSubstr("record 1: unknown class \"cat\"")));
+  EXPECT_THAT([&] { classes_for({"ant", "dog"}, named); }, fails_with("record 1: unknown class \"cat\""));
   EXPECT_THROW(classes_for({"ant", "dog"}, numbered), Error);
 }
 
 TEST_F(DataFiles, RawPixelsGetAModelsChannelsAndKeepTheirSize) {
   const ModelDescription model{.problem = {8, 8, 3, 2}, .class_names = {"0", "1"}};
-  for (const std::string& path :
-       {write("one.tfrec", pixel_record(0, "")), write("one", idx_header({1, 1, 1}) + '\7')}) {
+  for (const fs::path& path : {write("one.tfrec", pixel_record(0, "")), write("one", idx_header({1, 1, 1}) + '\7')}) {
     const Data data = load_data(path, {.purpose = Purpose::prediction, .model = &model});
     EXPECT_THAT(sample_of(data, data.unlabelled, 0), ElementsAre(7, 7, 7)) << path;
   }
@@ -191,10 +170,9 @@ TEST(FitImage, MixesColourDownByLuma) {
 }
 
 TEST(DecodeImage, RefusesWhatIsNoRasterAndAHugeBitmapByItsHeader) {
-  EXPECT_THAT([] { decode_image("<svg width='1' height='1'/>", "a.svg"); },
-              testing::ThrowsMessage<Error>(testing::HasSubstr("a.svg: not a JPEG")));
+  EXPECT_THAT([] { decode_image("<svg width='1' height='1'/>", "a.svg"); }, fails_with("a.svg: not a JPEG"));
   const std::string bitmap = "BM" + std::string(12, '\0') + bytes_of(40) + bytes_of(9000) + bytes_of(-9000);
-  EXPECT_THAT([&] { decode_image(bitmap, "a.bmp"); }, testing::ThrowsMessage<Error>(testing::HasSubstr("limit")));
+  EXPECT_THAT([&] { decode_image(bitmap, "a.bmp"); }, fails_with("limit"));
 }
 
 struct OddImage {

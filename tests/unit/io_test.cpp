@@ -1,15 +1,11 @@
-// The sampler and the file formats. tests/programs has the messages that users get for bad files.
-#include <unistd.h>
-
-#include <fstream>
-#include <numeric>
+// Model files, and damage to them and to IDX files. tests/programs has the messages that users get.
+#include <sstream>
 
 #include "engine/parameters.h"
 #include "io/data/idx.h"
-#include "io/data/sampler.h"
 #include "io/model_file.h"
 #include "io/safetensors.h"
-#include "tests/unit/support.h"
+#include "tests/unit/folder.h"
 
 namespace ringlet {
 namespace {
@@ -17,39 +13,13 @@ namespace {
 namespace fs = std::filesystem;
 using namespace std::string_literals;
 
-std::vector<int64_t> epoch_of(Sampler& sampler, int64_t epoch) {
-  std::vector<int64_t> rows;
-  for (int64_t step = 1; step <= sampler.steps_per_epoch(); ++step) {
-    std::ranges::copy(sampler.batch(epoch * sampler.steps_per_epoch() + step), std::back_inserter(rows));
-  }
-  return rows;
-}
-
-TEST(Sampler, TakesEveryRowOnceAnEpochInAnOrderThatOnlySeedAndEpochDecide) {
-  std::vector<int64_t> rows(50);
-  std::iota(rows.begin(), rows.end(), 100);
-  Sampler sampler(rows, 8, 1);
-  Sampler other_batch(rows, 7, 1);
-  Sampler other_seed(rows, 8, 2);
-  Sampler unshuffled(rows, 8, std::nullopt);
-
-  const std::vector<int64_t> first = epoch_of(sampler, 0);
-  EXPECT_THAT(first, testing::UnorderedElementsAreArray(rows));
-  EXPECT_EQ(sampler.batch(7).size(), 2);
-  EXPECT_NE(epoch_of(sampler, 1), first);
-  EXPECT_EQ(epoch_of(other_batch, 2), epoch_of(sampler, 2));
-  EXPECT_NE(epoch_of(other_seed, 0), first);
-  EXPECT_EQ(epoch_of(unshuffled, 1), rows);
-}
-
-struct Files : testing::Test {
-  const fs::path path = fs::path(testing::TempDir()) / fmt::format("ringlet-io-test-{}", getpid());
+struct Files : InFolder {
+  const fs::path path = folder / "file";
   Context cx{make_cpu_backend(1)};
   OddNet net;
   Parameters parameters{cx, net, {.seed = 1}};
 
-  void TearDown() override { fs::remove(path); }
-  void write(const std::string& bytes) const { std::ofstream(path, std::ios::binary) << bytes; }
+  void write(const std::string& bytes) const { InFolder::write(path.filename(), bytes); }
   std::string read() const { return (std::ostringstream() << std::ifstream(path, std::ios::binary).rdbuf()).str(); }
 
   // Every cut of the file must be refused. A changed byte may go unnoticed, but may only ever be blamed on the input.
@@ -98,7 +68,7 @@ TEST_F(Files, WeightsAreSavedChannelsFirstWithoutPadding) {
 TEST_F(Files, WeightsThatAreNotFiniteAreNotSaved) {
   net.logits.bias.value.upload(std::vector<float>(7, NAN));
   EXPECT_THAT([&] { save_model(path, net, {}); }, fails_with("\"logits.bias\" is not finite"));
-  EXPECT_FALSE(fs::exists(path) || fs::exists(path.string() + ".partial"));
+  EXPECT_TRUE(fs::is_empty(folder));
 }
 
 TEST_F(Files, AModelOfALaterFormatIsRefused) {

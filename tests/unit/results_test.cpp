@@ -1,11 +1,8 @@
-#include <unistd.h>
-
-#include <fstream>
-
+// TensorBoard and ONNX files. tests/programs has them read by TensorBoard and ONNX Runtime.
 #include "engine/parameters.h"
 #include "io/events/event_file.h"
 #include "io/onnx/export.h"
-#include "tests/unit/support.h"
+#include "tests/unit/folder.h"
 
 namespace ringlet {
 namespace {
@@ -30,15 +27,10 @@ TEST(Histogram, PutsEqualValuesInOneBucket) {
   EXPECT_THAT(histogram.buckets(), ElementsAre(FieldsAre(0, 5)));
 }
 
-struct Results : testing::Test {
-  const fs::path folder = fs::path(testing::TempDir()) / fmt::format("ringlet-results-test-{}", getpid());
-
-  void SetUp() override { fs::create_directories(folder); }
-  void TearDown() override { fs::remove_all(folder); }
-};
+using Results = InFolder;
 
 TEST_F(Results, ANewEventFileSortsAfterTheOthersWhateverTheClockSays) {
-  std::ofstream(folder / "events.out.tfevents.9000000000.ringlet").put(0);
+  write("events.out.tfevents.9000000000.ringlet", "");
   const EventFile second(folder, 1);
   const EventFile third(folder, 1);
   EXPECT_TRUE(fs::exists(folder / "events.out.tfevents.9000000001.ringlet"));

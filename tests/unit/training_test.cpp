@@ -1,13 +1,12 @@
 // The input pipeline, and the parts of the trainer that need a network with odd shapes or a planted fault.
-#include <unistd.h>
-
 #include <atomic>
 #include <numeric>
 
 #include "io/data/augment.h"
 #include "io/data/cache.h"
 #include "io/data/prefetcher.h"
-#include "tests/unit/support.h"
+#include "io/data/sampler.h"
+#include "tests/unit/folder.h"
 #include "train/checkpoint/file.h"
 #include "train/sync_check.h"
 
@@ -15,6 +14,31 @@ namespace ringlet {
 namespace {
 
 using testing::ElementsAre;
+
+std::vector<int64_t> epoch_of(Sampler& sampler, int64_t epoch) {
+  std::vector<int64_t> rows;
+  for (int64_t step = 1; step <= sampler.steps_per_epoch(); ++step) {
+    std::ranges::copy(sampler.batch(epoch * sampler.steps_per_epoch() + step), std::back_inserter(rows));
+  }
+  return rows;
+}
+
+TEST(Sampler, TakesEveryRowOnceAnEpochInAnOrderThatOnlySeedAndEpochDecide) {
+  std::vector<int64_t> rows(50);
+  std::iota(rows.begin(), rows.end(), 100);
+  Sampler sampler(rows, 8, 1);
+  Sampler other_batch(rows, 7, 1);
+  Sampler other_seed(rows, 8, 2);
+  Sampler unshuffled(rows, 8, std::nullopt);
+
+  const std::vector<int64_t> first = epoch_of(sampler, 0);
+  EXPECT_THAT(first, testing::UnorderedElementsAreArray(rows));
+  EXPECT_EQ(sampler.batch(7).size(), 2);
+  EXPECT_NE(epoch_of(sampler, 1), first);
+  EXPECT_EQ(epoch_of(other_batch, 2), epoch_of(sampler, 2));
+  EXPECT_NE(epoch_of(other_seed, 0), first);
+  EXPECT_EQ(epoch_of(unshuffled, 1), rows);
+}
 
 TEST(Prefetcher, HandsOverBatchesInOrderWithTheRestZero) {
   for (const int threads : {0, 1, 3}) {
@@ -120,8 +144,10 @@ struct OddRank {
   ShardedOptimizer optimizer;
 };
 
-TEST(Checkpoint, CarriesWeightsMomentsAndUntrainedStateToAnyNumberOfRanks) {
-  const std::filesystem::path path = testing::TempDir() + fmt::format("ringlet-{}.safetensors", getpid());
+using CheckpointFile = InFolder;
+
+TEST_F(CheckpointFile, CarriesWeightsMomentsAndUntrainedStateToAnyNumberOfRanks) {
+  const std::filesystem::path path = folder / "step.safetensors";
   const RunState state{.identity = {.settings = "{}"}, .moments = moment_names({})};
   std::vector<std::vector<float>> expected;
   run_thread_group(3, [&](const std::shared_ptr<Group>& group) {
@@ -142,7 +168,6 @@ TEST(Checkpoint, CarriesWeightsMomentsAndUntrainedStateToAnyNumberOfRanks) {
         EXPECT_THAT(weights[i], testing::Pointwise(testing::FloatNear(1e-6F), expected[i]));
     });
   }
-  std::filesystem::remove(path);
 }
 
 TEST(CheckSync, NamesTheRankAndTheTensorThatDiffer) {

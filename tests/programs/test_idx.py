@@ -41,7 +41,7 @@ def test_a_file_or_a_glob_picks_one_of_several_sets(train, data):
         assert train(*QUICK, "--data", path).model == clean.model
 
 
-def test_other_sizes_channels_and_class_counts(train, tmp_path):
+def test_the_size_the_channels_and_the_classes_come_from_the_files(train, tmp_path):
     (tmp_path / TRAIN_IMAGES).write_bytes(idx([600, 9, 14, 3], (i * 7 % 256 for i in range(600 * 9 * 14 * 3))))
     (tmp_path / TRAIN_LABELS).write_bytes(idx([600], struct.pack(">600i", *(i // 2 for i in range(600))), 0x0C))
     job = train("--data", tmp_path, "--max-steps", 1)
