@@ -1,6 +1,7 @@
 #include "io/table/table_layout.h"
 
 #include <algorithm>
+#include <regex>
 #include <set>
 
 #include "io/table/cells.h"
@@ -13,6 +14,13 @@ using Kind = TableLayout::Kind;
 
 constexpr int64_t kSurveyRows = 10'000;
 
+// "2 258", "1.234.567,89"
+bool has_thousands_marks(std::string_view cell) {
+  constexpr size_t kLongest = 40;  // std::regex recurses on every character.
+  static const std::regex kPattern("[-+]?\\d{1,3}([,.' ]|\u00A0|\u202F)\\d{3}(\\1\\d{3})*((?!\\1)[.,]\\d+)?");
+  return cell.size() <= kLongest && std::regex_match(cell.begin(), cell.end(), kPattern);
+}
+
 // "1,200.00", "$12" and "45%" are numbers as a spreadsheet shows them. One-hot encoding would hide that they were not
 // read.
 bool is_formatted_number(std::string_view cell) {
@@ -20,6 +28,7 @@ bool is_formatted_number(std::string_view cell) {
   for (const std::string_view sign : {"$", "€", "£", "%"}) {
     if (const size_t at = bare.find(sign); at != std::string::npos) bare.erase(at, sign.size());
   }
+  if (has_thousands_marks(trimmed(bare))) return true;
   if (bare.find('.') != std::string::npos) std::erase(bare, ',');
   return parse_any_number(trimmed(bare)).has_value();
 }

@@ -45,9 +45,16 @@ TEST_F(Table, NumbersAreStandardisedTextIsOneHotAndEmptyCellsAreZero) {
 TEST_F(Table, WhatASpreadsheetAddsForTheEyeIsRefusedAndNeverMisread) {
   expect_refused("size;price\n66;990\n68;1.020\n", "\"1.020\" could be a fraction or thousands");
   expect_refused("size,price\n1,\"1,200.00\"\n2,\"1,300.00\"\n", "\"1,200.00\" is not a number");
+  for (const char* price : {"2 258", "2\u00A0258,50 €", "1,234,567", "1.234.567", "12'000"})
+    expect_refused(fmt::format("size;price\n1;{}\n", price), fmt::format("\"{}\" is not a number", price));
   expect_refused("size,price\n45%,1\n46%,2\n", "\"45%\" is not a number");
   options.ignore = {"name"};
   expect_refused("name,size,price\na,1,2\nb,3,4\nTotal,4,6\n", "t.csv:4: the last row holds totals");
+}
+
+TEST_F(Table, PostcodesDatesAndAddressesAreText) {
+  for (const char* place : {"114 55", "1.2.2024", "10.100.200.5"})
+    EXPECT_TRUE(encoding_of(load(fmt::format("place,price\n{},1\n", place))).columns[0].is_text()) << place;
 }
 
 TEST_F(Table, ALogTargetComesBackInItsOwnUnits) {
