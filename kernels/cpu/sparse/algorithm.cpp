@@ -26,7 +26,7 @@ struct Scratch {
   std::span<const std::byte>* runs;  // What the next piece needs.
 
   Scratch(const Plan& plan, Carver& memory)
-      : lists({plan.conv, plan.largest, plan.pitch, plan.filter_floats(), plan.filter_groups()}, memory),
+      : lists({plan.conv, plan.largest_piece, plan.pitch, plan.filter_floats(), plan.filter_groups()}, memory),
         by_corner(memory.take<SparseMatrix>(plan.filter_groups())),
         pieces(memory.take<float>(kBlocksAtOnce * plan.piece_floats)),
         places(memory.take<int64_t>(plan.vectors)),

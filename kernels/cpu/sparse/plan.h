@@ -21,10 +21,10 @@ struct Plan {
   bool narrow;
   int64_t pitch;  // Floats a pixel in a block.
   int64_t blocks;
-  int64_t row_vectors;   // In a row of a patch.
-  int64_t vectors;       // In a patch.
-  Images cuts;           // The number of pieces along each axis of y.
-  Region largest;        // Piece.
+  int64_t row_vectors;  // In a row of a patch.
+  int64_t vectors;      // In a patch.
+  Images cuts;          // The number of pieces along each axis of y.
+  Region largest_piece;
   int64_t piece_floats;  // Of one block under it, with room for the last vector to overshoot.
 
   Plan(const Conv& layer, int64_t vector_lanes)
@@ -45,8 +45,8 @@ struct Plan {
     int64_t images = 1;
     while (cuts.h * cuts.w == 1 && 2 * images <= out.n && fits(cut(2 * images))) images *= 2;
     cuts.n = ceil_div(out.n, images);
-    largest = cut(images);
-    piece_floats = round_up(largest.before(conv).pixels() * pitch + lanes, lanes);
+    largest_piece = cut(images);
+    piece_floats = round_up(largest_piece.before(conv).pixels() * pitch + lanes, lanes);
   }
 
   // Piece `index` of y, counted along the rows first.
