@@ -2,6 +2,17 @@
 #include "ops/ops.h"
 
 namespace ringlet {
+namespace {
+
+// On a GPU this would mean waiting for the labels, so there it is left to the caller.
+void check_host_labels(const Op& op, View labels, int64_t classes) {
+  for (const int32_t label : std::span(labels.row<int32_t>(), labels.rows)) {
+    if (label != kNoLabel && (label < 0 || label >= classes))
+      throw op.error("there is a label {}, but the logits have {} classes, counted from 0", label, classes);
+  }
+}
+
+}  // namespace
 
 Tensor cross_entropy(Context& cx, const Tensor& logits, const Tensor& labels) {
   Op op(cx, "cross_entropy", {logits, labels});
@@ -11,6 +22,7 @@ Tensor cross_entropy(Context& cx, const Tensor& logits, const Tensor& labels) {
     throw op.error("logits {} need labels [{}, 1], not {}", to_string(logits.shape()), logits.size(0),
                    to_string(labels.shape()));
   }
+  if (cx.backend().stream() == nullptr) check_host_labels(op, labels.view(), logits.size(1));
 
   const StepState* step = cx.step();
   const Tensor loss = cx.empty({1}, DType::f32);
