@@ -1,7 +1,12 @@
 cmake_minimum_required(VERSION 3.22)
 project(Ringlet VERSION 0.1.0 DESCRIPTION "A small deep-learning engine" LANGUAGES C CXX)
 
-list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+# As part of another project, Ringlet must still find its own modules and headers first.
+list(PREPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+if(NOT PROJECT_IS_TOP_LEVEL)
+  include_directories(BEFORE ${PROJECT_SOURCE_DIR})
+endif()
+
 include(CheckLanguage)
 check_language(CUDA)
 set(has_nvcc OFF)

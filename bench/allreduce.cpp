@@ -8,6 +8,7 @@
 #include "bench/timing.h"
 #include "dist/placement.h"
 #include "engine/tensor.h"
+#include "kernels/backend.h"
 
 namespace ringlet::bench {
 namespace {

@@ -27,6 +27,8 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${warnings}>")
 if(RINGLET_CUDA)
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
     set(CMAKE_CUDA_ARCHITECTURES 75 80 90a)  # Machine code and PTX for each; newer GPUs compile the PTX of 80.
+  elseif(NOT PROJECT_IS_TOP_LEVEL AND CMAKE_CUDA_ARCHITECTURES STREQUAL "75")
+    list(APPEND CMAKE_CUDA_ARCHITECTURES 80)  # 75 is CMake's default, and lacks the tensor-core kernels of newer GPUs.
   endif()
   set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
   enable_language(CUDA)

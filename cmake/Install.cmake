@@ -10,15 +10,15 @@ foreach(library ringlet_cuda ringlet_vendor ringlet_vips)
 endforeach()
 install(DIRECTORY data/mnist DESTINATION share/ringlet)
 install(FILES LICENSE DESTINATION share/doc/ringlet)
-if(NOT PROJECT_IS_TOP_LEVEL)
-  return()  # That is all that the outer project's programs need at run time.
-endif()
-
-install(TARGETS ringlet train_mnist DESTINATION bin)
 install(FILES ${PROJECT_BINARY_DIR}/include/ringlet/ringlet.h DESTINATION include/ringlet)
 install(EXPORT Ringlet NAMESPACE Ringlet:: FILE RingletTargets.cmake DESTINATION lib/cmake/Ringlet)
 write_basic_package_version_file(RingletConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/RingletConfig.cmake ${PROJECT_BINARY_DIR}/RingletConfigVersion.cmake DESTINATION lib/cmake/Ringlet)
+if(NOT PROJECT_IS_TOP_LEVEL)
+  return()  # An outer project gets the library alone.
+endif()
+
+install(TARGETS ringlet train_mnist DESTINATION bin)
 
 # gpusim keeps its stand-ins for NVIDIA's libraries beside it, where no loader looks. tools/run.sh does not build it.
 if(TARGET gpusim)

@@ -2,7 +2,7 @@
 
 # The public API, in order of inclusion. Whatever these declare is a promise, so add to them with care.
 set(public_headers
-  kernels/error.h kernels/view.h kernels/descriptors.h kernels/backend.h
+  kernels/error.h kernels/view.h kernels/shapes.h kernels/step.h kernels/devices.h
   engine/errors.h engine/pool.h engine/tensor.h engine/tape.h engine/context.h engine/op.h
   engine/module.h engine/recipe.h engine/model.h engine/gradient_check.h
   ops/ops.h ops/layers.h models/models.h

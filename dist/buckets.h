@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "engine/parameters.h"
+#include "kernels/descriptors.h"
 
 namespace ringlet {
 

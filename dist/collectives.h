@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "engine/errors.h"
 #include "engine/pool.h"
 
 namespace ringlet {
@@ -20,6 +21,8 @@ class Collectives {
 
   // The slice that a rank owns. Ranks wrap round, so -1 is the last.
   View slice(View buffer, int owner) const {
+    if (buffer.stored() % size_ != 0)
+      throw bad_input("a buffer of {} elements does not divide into {} ranks' slices", buffer.stored(), size_);
     const int64_t count = buffer.stored() / size_;
     return buffer.range((owner % size_ + size_) % size_ * count, count);
   }

@@ -37,6 +37,7 @@ class Group : public Transport {
   std::vector<T> gather(const T& mine) {
     std::vector<T> values;
     for (const std::string& bytes : gather_messages({reinterpret_cast<const char*>(&mine), sizeof(T)})) {
+      if (bytes.size() != sizeof(T)) throw bad_input("the ranks are out of step: all must make the same calls");
       std::memcpy(&values.emplace_back(), bytes.data(), sizeof(T));
     }
     return values;

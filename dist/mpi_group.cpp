@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "engine/errors.h"
+#include "kernels/backend.h"
 
 namespace ringlet {
 namespace {

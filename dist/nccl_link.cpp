@@ -5,6 +5,7 @@
 #include <exception>
 
 #include "engine/errors.h"
+#include "kernels/backend.h"
 
 namespace ringlet {
 namespace {

@@ -1,9 +1,15 @@
 #include "dist/ring.h"
+#include "kernels/backend.h"
 
 #include <algorithm>
 #include <utility>
 
 namespace ringlet {
+
+Ring::Ring(std::shared_ptr<Transport> transport, Pool& pool)
+    : Collectives(transport->rank(), transport->size(), pool),
+      transport_(std::move(transport)),
+      adder_(backend().fork()) {}
 
 // lab: ring
 // Slice s sets out from rank s + 1 and goes once round, and each rank on the way adds its own part. It ends at rank s.
@@ -38,6 +44,7 @@ int64_t Ring::chunk_size(View slice) const {
 }
 
 void Ring::pass_right_and_add(View send, View sum) {
+  if (sum.type != DType::f32 && sum.type != DType::bf16) throw bad_input("the ring adds only f32 and bf16");
   const int64_t chunk = chunk_size(sum);
   const View places{.data = pool().workspace(kPlaces * chunk * size_of(sum.type)), .type = sum.type};
   for (int64_t first = 0; first < sum.stored(); first += chunk) {

@@ -13,10 +13,7 @@ namespace ringlet {
 class Ring final : public Collectives {
  public:
   // The transport works in order with the pool's back end.
-  Ring(std::shared_ptr<Transport> transport, Pool& pool)
-      : Collectives(transport->rank(), transport->size(), pool),
-        transport_(std::move(transport)),
-        adder_(backend().fork()) {}
+  Ring(std::shared_ptr<Transport> transport, Pool& pool);
 
   void reduce_scatter(View buffer) override;
   void all_gather(View buffer) override;

@@ -6,6 +6,7 @@
 
 #include "engine/errors.h"
 #include "engine/profile.h"
+#include "kernels/backend.h"
 #include "kernels/profiler_range.h"
 
 namespace ringlet {

@@ -6,6 +6,7 @@
 #include "dist/collectives.h"
 #include "dist/courier.h"
 #include "engine/optimizer.h"
+#include "kernels/descriptors.h"
 
 namespace ringlet {
 

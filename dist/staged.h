@@ -5,6 +5,7 @@
 
 #include "dist/collectives.h"
 #include "engine/pool.h"
+#include "kernels/backend.h"
 
 namespace ringlet {
 

@@ -1,6 +1,7 @@
 #include "engine/context.h"
 
 #include "engine/errors.h"
+#include "kernels/backend.h"
 #include "kernels/profiler_range.h"
 
 namespace ringlet {
@@ -52,6 +53,7 @@ void Context::backward(const Tensor& loss) {
   if (!training() || !loss.gradient) throw bad_input("backward: the loss is not on this context's tape");
   if (loss.shape() != Shape{1} || loss.type() != DType::f32)
     throw bad_input("backward: the loss must be one f32 number, not {}", to_string(loss.shape()));
+  if (tape_->empty()) throw bad_input("backward: the tape has been used; to train on several losses, add them first");
   const ProfilerRange range("backward");
   loss.gradient->value = one_;
   loss.gradient->written = true;

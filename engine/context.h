@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/tape.h"
+#include "kernels/step.h"
 
 namespace ringlet {
 
@@ -23,10 +24,11 @@ class Context {
   bool training() const { return tape_ != nullptr; }
   Backend& backend() const { return pool_->backend(); }
   Pool& pool() const { return *pool_; }
+  void* stream() const { return pool_->stream(); }
 
   // With no type given, of the back end's storage type.
   Tensor empty(Shape shape, std::optional<DType> type = std::nullopt) const {
-    return {*pool_, std::move(shape), type.value_or(backend().storage())};
+    return {*pool_, std::move(shape), type.value_or(pool_->storage())};
   }
   Tensor zeros(Shape shape, std::optional<DType> type = std::nullopt) const;
 

@@ -1,12 +1,14 @@
 #include "engine/gradient_check.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 #include <random>
 #include <utility>
 
 #include "engine/op.h"
+#include "kernels/backend.h"
 
 namespace ringlet {
 namespace {
@@ -37,31 +39,66 @@ Tensor weighted_sum(Context& cx, const Tensor& x, const Tensor& weights) {
   return op.finish(sum, [weights](const Backward& grad) { grad.backend().copy(weights.view(), grad.input(0).view); });
 }
 
-std::vector<double> slopes_of(const Tensor& input, const std::function<double()>& loss) {
+// The finite differences at one element. At a kink, such as ReLU's, the gradient is the slope to one side.
+struct Slopes {
+  double left = 0;
+  double right = 0;
+
+  double central() const { return (left + right) / 2; }
+  double distance(double value) const {
+    return std::min({std::abs(value - central()), std::abs(value - left), std::abs(value - right)});
+  }
+};
+
+std::vector<Slopes> slopes_of(const Tensor& input, const std::function<double()>& loss) {
   const std::vector<float> values = input.download();
-  const auto loss_at = [&](size_t element, float shift) {
+  const double here = loss();
+  const auto slope = [&](size_t element, float shift) {
     std::vector<float> shifted = values;
     shifted[element] += shift;
     input.upload(shifted);
-    return loss();
+    return (loss() - here) / shift;
   };
-  std::vector<double> slopes(values.size());
-  for (size_t i = 0; i < slopes.size(); ++i) slopes[i] = (loss_at(i, kShift) - loss_at(i, -kShift)) / (2 * kShift);
+  std::vector<Slopes> slopes(values.size());
+  for (size_t i = 0; i < slopes.size(); ++i) slopes[i] = {slope(i, -kShift), slope(i, kShift)};
   input.upload(values);
   return slopes;
 }
 
+// Leaves NaN in the blocks that the pool hands out next for this shape, so that what a kernel fails to write shows.
+void spoil_pool(const Context& cx, const Shape& shape) {
+  const std::vector<float> nans(stored_count(shape), NAN);
+  std::array<Tensor, 4> blocks;
+  for (Tensor& block : blocks) {
+    block = cx.empty(shape);
+    cx.backend().upload(nans.data(), block.view().data, block.view().bytes());
+  }
+}
+
+void require_zero_padding(const Tensor& tensor, const std::string& role) {
+  const View view = tensor.view();
+  std::vector<float> stored(view.stored());
+  tensor.backend().download(view.data, stored.data(), view.bytes());
+  for (int64_t i = 0; i < view.stored(); ++i) {
+    if (i % view.pitch >= view.cols && stored[i] != 0) {
+      throw failure("check_gradient: {} has {} in its padding; in each row, write 0 from `cols` up to `pitch`", role,
+                    stored[i]);
+    }
+  }
+}
+
 // After `passes` backward passes, a gradient is that many times the slope.
-double compare(const Gradient& gradient, const std::vector<double>& slopes, int passes, size_t input) {
+double compare(const Gradient& gradient, const std::vector<Slopes>& slopes, int passes, size_t input) {
   if (!gradient.written) throw failure("check_gradient: backward gave input {} no gradient", input);
+  require_zero_padding(gradient.value, fmt::format("the gradient of input {}", input));
   const std::vector<float> values = gradient.value.download();
   double largest = 0;
   for (size_t i = 0; i < values.size(); ++i) {
-    const double difference = std::abs(values[i] / static_cast<double>(passes) - slopes[i]);
-    const bool close = difference <= kTolerance * (1 + std::abs(slopes[i]));
+    const double difference = slopes[i].distance(values[i] / static_cast<double>(passes));
+    const bool close = difference <= kTolerance * (1 + std::abs(slopes[i].central()));
     if (!close) {
       throw failure("check_gradient: input {}, element {}: backward gives {:.5g}, but finite differences {:.5g}{}",
-                    input, i, values[i], passes * slopes[i],
+                    input, i, values[i], passes * slopes[i].central(),
                     passes == 1 ? "" : "; if a slot accumulates(), backward must add to what is there");
     }
     largest = std::max(largest, difference);
@@ -82,23 +119,37 @@ double check_gradient(std::shared_ptr<Backend> backend, const std::vector<Shape>
     return function(cx, inputs);
   };
   const Tensor weights = random_tensor(cx, forward().shape(), 99);
+  spoil_pool(cx, weights.shape());
+  require_zero_padding(forward(), "the output");
 
-  std::vector<std::vector<double>> slopes(inputs.size());
+  std::vector<std::vector<Slopes>> slopes(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     slopes[i] = slopes_of(inputs[i], [&] { return dot(forward(), weights); });
-    if (std::ranges::count(slopes[i], 0.0) == std::ssize(slopes[i]))
+    if (std::ranges::count(slopes[i], 0.0, &Slopes::central) == std::ssize(slopes[i]))
       throw failure("check_gradient: the output does not depend on input {}, so there is nothing to check", i);
   }
 
   // The first pass finds the slots empty, and the second must add to them.
-  for (Tensor& input : inputs) require_gradient(input);
   double largest = 0;
-  for (const int passes : {1, 2}) {
-    const Tensor output = forward();
-    if (!output.gradient) throw failure("check_gradient: the output is not on the tape; give Op::finish a closure");
-    cx.backward(weighted_sum(cx, output, weights));
-    for (size_t i = 0; i < inputs.size(); ++i)
-      largest = std::max(largest, compare(*inputs[i].gradient, slopes[i], passes, i));
+  const auto check_two_passes = [&] {
+    for (const int passes : {1, 2}) {
+      const Tensor output = forward();
+      if (!output.gradient) throw failure("check_gradient: the output is not on the tape; give Op::finish a closure");
+      for (const Shape& shape : shapes) spoil_pool(cx, shape);
+      cx.backward(weighted_sum(cx, output, weights));
+      for (size_t i = 0; i < inputs.size(); ++i) {
+        if (inputs[i].gradient) largest = std::max(largest, compare(*inputs[i].gradient, slopes[i], passes, i));
+      }
+    }
+  };
+  for (Tensor& input : inputs) require_gradient(input);
+  check_two_passes();
+
+  // Then each input alone, with the others' slots not wanted.
+  for (Tensor& only : inputs) {
+    for (Tensor& input : inputs) input.gradient = nullptr;
+    require_gradient(only);
+    check_two_passes();
   }
   return largest;
 }

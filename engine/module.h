@@ -37,14 +37,15 @@ class Module {
   std::vector<Parameter*> parameters_;
 };
 
-// A named tensor that is saved with its module. It has no memory until Parameters gives it some.
+// A named tensor that is saved with its module. It has no memory until training or loading gives it some.
 struct Parameter {
   struct Spec {
     Shape shape;
     Shape file_shape;  // PyTorch's, if that differs. A stored [O, H, W, C] is saved in O, C, H, W order.
     float centre = 0;  // It starts uniformly within `spread` of `centre`.
     float spread = 0;
-    bool trained = true;  // False for state such as a running mean, which the optimizer leaves alone.
+    std::vector<float> values;  // If given, it starts as these instead, in row-major order.
+    bool trained = true;        // False for state such as a running mean, which the optimizer leaves alone.
   };
 
   Parameter(Module* owner, const std::string& local_name, Spec options);
@@ -55,9 +56,9 @@ struct Parameter {
   Spec spec;
   Tensor value;  // What ops read.
 
-  // What is loaded and saved: `value` itself, except in bf16 training. There it is f32, and borrows the gradient's
-  // memory between steps, so that no rank needs room for all the master weights. Once training has begun it is
-  // empty, until ShardedOptimizer::gather_exact().
+  // For Ringlet's own use. What is loaded and saved: `value` itself, except in bf16 training. There it is f32, and
+  // borrows the gradient's memory between steps, so that no rank needs room for all the master weights. Once training
+  // has begun it is empty, until ShardedOptimizer::gather_exact().
   Tensor exact;
 };
 

@@ -2,10 +2,9 @@
 
 #include <fmt/ranges.h>
 
-#include <array>
-
 #include "engine/profile.h"
 #include "engine/trace.h"
+#include "kernels/backend.h"
 #include "kernels/profiler_range.h"
 
 namespace ringlet {
@@ -45,11 +44,9 @@ Op::Op(Context& cx, std::string name, std::vector<Tensor> inputs)
 Op::~Op() = default;
 
 void Op::expect(const Tensor& tensor, std::string_view role, std::string_view layout, std::optional<DType> type) const {
-  constexpr std::array kTypeNames{"f32", "bf16", "i32", "u8"};
-  if (!tensor) throw error("{} is an empty Tensor; a module's weights get their memory from Parameters", role);
+  if (!tensor) throw error("{} is an empty Tensor; give each layer its parent, and the network its Weights", role);
   if (const DType expected = type.value_or(cx_.backend().storage()); tensor.type() != expected) {
-    throw error("{} must be {}, not {}", role, kTypeNames[static_cast<int>(expected)],
-                kTypeNames[static_cast<int>(tensor.type())]);
+    throw error("{} must be {}, not {}", role, to_string(expected), to_string(tensor.type()));
   }
   if (!layout.empty() && tensor.shape().size() != layout.size()) {
     throw error("{} must be [{}], not {}", role, fmt::join(layout, ", "), to_string(tensor.shape()));

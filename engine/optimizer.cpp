@@ -1,4 +1,5 @@
 #include "engine/optimizer.h"
+#include "kernels/backend.h"
 
 namespace ringlet {
 

@@ -4,6 +4,7 @@
 
 #include "engine/context.h"
 #include "engine/recipe.h"
+#include "kernels/descriptors.h"
 
 namespace ringlet {
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/errors.h"
+#include "kernels/backend.h"
 #include "kernels/random.h"
 
 namespace ringlet {
@@ -15,6 +16,10 @@ int64_t room_for(const Parameter& parameter) {
 void initialize(const Parameter& parameter, uint32_t index, uint64_t seed) {
   assign(parameter, [&](int64_t first, const Shape& shape) {
     std::vector<float> values(element_count(shape));
+    if (!parameter.spec.values.empty()) {
+      std::copy_n(&parameter.spec.values[first], values.size(), values.begin());
+      return values;
+    }
     RandomWords words{};
     for (int64_t i = 0; i < std::ssize(values); ++i) {
       const int64_t element = first + i;
@@ -45,11 +50,11 @@ Parameters::Parameters(Context& cx, Module& module, Options options) {
     if (parameter->spec.trained) {
       const Span range{end - room_for(*parameter), end};
       end = range.begin;
-      value = weights_.part(range.begin, shape);
-      parameter->exact = exact_.part(range.begin, shape);
+      value = weights_.detached_part(range.begin, shape);
+      parameter->exact = exact_.detached_part(range.begin, shape);
       if (cx.training()) {
         value.gradient =
-            std::make_shared<Gradient>(Gradient{.shape = shape, .value = gradients_.part(range.begin, shape)});
+            std::make_shared<Gradient>(Gradient{.shape = shape, .value = gradients_.detached_part(range.begin, shape)});
         placed_.push_back({parameter, value.gradient, range});
       }
     } else {
@@ -92,7 +97,7 @@ void for_each_piece(const Tensor& tensor, const std::function<void(const Tensor&
   for (int64_t row = 0; row < rows; row += rows_at_once) {
     Shape shape = tensor.shape();
     shape[0] = std::min(rows_at_once, rows - row);
-    visit(tensor.part(row * row_stored, shape), row * row_elements);
+    visit(tensor.detached_part(row * row_stored, shape), row * row_elements);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "engine/module.h"
+#include "kernels/descriptors.h"
 
 namespace ringlet {
 

@@ -1,4 +1,5 @@
 #include "engine/pool.h"
+#include "kernels/backend.h"
 
 #include <utility>
 
@@ -10,6 +11,10 @@ Pool::~Pool() {
   }
   if (workspace_ != nullptr) backend_->release(workspace_);
 }
+
+DType Pool::storage() const { return backend_->storage(); }
+
+void* Pool::stream() const { return backend_->stream(); }
 
 std::shared_ptr<void> Pool::take(int64_t bytes) {
   if (bytes == 0) return nullptr;

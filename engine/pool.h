@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "kernels/backend.h"
+#include "kernels/devices.h"
 
 namespace ringlet {
 
@@ -19,6 +19,8 @@ class Pool : public std::enable_shared_from_this<Pool> {
   ~Pool();
 
   Backend& backend() const { return *backend_; }
+  DType storage() const;  // Of activations: f32 or bf16.
+  void* stream() const;   // The cudaStream_t of a GPU; null where the memory is the host's.
 
   // Uninitialised memory, which comes back when its last owner lets go. It keeps the pool alive.
   std::shared_ptr<void> take(int64_t bytes);

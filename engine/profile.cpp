@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <exception>
 
+#include "kernels/backend.h"
 #include "kernels/cpu/peak.h"
 
 namespace ringlet {

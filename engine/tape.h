@@ -34,13 +34,14 @@ class Backward {
 
   Pool& pool() const { return pool_; }
   Backend& backend() const { return pool_.backend(); }
+  void* stream() const { return pool_.stream(); }
 
   // The gradient of the op's output. Read-only.
   View output() const { return dy_.view(); }
 
   // Where the gradient of the op's input number `index` goes. The first to ask overwrites and later ones accumulate,
   // so fill slots in the order of asking.
-  Slot input(size_t index) const { return slot(index, backend().storage()); }
+  Slot input(size_t index) const { return slot(index, pool_.storage()); }
 
   // The same for an input that is a weight, a bias or a loss, whose gradient is f32 under any precision.
   Slot f32_input(size_t index) const { return slot(index, DType::f32); }
@@ -62,6 +63,8 @@ class Tape {
 
   // Runs and releases every closure. The gradient to start from must have been written.
   void replay(Pool& pool);
+
+  bool empty() const { return entries_.empty(); }
 
  private:
   struct Entry {

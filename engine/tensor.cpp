@@ -3,10 +3,12 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <functional>
 #include <numeric>
 
 #include "engine/errors.h"
+#include "kernels/backend.h"
 #include "kernels/bf16.h"
 
 namespace ringlet {
@@ -23,6 +25,8 @@ int64_t stored_count(const Shape& shape) {
 }
 
 std::string to_string(const Shape& shape) { return fmt::format("[{}]", fmt::join(shape, ", ")); }
+
+std::string to_string(DType type) { return std::array{"f32", "bf16", "i32", "u8"}[static_cast<int>(type)]; }
 
 std::vector<uint16_t> to_bf16(const std::vector<float>& values) {
   std::vector<uint16_t> rounded(values.size());
@@ -48,7 +52,7 @@ View Tensor::view() const {
   return {memory_.get(), type_, element_count(shape_) / cols, cols, pitch_of(cols)};
 }
 
-Tensor Tensor::part(int64_t first, Shape shape) const {
+Tensor Tensor::detached_part(int64_t first, Shape shape) const {
   if (first < 0 || first + stored_count(shape) > view().stored()) {
     throw bad_input("a part {} from element {} on does not fit in {}", to_string(shape), first, to_string(shape_));
   }
@@ -60,15 +64,17 @@ Tensor Tensor::part(int64_t first, Shape shape) const {
   return part;
 }
 
-void Tensor::require_bytes(size_t bytes) const {
+void Tensor::require_elements(DType type, size_t bytes) const {
+  if (type != type_)
+    throw bad_input("a tensor {} holds {}, not {}", to_string(shape_), to_string(type_), to_string(type));
   const int64_t expected = *this ? element_count(shape_) * size_of(type_) : 0;
   if (!*this || static_cast<int64_t>(bytes) != expected) {
     throw bad_input("a tensor {} holds {} bytes, not {}", to_string(shape_), expected, bytes);
   }
 }
 
-void Tensor::upload_bytes(std::span<const std::byte> bytes) const {
-  require_bytes(bytes.size());
+void Tensor::upload_bytes(DType type, std::span<const std::byte> bytes) const {
+  require_elements(type, bytes.size());
   const View to = view();
   if (to.pitch == to.cols) return backend_->upload(bytes.data(), to.data, to.bytes());
 
@@ -80,8 +86,8 @@ void Tensor::upload_bytes(std::span<const std::byte> bytes) const {
   backend_->upload(padded.data(), to.data, to.bytes());
 }
 
-void Tensor::download_bytes(std::span<std::byte> bytes) const {
-  require_bytes(bytes.size());
+void Tensor::download_bytes(DType type, std::span<std::byte> bytes) const {
+  require_elements(type, bytes.size());
   const View from = view();
   if (from.pitch == from.cols) return backend_->download(from.data, bytes.data(), from.bytes());
 

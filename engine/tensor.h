@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "engine/pool.h"
+#include "kernels/shapes.h"
 
 namespace ringlet {
 
@@ -16,6 +17,7 @@ using Shape = std::vector<int64_t>;
 int64_t element_count(const Shape& shape);
 int64_t stored_count(const Shape& shape);   // With the last dimension padded to its pitch.
 std::string to_string(const Shape& shape);  // "[32, 28, 28, 1]"
+std::string to_string(DType type);          // "f32"
 inline Shape shape_of(const Images& images) { return {images.n, images.h, images.w, images.c}; }
 
 std::vector<uint16_t> to_bf16(const std::vector<float>& values);
@@ -40,8 +42,8 @@ class Tensor {
   // A column for each index of the last dimension. Null for an empty Tensor, which is how kernels see "none".
   View view() const;
 
-  // A tensor over some of this one's memory, from a stored element on.
-  Tensor part(int64_t first, Shape shape) const;
+  // A tensor over some of this one's memory, from a stored element on. No gradient flows back through it.
+  Tensor detached_part(int64_t first, Shape shape) const;
 
   // Copy all elements, in row-major order and without padding. T is float (also for bf16), int32_t or uint8_t.
   template <class T>
@@ -49,7 +51,7 @@ class Tensor {
     if constexpr (std::is_same_v<T, float>) {
       if (type_ == DType::bf16) return upload(to_bf16(elements));
     }
-    upload_bytes(std::as_bytes(std::span(elements)));
+    upload_bytes(type_of<T>(), std::as_bytes(std::span(elements)));
   }
   template <class T = float>
   std::vector<T> download() const {
@@ -57,7 +59,7 @@ class Tensor {
       if (type_ == DType::bf16) return from_bf16(download<uint16_t>());
     }
     std::vector<T> elements(element_count(shape_));
-    download_bytes(std::as_writable_bytes(std::span(elements)));
+    download_bytes(type_of<T>(), std::as_writable_bytes(std::span(elements)));
     return elements;
   }
 
@@ -65,9 +67,23 @@ class Tensor {
   std::shared_ptr<Gradient> gradient;  // Null if no gradient is wanted. See tape.h.
 
  private:
-  void require_bytes(size_t bytes) const;
-  void upload_bytes(std::span<const std::byte> bytes) const;
-  void download_bytes(std::span<std::byte> bytes) const;
+  template <class T>
+  static constexpr DType type_of() {
+    if constexpr (std::is_same_v<T, float>)
+      return DType::f32;
+    else if constexpr (std::is_same_v<T, uint16_t>)
+      return DType::bf16;
+    else if constexpr (std::is_same_v<T, int32_t>)
+      return DType::i32;
+    else {
+      static_assert(std::is_same_v<T, uint8_t>, "a tensor holds float, int32_t or uint8_t");
+      return DType::u8;
+    }
+  }
+
+  void require_elements(DType type, size_t bytes) const;
+  void upload_bytes(DType type, std::span<const std::byte> bytes) const;
+  void download_bytes(DType type, std::span<std::byte> bytes) const;
 
   Shape shape_;
   DType type_ = DType::f32;

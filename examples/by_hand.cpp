@@ -20,7 +20,7 @@ void train(Job& job) {
 
   for (int64_t step = 1; step <= batches.steps_per_epoch(); ++step) {
     const Batch batch = batches.next();
-    cx.begin_step({.step = step, .first_sample = batch.first_sample, .samples = batch.samples, .learning_rate = 0.1F});
+    weights.begin_step(batch, /*learning_rate=*/0.1F);
     cx.backward(cross_entropy(cx, network(cx, batch.images), batch.labels));
     weights.update();
 

@@ -10,6 +10,7 @@
 
 #include "engine/tensor.h"
 #include "io/output_file.h"
+#include "kernels/descriptors.h"
 
 namespace ringlet {
 

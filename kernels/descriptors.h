@@ -3,37 +3,12 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <limits>
 
+#include "kernels/shapes.h"
+#include "kernels/step.h"
 #include "kernels/view.h"
 
 namespace ringlet {
-
-enum class Act { none, relu };
-
-// A height and a width. One number gives both.
-struct Extent {
-  int64_t h = 0;
-  int64_t w = 0;
-
-  constexpr Extent() = default;
-  constexpr Extent(int64_t side) : h(side), w(side) {}
-  constexpr Extent(int64_t height, int64_t width) : h(height), w(width) {}
-
-  constexpr int64_t area() const { return h * w; }
-  constexpr bool operator==(const Extent&) const = default;
-};
-
-// The shape of an NHWC batch. Its view has pixels() rows and c columns, at a pitch of pitch_of(c).
-struct Images {
-  int64_t n = 0;
-  int64_t h = 0;
-  int64_t w = 0;
-  int64_t c = 0;
-
-  constexpr int64_t pixels() const { return n * h * w; }
-  constexpr int64_t pixel(int64_t image, int64_t y, int64_t x) const { return (image * h + y) * w + x; }
-};
 
 // Positions [begin, end) along one axis.
 struct Span {
@@ -190,15 +165,6 @@ struct Adam {
   bool decoupled = false;
 };
 
-// What changes from step to step. Kernels read it from device memory, so that a step's launches never change.
-struct StepState {
-  uint64_t seed = 0;
-  int64_t step = 1;          // Counts from 1.
-  int64_t first_sample = 0;  // The place of this rank's first sample in the global batch.
-  int64_t samples = 0;       // Valid samples in the global batch: what a loss divides by.
-  float learning_rate = 0;
-};
-
 // What every optimizer kernel works on: ranges of equal length in the flat buffers.
 struct Update {
   View weights;
@@ -210,17 +176,6 @@ struct Update {
   View working;  // If set, also gets the new weights, rounded to bf16.
 };
 
-// Running sums in device memory that the loss kernel adds to, so that a step reads nothing back.
-struct Metrics {
-  double loss = 0;
-  int64_t correct = 0;
-  int64_t count = 0;
-  int64_t diverged_at = 0;  // The first step whose loss was not finite, or 0.
-};
-
-// The label of a row that only pads a batch. It adds nothing to losses, metrics or gradients.
-constexpr int32_t kNoLabel = -1;
-
 // loss = sum over labelled rows of -log softmax(logits)[label], divided by state->samples.
 // A row is correct if its label is the first of its largest logits.
 struct CrossEntropy {
@@ -228,9 +183,6 @@ struct CrossEntropy {
   View labels;  // i32, rows x 1.
   const StepState* state = nullptr;
 };
-
-// The target of a row that only pads a batch. Any NaN is, so test for it with isnan().
-constexpr float kNoTarget = std::numeric_limits<float>::quiet_NaN();
 
 // loss = sum over rows with a target of (output - target)^2, divided by state->samples. No row counts as correct.
 struct Mse {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/op.h"
+#include "kernels/descriptors.h"
 #include "ops/ops.h"
 
 namespace ringlet {

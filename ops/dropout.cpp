@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "engine/op.h"
+#include "kernels/backend.h"
 #include "ops/ops.h"
 
 namespace ringlet {

@@ -1,3 +1,4 @@
+#include "kernels/backend.h"
 #include "ops/checks.h"
 
 namespace ringlet {

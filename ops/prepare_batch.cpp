@@ -1,4 +1,5 @@
 #include "engine/op.h"
+#include "kernels/backend.h"
 #include "ops/ops.h"
 
 namespace ringlet {

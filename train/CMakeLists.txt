@@ -16,7 +16,7 @@ set_source_files_properties(flags.cpp program.cpp PROPERTIES COMPILE_OPTIONS -O0
 find_package(absl REQUIRED)  # For base64.
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(httplib CONFIG QUIET)  # conda-forge has this package, and Debian only a pkg-config file.
-if(NOT httplib_FOUND)
+if(NOT TARGET httplib::httplib)
   find_package(PkgConfig REQUIRED)
   pkg_check_modules(Httplib REQUIRED IMPORTED_TARGET cpp-httplib)
   add_library(httplib::httplib ALIAS PkgConfig::Httplib)

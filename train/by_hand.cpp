@@ -1,5 +1,7 @@
 #include "train/by_hand.h"
 
+#include <numeric>
+
 #include "dist/sharded_optimizer.h"
 #include "engine/errors.h"
 #include "io/data/load.h"
@@ -28,10 +30,17 @@ Context& Job::context() { return state_.cx; }
 Collectives& Job::collectives() { return *state_.collectives; }
 std::shared_ptr<Transport> Job::transport() { return state_.group; }
 std::vector<std::string> Job::gather(const std::string& mine) { return state_.group->gather_messages(mine); }
+
+double Job::sum(double mine) {
+  const std::vector<double> all = state_.group->gather(mine);
+  return std::accumulate(all.begin(), all.end(), 0.0);
+}
+
 Metrics Job::take_metrics(Context& cx) { return total(state_.group->gather(cx.take_metrics())); }
 
 int run_job(const std::string& program, const std::function<void(Job&)>& body, const JobOptions& options) {
   return run_mpi_group(program, [&](const std::shared_ptr<Group>& group) {
+    group->set_timeout(options.timeout);
     Job::State state(group, options);
     Job job(state);
     body(job);
@@ -73,29 +82,62 @@ Batch Batches::next() {
 }
 
 struct Weights::State {
-  Group& group;
+  Job& job;
   Module& network;
+  Options options;
   Parameters parameters;
   std::unique_ptr<ShardedOptimizer> optimizer;
+  int64_t updates = 0;
+  bool step_begun = false;
+
+  // Left to itself, it would begin to update during backward, which would surprise a loop that looks at the weights.
+  void start_optimizer() {
+    optimizer = std::make_unique<ShardedOptimizer>(job.context(), parameters, job.collectives(), options.optimizer);
+    optimizer->keep_accumulating(true);
+    updates = 0;
+  }
 };
 
-Weights::Weights(Job& job, Module& network, const Options& options)
-    : state_(new State{*job.state_.group, network, {job.context(), network, {options.seed, job.size()}}}) {
-  if (!options.init.empty()) state_->group.together([&] { load_weights(options.init, network); });
-  state_->optimizer =
-      std::make_unique<ShardedOptimizer>(job.context(), state_->parameters, job.collectives(), options.optimizer);
+Weights::Weights(Job& job, Module& network, const Options& options) {
+  for (const Parameter* parameter : network.parameters()) {
+    if (parameter->value.gradient && parameter->value.gradient->on_ready)
+      throw bad_input("Weights: this network already has them; to change their values, call load()");
+  }
+  state_.reset(new State{job, network, options, {job.context(), network, {options.seed, job.size()}}});
+  state_->start_optimizer();
 }
 
 Weights::~Weights() = default;
 
+void Weights::begin_step(const Batch& batch, float learning_rate) {
+  state_->job.context().begin_step({.seed = state_->options.seed,
+                                    .step = state_->updates + 1,
+                                    .first_sample = batch.first_sample,
+                                    .samples = batch.samples,
+                                    .learning_rate = learning_rate});
+  state_->step_begun = true;
+}
+
 void Weights::update() {
+  if (!std::exchange(state_->step_begun, false))
+    throw bad_input("update: each step must start with Weights::begin_step");
   state_->optimizer->step();
-  state_->group.note_progress();
+  ++state_->updates;
+  state_->job.state_.group->note_progress();
 }
 
 void Weights::save(const std::string& path) {
+  if (state_->step_begun) throw bad_input("save: a step is under way; call update() first");
   state_->optimizer->gather_exact();
-  state_->group.on_root([&] { save_weights(path, state_->network, {{"format", "pt"}}); });
+  state_->job.state_.group->on_root([&] { save_weights(path, state_->network, {{"format", "pt"}}); });
+}
+
+void Weights::load(const std::string& path) {
+  if (state_->step_begun) throw bad_input("load: a step is under way; call update() first");
+  state_->optimizer->gather_exact();
+  state_->job.state_.group->together([&] { load_weights(path, state_->network); });
+  state_->optimizer.reset();
+  state_->start_optimizer();
 }
 
 }  // namespace ringlet

@@ -1,5 +1,5 @@
 // The parts of a training loop that you write yourself. examples/by_hand.cpp puts them together.
-// All ranks make the same calls in the same order.
+// Every rank must make the same calls in the same order: none of them belongs under `if (job.rank() == 0)`.
 #pragma once
 
 #include <functional>
@@ -16,7 +16,8 @@ namespace ringlet {
 struct JobOptions {
   bool use_gpu = true;  // If every rank has one.
   CudaOptions cuda;
-  int threads = 0;  // For each rank; 0 shares the cores out.
+  int threads = 0;       // For each rank; 0 shares the cores out.
+  double timeout = 600;  // Seconds that a rank waits for another before the job fails; 0 waits for ever.
 };
 
 // This process's part in an MPI job. One that no launcher started is a job of one rank.
@@ -29,8 +30,10 @@ class Job {
   Collectives& collectives();              // The ring, on the context's memory and in order with its kernels.
   std::shared_ptr<Transport> transport();  // Between the ranks' host memories.
 
+  // Every rank must call these.
   std::vector<std::string> gather(const std::string& mine);  // Every rank's text, in rank order.
-  Metrics take_metrics(Context& cx);                         // Context::take_metrics(), summed over the ranks.
+  double sum(double mine);
+  Metrics take_metrics(Context& cx);  // Context::take_metrics(), summed over the ranks.
 
  private:
   friend class Batches;
@@ -50,8 +53,8 @@ int run_job(const std::string& program, const std::function<void(Job&)>& body, c
 struct Batch {
   Tensor images;             // [N, H, W, C], from 0 to 1.
   Tensor labels;             // i32 [N, 1]. N is always the same: rows that a short batch does not reach have kNoLabel.
-  int64_t first_sample = 0;  // These two are for Context::begin_step.
-  int64_t samples = 0;
+  int64_t first_sample = 0;  // Its place in the global batch.
+  int64_t samples = 0;       // In the global batch.
 };
 
 // Labelled images from any path that --data takes, epoch after epoch.
@@ -76,24 +79,28 @@ class Batches {
   std::unique_ptr<State> state_;
 };
 
-// Gives a network its weights, the same on every rank, and holds this rank's shard of their optimizer. From then on,
-// backward sends gradients round the ring as they are ready. The network must outlive this.
+// Gives a network its weights, the same on every rank, and holds this rank's shard of their optimizer. A network has
+// one of these, and must outlive it.
 class Weights {
  public:
   struct Options {
     OptimizerSettings optimizer;
-    uint64_t seed = 0;
-    std::string init;  // A safetensors file to start from, in place of random values.
+    uint64_t seed = 0;  // For the starting values, and for dropout.
   };
 
   Weights(Job& job, Module& network, const Options& options);
   ~Weights();
 
-  // Call once after each backward. Leaves every rank with the same new weights, and clears the gradients.
+  // Context::begin_step(), with the number of the next update.
+  void begin_step(const Batch& batch, float learning_rate);
+
+  // Each backward only adds to the gradients. This sends them round the ring, leaves every rank with the same new
+  // weights, and clears the gradients.
   void update();
 
-  // Rank 0 writes a PyTorch state_dict as safetensors. Call it between an update and the next backward.
+  // A PyTorch state_dict in a safetensors file. Every rank must call these, and not between backward and update().
   void save(const std::string& path);
+  void load(const std::string& path);  // The optimizer starts afresh.
 
  private:
   struct State;

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "engine/parameters.h"
+#include "kernels/backend.h"
 #include "ops/ops.h"
 
 namespace ringlet {
@@ -129,6 +130,8 @@ Tensor Feeder::inputs() const {
 }
 
 Tensor Feeder::loss(const Tensor& outputs) const {
+  if (const Shape needed{source_.n, problem_.outputs()}; outputs.shape() != needed)
+    throw bad_input("the network gives {}, but the data needs {}", to_string(outputs.shape()), to_string(needed));
   return problem_.is_regression() ? mse(cx_, outputs, answers_) : cross_entropy(cx_, outputs, answers_);
 }
 

@@ -1,5 +1,6 @@
 #include "train/learner.h"
 
+#include "kernels/backend.h"
 #include "kernels/profiler_range.h"
 #include "train/devices.h"
 

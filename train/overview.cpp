@@ -7,6 +7,7 @@
 
 #include "dist/mpi_library.h"
 #include "io/data/classes.h"
+#include "kernels/backend.h"
 #include "train/devices.h"
 #include "train/settings.h"
 #include "train/text.h"

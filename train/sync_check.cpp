@@ -5,6 +5,7 @@
 #include "engine/errors.h"
 #include "engine/parameters.h"
 #include "io/checksum.h"
+#include "kernels/backend.h"
 
 namespace ringlet {
 

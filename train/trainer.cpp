@@ -6,6 +6,7 @@
 
 #include "engine/errors.h"
 #include "io/model_file.h"
+#include "kernels/backend.h"
 #include "train/baseline.h"
 #include "train/checkpoint/file.h"
 #include "train/evaluator.h"

@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "kernels/carver.h"
 #include "kernels/cpu/threads.h"
 #include "kernels/descriptors.h"
 

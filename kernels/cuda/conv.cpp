@@ -2,6 +2,7 @@
 // pool is a kernel of its own.
 #include <algorithm>
 
+#include "kernels/carver.h"
 #include "kernels/cuda/first_layer/launch.h"
 #include "kernels/cuda/launch.h"
 

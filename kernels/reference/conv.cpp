@@ -1,3 +1,4 @@
+#include "kernels/carver.h"
 #include "kernels/reference/backend.h"
 #include "kernels/reference/formula.h"
 

@@ -2,6 +2,7 @@
 
 #include "dist/group.h"
 #include "dist/ring.h"
+#include "kernels/backend.h"
 #include "kernels/reference/backend.h"
 #include "labs/check.h"
 

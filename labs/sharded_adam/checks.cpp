@@ -5,6 +5,7 @@
 
 #include "dist/group.h"
 #include "dist/sharded_optimizer.h"
+#include "kernels/backend.h"
 #include "labs/check.h"
 
 namespace ringlet::lab {

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "kernels/carver.h"
 #include "tests/kernels/cases/compare.h"
 #include "tests/kernels/cases/staged_case.h"
 #include "tests/kernels/fixture.h"

@@ -14,7 +14,7 @@ void train_and_save(Job& job, const std::string& data, int64_t steps, const std:
   Weights weights(job, *network, {.optimizer = {.rule = Rule::sgd, .momentum = 0.9F}});
   for (int64_t step = 1; step <= steps; ++step) {
     const Batch batch = batches.next();
-    cx.begin_step({.step = step, .samples = batch.samples, .learning_rate = 0.01F});
+    weights.begin_step(batch, 0.01F);
     cx.backward(cross_entropy(cx, (*network)(cx, batch.images), batch.labels));
     weights.update();
   }
@@ -24,7 +24,8 @@ void train_and_save(Job& job, const std::string& data, int64_t steps, const std:
 void load_and_score(Job& job, const std::string& data, const std::string& file) {
   Batches batches(job, data, {.batch_size = kBatchSize, .held_out = true});
   const std::unique_ptr<Module> network = softmax_model().build(batches.problem());
-  const Weights weights(job, *network, {.init = file});
+  Weights weights(job, *network, {});
+  weights.load(file);
   Context cx = job.context().for_inference();
   for (int64_t step = 1; step <= batches.steps_per_epoch(); ++step) {
     const Batch batch = batches.next();
@@ -32,7 +33,8 @@ void load_and_score(Job& job, const std::string& data, const std::string& file) 
     cross_entropy(cx, (*network)(cx, batch.images), batch.labels);
   }
   const Metrics sums = job.take_metrics(cx);
-  if (job.rank() == 0) fmt::print("{} {} {}\n", sums.count, sums.loss / sums.count, sums.correct);
+  const double ranks = job.sum(1);
+  if (job.rank() == 0) fmt::print("{} {} {} {}\n", ranks, sums.count, sums.loss / sums.count, sums.correct);
 }
 
 }  // namespace

@@ -29,7 +29,8 @@ def test_the_loop_by_hand_learns_alike_on_one_rank_and_on_three():
 def test_a_loop_by_hand_gives_the_model_of_train_mnist(train, data, tmp_path, on_gpus):
     steps, saved = 9, tmp_path / "own.safetensors"  # Past the short batch, into the second epoch.
     under = gpusim(3) if on_gpus else ()
-    count, loss, correct = map(float, output(*under, *mpirun(3), BUILD / "own_loop", data, steps, saved).split())
+    ranks, count, loss, correct = map(float, output(*under, *mpirun(3), BUILD / "own_loop", data, steps, saved).split())
+    assert ranks == 3
 
     flags = ("--model", "softmax", *SGD, "--batch-size", 16, "--seed", 3)
     expected = train(*flags, "--max-steps", steps).summary["test"]
@@ -73,7 +74,7 @@ def test_an_own_network_is_exported_with_its_branch(data, tmp_path):
 
 
 def test_the_new_op_passes_its_gradient_check():
-    assert "finite differences on CPU" in output(EXAMPLES / "new_op")
+    assert "finite differences on the CPU" in output(EXAMPLES / "new_op")
 
 
 def test_the_new_op_passes_it_with_its_own_cuda_kernel():

@@ -33,7 +33,7 @@ def train_a_copy_of_the_example(tmp_path, *options):
         tmp_path / "run",
     )
     compiler = [f"-D{name}={cached(name)}" for name in ("CMAKE_CXX_COMPILER", "CMAKE_CXX_FLAGS")]
-    output("cmake", "-S", source, "-B", build, *compiler, *options)
+    output("cmake", "-S", source, "-B", build, "-G", cached("CMAKE_GENERATOR"), *compiler, *options)
     output("cmake", "--build", build, "--parallel", os.cpu_count(), timeout=2400)
     flags = ("--device", "cpu", "--data", write_digits(tmp_path / "data", train=1000, test=200), "--epochs", 4)
     return run([*mpirun(2), build / "own_network", "train", *flags, "--out", out], out).summary

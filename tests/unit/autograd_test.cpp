@@ -105,7 +105,32 @@ TEST_F(Autograd, ErrorsNameTheOpAndTheShapes) {
   EXPECT_THAT([&] { cross_entropy(cx, rows, labels_of(cx, {1})); }, fails_with("need labels [4, 1]"));
   EXPECT_THAT([&] { cross_entropy(cx, rows, labels_of(cx, {1, 2, 3, 4})); }, fails_with("begin_step"));
   EXPECT_THAT([&] { cx.backward(rows); }, fails_with("not on this context's tape"));
-  EXPECT_THAT([&] { OddNet()(cx, cx.zeros({1, 6, 6, 2})); }, fails_with("get their memory from Parameters"));
+  EXPECT_THAT([&] { OddNet()(cx, cx.zeros({1, 6, 6, 2})); }, fails_with("the network its Weights"));
+  EXPECT_THAT([&] { cross_entropy(cx, rows, labels_of(cx, {1, 2, 7, 4})); },
+              fails_with("label 7, but the logits have 7"));
+  EXPECT_THAT([&] { labels_of(cx, {1}).download(); }, fails_with("holds i32, not f32"));
+}
+
+TEST(Context, RefusesASecondLossOfAForwardPassThatHasBeenUsed) {
+  Context cx(make_reference_backend());
+  Tensor logits = cx.zeros({1, 3});
+  require_gradient(logits);
+  cx.begin_step({.samples = 1});
+  const Tensor first = cross_entropy(cx, logits, labels_of(cx, {1}));
+  const Tensor second = cross_entropy(cx, logits, labels_of(cx, {2}));
+  cx.backward(first);
+  EXPECT_THAT([&] { cx.backward(second); }, fails_with("add them first"));
+}
+
+TEST(Parameter, CanStartFromGivenValuesAndHasPyTorchsShapeInFiles) {
+  struct Net : OddNet {
+    Parameter mask{this, "mask", {.shape = {1, 1, 2, 3}, .values = {1, 2, 3, 4, 5, 6}}};
+  } net;
+  Context cx(make_reference_backend());
+  const Parameters parameters(cx, net, {});
+  EXPECT_THAT(net.mask.value.download(), testing::ElementsAre(1, 2, 3, 4, 5, 6));
+  EXPECT_EQ(net.mask.spec.file_shape, (Shape{1, 3, 1, 2}));
+  EXPECT_THAT([&] { Parameter(&net, "odd", {.shape = {3}, .values = {1}}); }, fails_with("needs 3 values, not 1"));
 }
 
 int64_t count_parameters(const Model& model, const Problem& problem) {

@@ -6,6 +6,7 @@
 #include "dist/sharded_optimizer.h"
 #include "dist/staged.h"
 #include "dist/verdict.h"
+#include "kernels/backend.h"
 #include "tests/unit/support.h"
 
 namespace ringlet {
@@ -27,7 +28,8 @@ void check_collectives(Collectives& collectives, const Context& cx, int64_t slic
 
   collectives.reduce_scatter(buffer.view());
   const int64_t first = collectives.rank() * slice;
-  EXPECT_EQ(buffer.part(first, {slice}).download(), std::vector(sums.begin() + first, sums.begin() + first + slice));
+  EXPECT_EQ(buffer.detached_part(first, {slice}).download(),
+            std::vector(sums.begin() + first, sums.begin() + first + slice));
   collectives.all_gather(buffer.view());
   EXPECT_EQ(buffer.download(), sums);
 }
@@ -160,7 +162,7 @@ Trained train_on(int ranks, const OptimizerSettings& settings, DType storage = D
       cx.begin_step({.seed = 5, .step = step, .first_sample = first, .samples = kBatch, .learning_rate = 0.01F});
       std::vector<int32_t> labels(rows, kNoLabel);
       for (int i = 0; i < count; ++i) labels[i] = static_cast<int32_t>(first + i + step) % 7;
-      const Tensor images = random_tensor(cx, {kBatch, 6, 6, 2}, step).part(first * kPixels, {rows, 6, 6, 2});
+      const Tensor images = random_tensor(cx, {kBatch, 6, 6, 2}, step).detached_part(first * kPixels, {rows, 6, 6, 2});
       if (transfers == Transfers::on_a_thread) optimizer.start_gather();
       cx.backward(cross_entropy(cx, net(cx, images), labels_of(cx, labels)));
       transfers == Transfers::on_a_thread ? optimizer.update() : optimizer.step();

@@ -1,5 +1,6 @@
 // Every op's backward pass against finite differences of its forward pass.
 #include "engine/gradient_check.h"
+#include "kernels/backend.h"
 #include "tests/unit/support.h"
 
 namespace ringlet {
@@ -101,6 +102,21 @@ TEST(GradientCheck, CatchesABackwardThatNeverAccumulates) {
 TEST(GradientCheck, CatchesAMissingGradient) {
   EXPECT_THAT(check_of_doubling([](const Backward&) {}), fails_with("gave input 0 no gradient"));
   EXPECT_THAT(check_of_doubling(nullptr), fails_with("give Op::finish a closure"));
+}
+
+TEST(GradientCheck, CatchesPaddingThatIsNotWritten) {
+  const auto copy_columns = [](Context& cx, Inputs in) {
+    const Tensor y = cx.empty(in[0].shape());
+    std::copy_n(in[0].view().row(), 10, y.view().row());
+    return y;
+  };
+  EXPECT_THAT([&] { check_gradient(make_reference_backend(), {{1, 10}}, copy_columns); },
+              fails_with("the output has nan in its padding"));
+}
+
+TEST(GradientCheck, AcceptsEitherSlopeAtAKink) {
+  const auto rectified = [](Context& cx, Inputs in) { return conv2d(cx, in[0], in[1], in[2], {.act = Act::relu}); };
+  EXPECT_NO_THROW(check_gradient(make_cpu_backend(1), {{2, 8, 8, 3}, {4, 3, 3, 3}, {4}}, rectified));
 }
 
 TEST(GradientCheck, RefusesAnInputThatIsNotUsed) {

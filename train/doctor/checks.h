@@ -7,6 +7,7 @@
 #include <string>
 
 #include "dist/placement.h"
+#include "kernels/backend.h"
 
 namespace ringlet {
 

@@ -7,6 +7,7 @@
 
 #include "dist/mpi_library.h"
 #include "engine/tensor.h"
+#include "kernels/backend.h"
 #include "train/doctor/checks.h"
 #include "train/doctor/system.h"
 #include "train/text.h"

@@ -1,4 +1,5 @@
 #include "train/doctor/workloads.h"
+#include "kernels/backend.h"
 
 #include <algorithm>
 #include <chrono>

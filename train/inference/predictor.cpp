@@ -6,6 +6,7 @@
 #include "engine/errors.h"
 #include "io/model_file.h"
 #include "io/onnx/export.h"
+#include "kernels/backend.h"
 #include "ops/ops.h"
 #include "train/devices.h"
 
@@ -59,7 +60,7 @@ Tensor Predictor::input_of(std::span<const Sample> batch) {
   Tensor input = cx_.empty(problem.input(std::ssize(batch)));
   for (int64_t i = 0; i < std::ssize(batch); ++i) {
     const auto& [image, numbers] = batch[i];
-    const Tensor place = input.part(i * stored_count(one), one);
+    const Tensor place = input.detached_part(i * stored_count(one), one);
     if (image.pixels.empty()) {
       place.upload(numbers);
       continue;

@@ -49,7 +49,7 @@ std::string filters(const Report& report, const Parameter& weight) {
   for (int64_t i = 0; i < std::min(count, kMostFilters); ++i) {
     html += fmt::format(R"(<div class="card"><img src="{}" alt="filter {}">{}</div>)"
                         "\n",
-                        png_data_url(picture_of(weight.value.part(i * stored_count(one), one))), i,
+                        png_data_url(picture_of(weight.value.detached_part(i * stored_count(one), one))), i,
                         one_per_class ? html::escaped(report.data.class_names[i]) : "");
   }
   const std::string caption = fmt::format(

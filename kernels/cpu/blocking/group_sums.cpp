@@ -1,4 +1,5 @@
 #include "kernels/cpu/blocking/group_sums.h"
+#include "kernels/carver.h"
 
 #include <algorithm>
 #include <bit>

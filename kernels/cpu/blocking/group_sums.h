@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernels/carver.h"
 #include "kernels/cpu/blocking/parts.h"
 #include "kernels/cpu/threads.h"
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernels/carver.h"
 #include "kernels/view.h"
 
 namespace ringlet::cpu {

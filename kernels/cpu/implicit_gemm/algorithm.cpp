@@ -1,5 +1,6 @@
 // The convolution for any shape: matrix products, with ReLU's gradient and the pool as steps of their own. What lies
 // between the steps is stored for one chunk of images at a time.
+#include "kernels/carver.h"
 #include "kernels/cpu/backend.h"
 #include "kernels/cpu/blocking/parts.h"
 #include "kernels/cpu/blocking/region.h"

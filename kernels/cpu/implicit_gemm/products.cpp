@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "kernels/carver.h"
 #include "kernels/cpu/blocking/group_sums.h"
 #include "kernels/cpu/blocking/region.h"
 #include "kernels/cpu/implicit_gemm/patches.h"

@@ -6,6 +6,7 @@
 // wide, since memory is fastest in long runs.
 #include <algorithm>
 
+#include "kernels/carver.h"
 #include "kernels/cpu/matmul/block.h"
 
 namespace ringlet::cpu {

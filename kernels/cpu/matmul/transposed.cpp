@@ -3,6 +3,7 @@
 // along their rows, and packs the rows of a. A task takes a few outputs, and then transposes its small part of c'.
 #include <algorithm>
 
+#include "kernels/carver.h"
 #include "kernels/cpu/matmul/block.h"
 
 namespace ringlet::cpu {

@@ -8,6 +8,7 @@
 // so one register tile serves both passes, with the two tables exchanged.
 #include <algorithm>
 
+#include "kernels/carver.h"
 #include "kernels/cpu/blocking/group_sums.h"
 #include "kernels/cpu/blocking/repeated.h"
 #include "kernels/cpu/narrow/bands.h"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/carver.h"
 #include "kernels/cpu/blocking/parts.h"
 #include "kernels/cpu/blocking/region.h"
 #include "kernels/cpu/narrow/product.h"

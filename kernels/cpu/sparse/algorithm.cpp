@@ -5,6 +5,7 @@
 // Either sum stays in registers, as vectors of channels, and its terms come from a piece of x or of w in the L1 cache.
 #include <algorithm>
 
+#include "kernels/carver.h"
 #include "kernels/cpu/blocking/group_sums.h"
 #include "kernels/cpu/blocking/repeated.h"
 #include "kernels/cpu/sparse/blocks.h"

@@ -11,6 +11,7 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/sparse/winner_lists.cpp"
 #include <hwy/foreach_target.h>
 
+#include "kernels/carver.h"
 #include "kernels/cpu/simd.h"
 
 HWY_BEFORE_NAMESPACE();

@@ -4,6 +4,7 @@
 
 #include <span>
 
+#include "kernels/carver.h"
 #include "kernels/cpu/blocking/region.h"
 
 namespace ringlet::cpu::sparse {

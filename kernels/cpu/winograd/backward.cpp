@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "kernels/carver.h"
 #include "kernels/cpu/backend.h"
 #include "kernels/cpu/blocking/region.h"
 #include "kernels/cpu/blocking/repeated.h"

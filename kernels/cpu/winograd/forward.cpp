@@ -1,6 +1,7 @@
 // The forward pass: filters to points once, then block by block the input's transform, the products and the output.
 #include <algorithm>
 
+#include "kernels/carver.h"
 #include "kernels/cpu/backend.h"
 #include "kernels/cpu/blocking/region.h"
 #include "kernels/cpu/blocking/repeated.h"

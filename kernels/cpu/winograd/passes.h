@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "kernels/carver.h"
 #include "kernels/cpu/blocking/parts.h"
 #include "kernels/cpu/threads.h"
 #include "kernels/cpu/winograd/stages.h"

@@ -6,6 +6,7 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/winograd/products.cpp"
 #include <hwy/foreach_target.h>
 
+#include "kernels/carver.h"
 #include "kernels/cpu/simd.h"
 
 HWY_BEFORE_NAMESPACE();

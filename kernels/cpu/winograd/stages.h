@@ -8,6 +8,7 @@
 // For each point of a tile, each of those sums is a matrix product. Every stage here runs on the calling thread.
 #pragma once
 
+#include "kernels/carver.h"
 #include "kernels/cpu/blocking/caches.h"
 #include "kernels/cpu/winograd/tiling.h"
 

@@ -1,5 +1,6 @@
 // Writes the patches out and calls matmul, which brings all of the other ladder's ideas at once.
 // The price is memory and its traffic: a 5 x 5 window stores every input 25 times.
+#include "kernels/carver.h"
 #include "kernels/cuda/ladder/patches.cuh"
 
 namespace ringlet::cuda::ladder {

@@ -13,7 +13,6 @@ constexpr Type kB16{Type::bits, 2};
 constexpr Type kB32{Type::bits, 4};
 constexpr Type kB64{Type::bits, 8};
 constexpr Type kF32{Type::floating, 4};
-constexpr Type kF64{Type::floating, 8};
 
 class Decoder {
  public:
