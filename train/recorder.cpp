@@ -16,9 +16,9 @@ Recorder::Recorder(const Run& run, const Replica& replica)
   const Trace trace = trace_of(replica.cx, *replica.network, run.plan.problem);
   layers_ = describe_network(trace, network_, run.flags.model);
   folder_.open(run.flags, run.identity, run.plan, run.placement, ranks);
-  board_ = std::make_unique<Board>(folder_.events_path(), run.plan.epochs.start.step + 1);
-  board_->log_graph(trace);
-  board_->log_samples(data_);
+  tensorboard_ = std::make_unique<TensorBoardLog>(folder_.events_path(), run.plan.epochs.start.step + 1);
+  tensorboard_->log_graph(trace);
+  tensorboard_->log_samples(data_);
 
   say(describe_data(data_, run.plan) + layers_ +
       describe_machine(replica.cx.backend(), run.placement, run.flags, ranks) + describe_plan(run.plan, ranks) +
@@ -27,7 +27,7 @@ Recorder::Recorder(const Run& run, const Replica& replica)
 
 void Recorder::progress(const Progress& progress) {
   folder_.log_progress(progress);
-  board_->log_progress(progress);
+  tensorboard_->log_progress(progress);
   console_.print_progress(progress);
 }
 
@@ -35,7 +35,7 @@ void Recorder::score(int64_t step, const std::string& split, const Score& score,
   console_.print_score(step, split, score, baseline);
   if (split == "train" || folder_.had_score(step, split)) return;  // The train lines are those of the steps.
   folder_.log_score(step, split, score);
-  board_->log_score(step, split, score);
+  tensorboard_->log_score(step, split, score);
 }
 
 void Recorder::summary(const Outcome& outcome) {

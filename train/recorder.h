@@ -2,11 +2,11 @@
 
 #include <mutex>
 
-#include "train/board.h"
 #include "train/console.h"
 #include "train/learner.h"
 #include "train/prediction.h"
 #include "train/run.h"
+#include "train/tensorboard.h"
 
 namespace ringlet {
 
@@ -25,7 +25,7 @@ class Recorder {
 
   void say(const std::string& text) { console_.print(text); }
   void progress(const Progress& progress);
-  void weights(int64_t step) { board_->log_weights(step, network_); }
+  void weights(int64_t step) { tensorboard_->log_weights(step, network_); }
 
   void score(int64_t step, const std::string& split, const Score& score, const std::optional<Score>& baseline);
   void summary(const Outcome& outcome);
@@ -40,7 +40,7 @@ class Recorder {
   const Data& data_;
   const Module& network_;
   Console console_;
-  std::unique_ptr<Board> board_;
+  std::unique_ptr<TensorBoardLog> tensorboard_;
   std::string layers_;
   std::mutex summary_mutex_;
   Outcome last_summary_;

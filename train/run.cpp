@@ -30,7 +30,7 @@ Run::Run(const std::shared_ptr<Group>& ranks, const Model& model, Flags given)
   group->on_root([&] {
     identity = {settings_text(flags, plan), training_fingerprint(data)};
     folder = std::make_unique<RunFolder>(flags);
-    resumption = examine(*folder, identity, plan);
+    resumption = find_resumption(*folder, identity, plan);
   });
   if (const std::string text = group->broadcast(resumption.state ? to_text(*resumption.state) : ""); !text.empty()) {
     const RunState& state = resumption.state.emplace(state_from(text));

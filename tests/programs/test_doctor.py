@@ -144,6 +144,17 @@ def test_under_mpirun_the_ranks_are_placed_and_sum_over_a_ring():
     assert visit.expect("ok", "over MPI is correct")["figures"]["all-reduce ms"] > 0
 
 
+def test_each_host_is_examined_by_one_of_its_ranks():
+    far = ["unshare", "--uts", "sh", "-ec", 'echo far > /proc/sys/kernel/hostname; exec "$@"', "sh"]
+    if not shutil.which("unshare") or run([*far, "true"], None).status != 0:
+        pytest.skip("host names cannot be set here")
+    near = [BUILD / "ringlet", "doctor", "--json", "--device", "cpu", "--only", "cpu,ranks"]
+    visit = Visit("cpu", "ranks", under=[*mpirun(1), *near, ":", "-np", 2, *far])
+    assert [finding["host"] for finding in visit.all("of memory")] == [os.uname().nodename, "far"]
+    visit.expect("ok", "3 ranks on 2 hosts")
+    visit.expect("ok", "on far, rank 1 has")
+
+
 def test_ranks_of_another_launcher_are_found_to_run_alone(train):
     first, second = ({"PMI_RANK": rank, "PMI_SIZE": "2"} for rank in "01")
     Visit("ranks", env=first).expect("problem", "2 ranks were started, but each runs alone", "use the mpirun")
@@ -156,6 +167,7 @@ def test_ranks_of_another_launcher_are_found_to_run_alone(train):
 @pytest.mark.skipif(Path("/dev/nvidiactl").exists(), reason="this machine has a GPU")
 def test_no_gpu_is_no_problem_but_an_idle_one_is():
     Visit("gpu", device="auto", under=with_card("0x8086")).expect("ok", "there is no NVIDIA GPU")
+    Visit("gpu", device="cuda", under=with_card("0x8086")).expect("problem", "--device cuda needs a GPU")
     has_cuda = "RINGLET_CUDA:BOOL=ON" in (BUILD / "CMakeCache.txt").read_text()
     visit = Visit("gpu", device="auto", under=with_card())
     visit.expect("problem", "1 NVIDIA GPU will stay idle", "driver" if has_cuda else "-DRINGLET_CUDA=ON")

@@ -1,4 +1,4 @@
-"""`ringlet eval`, `predict` and `export`, and what all commands have in common."""
+"""`ringlet eval`, `predict` and `export`."""
 
 import base64
 import csv
@@ -30,8 +30,6 @@ from saved import (
 )
 from test_cuda import gpusim
 
-COMMANDS = ["eval", "predict", "export", "register", "list", "serve", "doctor"]
-
 
 def score(model, data, *flags):
     (result,) = json_lines("eval", model, "--data", data, "--json", "--device", "cpu", *flags)
@@ -44,22 +42,6 @@ def cnn(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cnn")
     flags = ("--max-steps", 60, "--batch-size", 32, "--image-size", 16, "--val-split", 37, "--seed", 5, "--lr", 0.003)
     return trained(folder / "run", "cnn", write_digits(folder / "data", train=300, test=50), *flags)
-
-
-@pytest.mark.parametrize("command", COMMANDS)
-def test_every_command_has_help_with_an_example_and_refuses_unknown_flags(command):
-    text = output(command, "--help")
-    assert f"Example:\n  ringlet {command}" in text
-    assert output("help", command) == text
-    assert f"  {command} " in output("help")
-    ringlet(command, "--frobnicate").assert_refused(f"ringlet {command}: ", "--help")
-
-
-def test_the_version_is_printed():
-    version = output("--version")
-    assert version.startswith("Ringlet 0.")
-    assert [output(command, "--version") for command in ("train", "eval")] == [version] * 2
-    assert run([BUILD / "train_mnist", "--version"], None).stdout == version
 
 
 def test_a_released_run_still_gets_the_score_that_it_recorded():

@@ -3,7 +3,8 @@
 import re
 
 import pytest
-from jobs import BUILD, ROOT, run
+from jobs import BUILD, ROOT, mpirun, run
+from saved import output, ringlet
 
 PAGE = ROOT / "docs" / "reference.md"
 SECTION = re.compile(r"^### ((?:ringlet|gpusim).*)\n\n```text\n((?s:.*?))^```$", re.MULTILINE)
@@ -43,6 +44,26 @@ def test_train_mnist_has_the_same_flags_and_its_own_defaults():
     assert text.partition("Images:")[2].partition("Example:")[0] in PRINTED["ringlet train"]
     assert "Default: cnn" in " ".join(text.split())
     assert text.endswith("Example:\n  mpirun -np 8 train_mnist --epochs 2 --out runs/first\n")
+
+
+@pytest.mark.parametrize("command", ["eval", "predict", "export", "register", "list", "serve", "doctor"])
+def test_every_command_has_help_with_an_example_and_refuses_unknown_flags(command):
+    text = output(command, "--help")
+    assert f"Example:\n  ringlet {command}" in text
+    assert output("help", command) == text
+    assert f"  {command} " in output("help")
+    ringlet(command, "--frobnicate").assert_refused(f"ringlet {command}: ", "--help")
+
+
+def test_the_version_is_printed():
+    version = output("--version")
+    assert version.startswith("Ringlet 0.")
+    assert [output(command, "--version") for command in ("train", "eval")] == [version] * 2
+    assert run([BUILD / "train_mnist", "--version"], None).stdout == version
+
+
+def test_under_mpirun_doctors_help_is_printed_once():
+    assert run([*mpirun(2), BUILD / "ringlet", "doctor", "--help"], None).stdout == PRINTED["ringlet doctor"]
 
 
 if __name__ == "__main__":

@@ -83,10 +83,3 @@ def test_init_goes_on_from_a_saved_model(train):
     first = train("--max-steps", 2)
     second = train("--max-steps", 1, "--lr", 0, "--seed", 9, "--init", first.out / "model.safetensors", ranks=2)
     assert second.model == first.model
-
-
-@pytest.mark.parametrize("command", [["train_mnist"], ["ringlet"], ["ringlet", "train"]])
-def test_help_has_an_example(command):
-    job = run([BUILD / command[0], *command[1:], "--help"], None)
-    assert job.status == 0
-    assert "Example:" in job.stdout

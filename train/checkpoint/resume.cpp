@@ -38,7 +38,7 @@ void require_same_run(const std::string& holder, const Identity& earlier, const 
 
 }  // namespace
 
-Resumption examine(const RunFolder& folder, const Identity& identity, const Plan& plan) {
+Resumption find_resumption(const RunFolder& folder, const Identity& identity, const Plan& plan) {
   const auto [state, damage] = folder.checkpoints().newest_sound();
   Resumption resumption{state};
   for (const std::string& warning : damage) resumption.warnings.push_back(warning + "; using an earlier checkpoint");

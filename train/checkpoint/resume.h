@@ -14,7 +14,7 @@ struct Resumption {
 };
 
 // On rank 0. Refuses what another model, data set or optimizer left there, and changes nothing.
-Resumption examine(const RunFolder& folder, const Identity& identity, const Plan& plan);
+Resumption find_resumption(const RunFolder& folder, const Identity& identity, const Plan& plan);
 
 // The steps of the run that finished in this folder, if that is at least as many as are planned.
 std::optional<int64_t> finished_steps(const RunFolder& folder, const Plan& plan);

@@ -61,15 +61,20 @@ void examine_host(const Arguments& arguments, int threads, bool in_job, const Re
   check("mpi", check_shared_memory);
   check("cpu", check_cpu);
   if (!in_job) check("cpu", check_cpu_share);
-  if (with_gpus) check("gpu", check_gpus);
+  if (with_gpus) check("gpu", [&](const Tell& tell) { check_gpus(arguments.device == "cuda", tell); });
   check("files", check_files);
   check("kernels", [&](const Tell& tell) { check_cpu_kernels(threads, tell); });
   if (with_gpus) check("kernels", check_gpu_kernels);
 }
 
+// A GPU that was asked for and is missing is a finding, not a refusal.
+DeviceChoice device_to_try(const Arguments& arguments) {
+  return arguments.device == "cpu" ? DeviceChoice::cpu : DeviceChoice::automatic;
+}
+
 // The first rank of each host examines it.
 void examine_job(const std::shared_ptr<Group>& group, const Arguments& arguments, int launched, const Record& record) {
-  const Placement placement = place(*group, device_choice(arguments.device), arguments.threads);
+  const Placement placement = place(*group, device_to_try(arguments), arguments.threads);
   const std::vector<std::string> hosts = group->gather_messages(host_name());
   const std::string& host = hosts[group->rank()];
   const bool one_host = std::ranges::count(hosts, host) == group->size();
@@ -110,7 +115,7 @@ void doctor_command(const Arguments& arguments, const std::vector<Model>& /*mode
     if (run_mpi_group("doctor", examine) != 0)
       about("ranks", record)({Level::problem, "the ranks ended with an error", "see its message, on stderr"});
   } else {
-    examine_host(arguments, place_alone(device_choice(arguments.device), arguments.threads).threads, false, record);
+    examine_host(arguments, place_alone(DeviceChoice::cpu, arguments.threads).threads, false, record);
     if (!arguments.topics.empty() && is_wanted(arguments, "ranks"))
       about("ranks", record)({Level::note, "this is one process", "start it as `mpirun -np N ringlet doctor`"});
   }

@@ -45,6 +45,8 @@ bool is_spare_rank() {
   return rank != nullptr && std::string_view(rank) != "0";
 }
 
+bool asks_only_for_text(const std::string& flag) { return flag == "--help" || flag == "-h" || flag == "--version"; }
+
 }  // namespace
 
 int ringlet_main(const std::string& program, const std::vector<Model>& models,
@@ -55,8 +57,7 @@ int ringlet_main(const std::string& program, const std::vector<Model>& models,
   if (name == "train") return train_main(trainer, rest);
   if (name == "help" && !rest.empty() && rest.front() != "help")
     return ringlet_main(program, models, {rest.front(), "--help"});
-  const bool asks_for_help = std::ranges::count(rest, "--help") + std::ranges::count(rest, "-h") > 0;
-  if (is_spare_rank() && (name != "doctor" || asks_for_help)) return 0;
+  if (is_spare_rank() && (name != "doctor" || std::ranges::any_of(rest, asks_only_for_text))) return 0;
 
   const auto* const command = std::ranges::find(kCommands, name, &Command::name);
   const std::string speaker = command == kCommands.end() ? program : program + " " + name;

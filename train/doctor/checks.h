@@ -32,7 +32,7 @@ void check_mpirun(const Tell& tell);  // Starts two ranks of this program, so it
 void check_shared_memory(const Tell& tell);
 void check_cpu(const Tell& tell);
 void check_cpu_share(const Tell& tell);  // Of a lone process. In a job, check_placement() does that.
-void check_gpus(const Tell& tell);
+void check_gpus(bool required, const Tell& tell);
 void check_files(const Tell& tell);
 void check_cpu_kernels(int threads, const Tell& tell);
 void check_gpu_kernels(const Tell& tell);

@@ -65,9 +65,15 @@ Finding judge_nccl() {
 
 }  // namespace
 
-void check_gpus(const Tell& tell) {
+void check_gpus(bool required, const Tell& tell) {
   const GpuSearch search = find_gpus();
-  if (search.gpus.empty()) return tell(explain_no_gpu(search.why_none));
+  if (search.gpus.empty()) {
+    const Finding finding = explain_no_gpu(search.why_none);
+    tell(finding);
+    if (required && finding.level != Level::problem)
+      tell({Level::problem, "--device cuda needs a GPU", "move to a machine with one, or use --device auto"});
+    return;
+  }
 
   for (size_t index = 0; index < search.gpus.size(); ++index) {
     const Gpu& gpu = search.gpus[index];

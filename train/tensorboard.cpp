@@ -1,4 +1,4 @@
-#include "train/board.h"
+#include "train/tensorboard.h"
 
 #include <algorithm>
 
@@ -34,7 +34,7 @@ Image mosaic(const std::vector<Image>& tiles) {
 
 }  // namespace
 
-void Board::log_samples(const Data& data) {
+void TensorBoardLog::log_samples(const Data& data) {
   if (data.table || data.train.empty()) return;
   std::vector<Image> tiles;
   for (const int64_t row : evenly_spaced(data.train.rows, kSampleRows * kSampleColumns)) {
@@ -43,7 +43,7 @@ void Board::log_samples(const Data& data) {
   events_.add_image(first_step_, "samples", mosaic(tiles));
 }
 
-void Board::log_progress(const Progress& progress) {
+void TensorBoardLog::log_progress(const Progress& progress) {
   std::map<std::string, double> scalars = scalars_of(progress.score, "train");
   scalars["learning_rate"] = progress.learning_rate;
   scalars["gradient_norm"] = progress.gradient_norm;
@@ -51,11 +51,11 @@ void Board::log_progress(const Progress& progress) {
   events_.add_scalars(progress.step, scalars);
 }
 
-void Board::log_score(int64_t step, const std::string& split, const Score& score) {
+void TensorBoardLog::log_score(int64_t step, const std::string& split, const Score& score) {
   events_.add_scalars(step, scalars_of(score, split));
 }
 
-void Board::log_weights(int64_t step, const Module& network) {
+void TensorBoardLog::log_weights(int64_t step, const Module& network) {
   for (const Parameter* parameter : network.parameters()) {
     Histogram histogram;
     for_each_piece(parameter->value, [&](const Tensor& piece, int64_t /*first*/) { histogram.add(piece.download()); });

@@ -11,10 +11,10 @@
 namespace ringlet {
 
 // What a run shows in TensorBoard, as it goes. Only rank 0 has one.
-class Board {
+class TensorBoardLog {
  public:
   // What earlier starts of the run logged from `first_step` on is withdrawn.
-  Board(const std::filesystem::path& folder, int64_t first_step)
+  TensorBoardLog(const std::filesystem::path& folder, int64_t first_step)
       : events_(folder, first_step), first_step_(first_step) {}
 
   void log_graph(const Trace& trace) { events_.add_graph(trace); }
