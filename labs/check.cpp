@@ -84,6 +84,9 @@ int main(int argc, char** argv) {
     const ringlet::lab::Checks checks = ringlet::lab::checks();
     ringlet::lab::require(argc == 2 && checks.contains(argv[1]), "give the name of one check in lab.json");
     checks.at(argv[1])();
+  } catch (const std::bad_function_call&) {
+    std::fputs("an empty std::function was called, such as a hook that is not set\n", stderr);
+    return 1;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());
     return 1;

@@ -1,6 +1,7 @@
 """Generates labs from the marked regions of Ringlet's source. Each is a folder that needs nothing of the checkout."""
 
 import argparse
+import hashlib
 import json
 import re
 import shutil
@@ -71,6 +72,9 @@ def generate(name: str, folder: Path, solution: bool, gpusim: Path) -> None:
         if name not in (region["lab"] for region in REGION.finditer(sources[path])):
             raise GenerationError(f'{path} has no region from "// lab: {name}" to "// end of lab"')
     texts = {path: cut_regions(text, name, solution) for path, text in sources.items()}
+    lab["checksums"] = {
+        path: hashlib.sha256(text.encode()).hexdigest() for path, text in texts.items() if path not in lab["edit"]
+    }
     texts["lab.json"] = json.dumps(lab, indent=2) + "\n"
 
     for path, text in texts.items():

@@ -107,7 +107,11 @@ class Builder:
     def compile(self, arguments: Command, cwd: Path) -> None:
         outcome = run([*self.compiler, *arguments], cwd, COMPILE_SECONDS)
         if outcome.status != 0:
-            raise BuildError(excerpt(outcome.output.splitlines()[:LINES_SHOWN]) or "the compiler did not finish")
+            lines = outcome.output.splitlines()
+            if len(lines) > LINES_SHOWN:
+                (BUILD / "compile.log").write_text(outcome.output)
+                lines[LINES_SHOWN:] = ["... all of it is in build/compile.log"]
+            raise BuildError(excerpt(lines) or "the compiler did not finish")
 
     def given_object(self, work: Path) -> Path:
         """All that the student does not edit, compiled as one unit and kept until any of it changes."""
@@ -205,18 +209,29 @@ def over_limit(report: Path, limits: dict[str, int]) -> str | None:
     return None
 
 
-def run_check(check: Json, program: Path, gpusim: Path | None, seconds: float) -> Json:
+def run_check(check: Json, program: Path, gpusim: Path | None, seconds: float, all_passed_so_far: bool) -> Json:
     report = program.with_name("report.json")
     simulator: Command = [gpusim, "--report-json", report, "--"] if gpusim else []
     outcome = run([*simulator, program, check["name"]], program.parent, seconds, limit_resources)
     problem = why_failed(outcome, seconds)
     if problem is None and "at_most" in check:
         problem = over_limit(report, check["at_most"])
-    elif problem is not None and "at_most" in check:
-        check = {**check, "hint": "Pass the other checks first: only a correct run is measured."}
+    elif problem is not None and ("at_most" in check or not all_passed_so_far):
+        check = {**check, "hint": "Mend the checks above first: this may have the same cause."}
     message = f"{problem}\nHint: {check['hint']}" if problem else ""
     print(f"FAIL  {check['name']}\n{textwrap.indent(message, ' ' * 6)}" if problem else f"ok    {check['name']}")
     return {"name": check["name"], "passed": problem is None, "message": message}
+
+
+def warning_of_changes(lab: Json) -> str:
+    changed = [
+        path
+        for path, checksum in lab["checksums"].items()
+        if hashlib.sha256((FOLDER / path).read_text().encode()).hexdigest() != checksum
+    ]
+    if not changed:
+        return ""
+    return f"Warning: you changed {', '.join(changed)}, but will hand in only {' and '.join(lab['edit'])}.\n"
 
 
 def grade(lab: Json, arguments: argparse.Namespace, work: Path) -> Json:
@@ -229,10 +244,12 @@ def grade(lab: Json, arguments: argparse.Namespace, work: Path) -> Json:
     except BuildError as error:
         checks = [{"name": check["name"], "passed": False, "message": "not run"} for check in lab["checks"]]
         return result_of(lab, checks, f"The code does not compile:\n{error}\n")
-    checks = [run_check(check, program, gpusim, arguments.timeout) for check in lab["checks"]]
+    checks = []
+    for check in lab["checks"]:
+        checks.append(run_check(check, program, gpusim, arguments.timeout, all(done["passed"] for done in checks)))
     if not arguments.submission:
         program.replace(BUILD / program.name)  # For a debugger.
-    return result_of(lab, checks)
+    return result_of(lab, checks, warning_of_changes(lab))
 
 
 def result_of(lab: Json, checks: list[Json], preface: str = "") -> Json:
@@ -258,6 +275,8 @@ def main() -> int:
     try:
         if not (FOLDER / "lab.json").exists():
             raise SetupError("run the copy in a lab's folder; labs/generate.py makes one")
+        if arguments.result.suffix != ".json" or arguments.result.resolve() == FOLDER / "lab.json":
+            raise SetupError(f"--result would replace {arguments.result}; name a .json file of its own")
         arguments.result.unlink(missing_ok=True)
         BUILD.mkdir(exist_ok=True)
         with tempfile.TemporaryDirectory(dir=BUILD) as work:

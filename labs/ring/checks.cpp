@@ -132,7 +132,10 @@ Checks checks() {
           {"all_gather", [] { on_rings({2, 4}, all_gather); }},
           {"any_size", [] { on_rings({1, 3, 5, 6, 7}, all_reduce); }},
           {"traffic", [] { on_rings({4, 1}, count_traffic); }},
-          {"late_sums", [] { on_rings({3}, all_reduce, true); }}};
+          {"late_sums", [] {
+             on_rings({3}, all_reduce, true);
+             on_rings({3}, reduce_scatter, true);
+           }}};
 }
 
 }  // namespace ringlet::lab

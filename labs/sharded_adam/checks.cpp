@@ -27,8 +27,10 @@ struct Unsharded {
     ++state.step;
     squared_norm = 0;
     for (int64_t i = 0; i < gradients.size(); ++i) squared_norm += gradients[i] * gradients[i];
-    const Update update{weights.view(), gradients.view(), &state, max_norm > 0 ? &squared_norm : nullptr, max_norm};
-    make_reference_backend()->adam(adam, update, m.view(), v.view());
+    // Clipped here, so that an Adam that ignores the norm does not agree with itself.
+    const double scale = max_norm > 0 ? std::min(1.0, max_norm / (std::sqrt(double{squared_norm}) + 1e-6)) : 1;
+    for (int64_t i = 0; i < gradients.size(); ++i) gradients[i] *= scale;
+    make_reference_backend()->adam(adam, {weights.view(), gradients.view(), &state}, m.view(), v.view());
   }
 };
 

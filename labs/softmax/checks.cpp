@@ -134,7 +134,10 @@ void check_measured_batch() { check_both_passes({{16, 1024}}); }
 
 Checks checks() {
   return {{"loss", [] { Trial({64, 16}).check_loss(); }},
-          {"accuracy", [] { Trial({64, 64}).check_accuracy(); }},
+          {"accuracy",
+           [] {
+             for (const int64_t classes : {64, 10, 301}) Trial({64, classes}).check_accuracy();
+           }},
           {"gradient", [] { Trial({64, 16}).check_gradient(); }},
           {"large_logits", [] { check_both_passes({{64, 16, 1000}, {64, 16, -1000}}); }},
           {"awkward_sizes", [] { check_both_passes({{1, 10}, {70, 3}, {5, 1}, {133, 10}, {19, 110}, {9, 301}}); }},

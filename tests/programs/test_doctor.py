@@ -198,6 +198,11 @@ def test_every_gpu_is_checked_in_each_mode_that_it_has(arch, gpus, modes):
     assert visit.all("NCCL 2.") != []
 
 
+def test_a_ring_on_the_cpu_does_not_pass_for_one_on_gpus():
+    visit = Visit("ranks", device="cuda", under=mpirun(2), env={"CUDA_VISIBLE_DEVICES": ""})
+    visit.expect("problem", "--device cuda needs a GPU for every rank", "--only gpu")
+
+
 def test_kernels_that_write_nothing_fail_both_the_comparison_and_the_ring(tmp_path):
     under = [*gpusim(2, "sm_75"), *mpirun(2)]
     launches = ("cudaLaunchKernel", "__cudaLaunchKernel", "cudaLaunchKernelExC")

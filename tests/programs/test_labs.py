@@ -154,11 +154,17 @@ MISTAKES = [
     mistake("ring", "takes a turn too many", {"turn < size() - 1": "turn < size()"},
             "traffic", "expected 6, got 7", slow),
     mistake("ring", "does not wait for the sums", {"  wait_for_sums();": ""}, "late_sums", "of 3, buffer[", slow),
+    mistake("ring", "waits for the sums only before gathering",
+            {"  wait_for_sums();\n}": "}", "all_gather(View buffer) {": "all_gather(View buffer) { wait_for_sums();"},
+            "late_sums", "of 3, buffer[", slow),
     mistake("ring", "has a negative neighbour", {"rank() + size() - 1": "rank() - 1"},
             "reduce_scatter all_gather any_size traffic late_sums", "and -1", slow),
 
     mistake("sharded_adam", "clips by its own slices' norm", {"collectives_.all_reduce(squared_norm_.view());": ""},
             "clipping overlap", "the norm: expected"),
+    mistake("sharded_adam", "never clips",
+            {"clipped_gradient(update, i);": "update.gradients.row()[i];", ".squared_norm = squared_norm,": ""},
+            "clipping overlap", "expected", slow),
     mistake("sharded_adam", "shares moments between buckets", {"bucket.begin / collectives_.size());": "0);"},
             "one_rank many_buckets clipping overlap bf16", "after step 1", slow),
     mistake("sharded_adam", "reads sums that are under way", {"wait_for(last_sent_);\n  side_.zero": "side_.zero"},
@@ -217,6 +223,21 @@ def test_what_is_not_the_codes_fault_leaves_no_result(lab, flags, env, words):
     assert job.status == 2
     assert words in job.stderr
     assert not (lab("ring").folder / "result.json").exists()
+
+
+def test_a_result_never_replaces_a_submission(lab, tmp_path):
+    work = tmp_path / "ada.cpp"
+    work.write_text("three hours")
+    assert lab("ring").run("--submission", work, "--result", work).status == 2
+    assert work.read_text() == "three hours"
+
+
+@slow
+def test_a_change_that_will_not_be_handed_in_is_pointed_out(tmp_path):
+    assert generate("ring", "--out", tmp_path, "--solution").status == 0
+    with (tmp_path / "ring/dist/ring.h").open("a") as header:
+        header.write("// Mine.\n")
+    assert "you changed dist/ring.h, but will hand in only dist/ring.cpp" in Lab(tmp_path / "ring").grade()["message"]
 
 
 def test_only_a_solution_holds_an_answer_and_only_its_own(tmp_path):

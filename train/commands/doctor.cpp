@@ -91,6 +91,10 @@ void examine_job(const std::shared_ptr<Group>& group, const Arguments& arguments
   }
 
   if (!is_wanted(arguments, "ranks")) return;
+  if (arguments.device == "cuda" && !placement.on_gpu()) {
+    about("ranks", record)({Level::problem, "--device cuda needs a GPU for every rank, so this ring is the CPU's",
+                            "see `ringlet doctor --only gpu` on each host"});
+  }
   group->set_timeout(kRingPatience);
   check_placement(*group, placement, launched, about("ranks", record));
   check_ring(group, placement, about("ranks", record));
@@ -99,6 +103,9 @@ void examine_job(const std::shared_ptr<Group>& group, const Arguments& arguments
 }  // namespace
 
 void doctor_command(const Arguments& arguments, const std::vector<Model>& /*models*/) {
+  if (arguments.device == "cpu" && arguments.topics == std::vector<std::string>{"gpu"})
+    throw bad_input("--only gpu and --device cpu leave nothing to check");
+
   // By the launcher's count, so that one process speaks even if each takes itself for rank 0.
   const std::optional<Launch> launch = find_launch();
   const bool speaks = !launch || launch->rank == 0;

@@ -48,7 +48,7 @@ void check_threads(int cpus, const Tell& tell) {
   }
   if (alone.threads < alone.cpus) {
     tell({Level::note, fmt::format("OMP_NUM_THREADS holds Ringlet to {}", counted(alone.threads, "thread")),
-          "unset it, or give --threads"});
+          "unset it, or train with --threads"});
   }
   if (const std::optional<double> quota = cpu_quota(); quota && *quota < alone.threads) {
     tell({Level::note,

@@ -33,8 +33,8 @@ int count_cards() {
 
 Finding explain_no_gpu(const std::string& why_none) {
   const CudaVersions cuda = cuda_versions();
-  const bool driver_will_do = cuda.driver > 0 && cuda.driver / 1000 >= cuda.runtime / 1000;
-  if (const char* visible = std::getenv("CUDA_VISIBLE_DEVICES"); visible != nullptr && driver_will_do) {
+  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+  if (visible != nullptr && why_none.starts_with("the NVIDIA driver finds no GPU")) {
     return {Level::note,
             fmt::format("CUDA_VISIBLE_DEVICES is \"{}\", which leaves no GPU that Ringlet can use", visible),
             "unset it, or name GPUs of sm_75 or later in it; in a job system, ask for a GPU"};
@@ -45,13 +45,14 @@ Finding explain_no_gpu(const std::string& why_none) {
                                    cuda.runtime > 0 ? "CUDA " + cuda_text(cuda.runtime) : "no CUDA")};
   }
 
-  // The search gives its reason, and after a semicolon what to do. Only a missing driver comes without that.
+  // The search gives its reason, and after a semicolon what to do, if it knows.
   const size_t cut = why_none.find("; ");
-  return {Level::problem, fmt::format("{} will stay idle: {}", counted(cards, "NVIDIA GPU"), why_none.substr(0, cut)),
-          cut != std::string::npos
-              ? why_none.substr(cut + 2)
-              : fmt::format("install a driver for CUDA {}, so that nvidia-smi works; start a container with --gpus all",
-                            cuda.runtime / 1000)};
+  const std::string text = fmt::format("{} will stay idle: {}", counted(cards, "NVIDIA GPU"), why_none.substr(0, cut));
+  if (cut != std::string::npos) return {Level::problem, text, why_none.substr(cut + 2)};
+  if (cuda.driver > 0) return {Level::problem, text, "see what nvidia-smi says; after a driver's update, reboot"};
+  return {Level::problem, text,
+          fmt::format("install a driver for CUDA {}, so that nvidia-smi works; start a container with --gpus all",
+                      cuda.runtime / 1000)};
 }
 
 Finding judge_nccl() {

@@ -27,7 +27,7 @@ int open_mpi_major(const std::string& text) {
 
 // The start of what a program printed, on one line and without Open MPI's rules of dashes.
 std::string gist_of(const std::string& output) {
-  constexpr size_t kLongestGist = 300;
+  constexpr size_t kLongestGist = 600;
   std::istringstream words(output);
   std::string gist;
   for (std::string word; words >> word;) {
