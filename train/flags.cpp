@@ -1,5 +1,7 @@
 #include "train/flags.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cfloat>
 #include <cmath>

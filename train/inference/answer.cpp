@@ -1,5 +1,7 @@
 #include "train/inference/answer.h"
 
+#include <fmt/ranges.h>
+
 #include <fmt/format.h>
 
 #include <algorithm>
