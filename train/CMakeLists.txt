@@ -26,5 +26,10 @@ add_library(ringlet_commands STATIC ${sources})
 compile_by_folder(ringlet_commands)
 target_link_libraries(ringlet_commands PUBLIC ringlet_train
   PRIVATE absl::strings CLI11::CLI11 httplib::httplib nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX)
+if(httplib_FOUND AND NOT HTTPLIB_IS_COMPILED)  # conda-forge's is a header that leaves gzip off.
+  find_package(ZLIB REQUIRED)
+  target_link_libraries(ringlet_commands PRIVATE ZLIB::ZLIB)
+  target_compile_definitions(ringlet_commands PRIVATE CPPHTTPLIB_ZLIB_SUPPORT)
+endif()
 embed_text(ringlet_commands serve/*.html)
 set_source_files_properties(commands/arguments.cpp PROPERTIES COMPILE_OPTIONS -O0)
