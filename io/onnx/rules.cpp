@@ -3,6 +3,7 @@
 
 #include "engine/errors.h"
 #include "io/torch_layout.h"
+#include "kernels/descriptors.h"
 
 namespace ringlet {
 namespace {

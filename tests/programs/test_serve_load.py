@@ -87,12 +87,13 @@ def test_a_minute_of_64_clients_does_not_grow_the_server():
 
 
 def begin_request(server, body):
-    """Sends all but the body's last byte, on a connection that the server is known to be serving."""
+    """Sends all but the body's last byte, and waits until the server has taken the request up."""
     connection = server.connect()
-    assert server.ask("/ping", connection=connection)[0] == 200
     connection.putrequest("POST", "/invocations")
     connection.putheader("Content-Length", len(body))
+    connection.putheader("Expect", "100-continue")
     connection.endheaders(body[:-1])
+    assert connection.sock.recv(64, socket.MSG_PEEK).startswith(b"HTTP/1.1 100 ")
     return connection
 
 
