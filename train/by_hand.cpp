@@ -103,7 +103,7 @@ Weights::Weights(Job& job, Module& network, const Options& options) {
     if (parameter->value.gradient && parameter->value.gradient->on_ready)
       throw bad_input("Weights: this network already has them; to change their values, call load()");
   }
-  state_.reset(new State{job, network, options, {job.context(), network, {options.seed, job.size()}}});
+  state_ = std::make_unique<State>(State{job, network, options, {job.context(), network, {options.seed, job.size()}}});
   state_->start_optimizer();
 }
 

@@ -64,7 +64,7 @@ std::optional<std::string> find_on_path(const std::string& program) {
   const char* path = std::getenv("PATH");
   std::istringstream folders(path != nullptr ? path : "");
   for (std::string folder; std::getline(folders, folder, ':');) {
-    const std::filesystem::path file = std::filesystem::path(folder) / program;
+    std::filesystem::path file = std::filesystem::path(folder) / program;
     if (access(file.c_str(), X_OK) == 0 && !std::filesystem::is_directory(file)) return file;
   }
   return std::nullopt;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/context.h"
+#include "kernels/backend.h"
 
 namespace ringlet {
 
