@@ -107,7 +107,7 @@ void check_shared_memory(const Tell& tell) {
   constexpr uintmax_t kEnoughMib = 512;  // Docker gives 64.
   std::error_code missing;
   const uintmax_t bytes = std::filesystem::space("/dev/shm", missing).available;
-  const uintmax_t mib = missing ? 0 : bytes >> 20;
+  const uintmax_t mib = missing ? 0 : (bytes + (1 << 19)) >> 20;  // To the nearest.
   if (mib >= kEnoughMib) return;
   tell({Level::note, fmt::format("/dev/shm has {} MiB free, and a host's ranks, and NCCL, talk through it", mib),
         "start the container with --shm-size=1g, or make room there"});
