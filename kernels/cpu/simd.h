@@ -50,14 +50,26 @@ HWY_INLINE Vec<Tag> relu_gradient(Tag tag, Vec<Tag> y, Vec<Tag> dy) {
 }
 
 template <class Tag>
-HWY_INLINE Vec<Tag> load_bytes(Tag tag, const uint8_t* bytes) {
-  return ConvertTo(tag, PromoteTo(Rebind<int32_t, Tag>(), LoadU(Rebind<uint8_t, Tag>(), bytes)));
+using BytesOf = Rebind<uint8_t, Tag>;  // With as many lanes.
+
+template <class Tag>
+HWY_INLINE Vec<Tag> from_bytes(Tag tag, Vec<BytesOf<Tag>> bytes) {
+  return ConvertTo(tag, PromoteTo(Rebind<int32_t, Tag>(), bytes));
 }
 
 template <class Tag>
-HWY_INLINE void store_bytes(Vec<Tag> value, Tag /*tag*/, uint8_t* bytes) {
-  const Rebind<uint8_t, Tag> narrow;
-  StoreU(DemoteTo(narrow, ConvertTo(Rebind<int32_t, Tag>(), value)), narrow, bytes);
+HWY_INLINE Vec<BytesOf<Tag>> to_bytes(Tag /*tag*/, Vec<Tag> value) {
+  return DemoteTo(BytesOf<Tag>(), ConvertTo(Rebind<int32_t, Tag>(), value));
+}
+
+template <class Tag>
+HWY_INLINE Vec<Tag> load_bytes(Tag tag, const uint8_t* bytes) {
+  return from_bytes(tag, LoadU(BytesOf<Tag>(), bytes));
+}
+
+template <class Tag>
+HWY_INLINE void store_bytes(Vec<Tag> value, Tag tag, uint8_t* bytes) {
+  StoreU(to_bytes(tag, value), BytesOf<Tag>(), bytes);
 }
 
 }  // namespace ringlet::HWY_NAMESPACE

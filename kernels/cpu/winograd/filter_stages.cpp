@@ -17,8 +17,8 @@ struct TransformFilters {
     for (int64_t panel = 0; panel < w.pitch; panel += kPanel) {
       for (int64_t f = first; f < std::min(first + kPanel, shape.n); ++f) {
         for (int64_t c = panel; c < std::min(panel + kPanel, w.pitch); c += kChannels) {
-          const auto load = [&](int i, int j)
-                                RINGLET_INLINED { return LoadU(Channels(), w.row(shape.pixel(f, i, j)) + c); };
+          const ChannelRun channels(c, shape.c);
+          const auto load = [&](int i, int j) RINGLET_INLINED { return channels.load(w.row(shape.pixel(f, i, j))); };
           to_points<Matrices<kMethod>::kG>(load, u.at(f, c), u.plane);
         }
       }
@@ -30,17 +30,18 @@ struct TransformFilters {
 template <const Method& kMethod>
 struct TransformFiltersTransposed {
   static constexpr int kWindow = kMethod.window;
+  static constexpr int64_t kGroup = 8;  // Of channels. It divides the pitch.
 
   static void run(const Images shape, int64_t first, const View w, const Planes u) {
-    HWY_ALIGN float taps[kWindow * kWindow][kChannels][kPanel] = {};
-    for (int64_t group = 0; group < shape.c; group += kChannels) {
+    HWY_ALIGN float taps[kWindow * kWindow][kGroup][kPanel] = {};
+    for (int64_t group = 0; group < shape.c; group += kGroup) {
       for (int64_t f = first; f < std::min(first + kPanel, shape.n); ++f) {
         for (int tap = 0; tap < kWindow * kWindow; ++tap) {
           const float* from = w.row(shape.pixel(f, 0, tap)) + group;
-          for (int c = 0; c < kChannels; ++c) taps[tap][c][f - first] = from[c];
+          for (int c = 0; c < kGroup; ++c) taps[tap][c][f - first] = from[c];
         }
       }
-      for (int64_t c = 0; c < std::min(kChannels, shape.c - group); ++c) {
+      for (int64_t c = 0; c < std::min(kGroup, shape.c - group); ++c) {
         for (int64_t f = 0; f < kPanel; f += kChannels) {
           const auto load = [&](int i, int j)
                                 RINGLET_INLINED { return Load(Channels(), &taps[i * kWindow + j][c][f]); };
@@ -57,10 +58,9 @@ struct RestoreFilterGradients {
     for (int64_t panel = 0; panel < dw.view.pitch; panel += kPanel) {
       for (int64_t f = first; f < std::min(first + kPanel, shape.n); ++f) {
         for (int64_t c = panel; c < std::min(panel + kPanel, dw.view.pitch); c += kChannels) {
-          const auto real = real_channels(c, shape.c);
+          const ChannelRun channels(c, shape.c);
           const auto store = [&](int i, int j, Vector value) RINGLET_INLINED {
-            float* to = dw.view.row(shape.pixel(f, i, j)) + c;
-            store_or_add(IfThenElseZero(real, value), Channels(), to, dw.accumulates());
+            channels.store(value, dw.view.row(shape.pixel(f, i, j)), dw.accumulates());
           };
           from_points<Matrices<kMethod>::kG>(sums.at(f, c), sums.plane, store);
         }

@@ -18,8 +18,9 @@ struct TransformInput {
     for (int64_t tile = block.tiles.begin; tile < block.tiles.end; ++tile) {
       const Patch patch = tiling.input_patch(tile);
       for (int64_t c = block.channels.begin; c < block.channels.end; c += kChannels) {
+        const ChannelRun channels(c, x.cols);
         const auto load = [&](int i, int j) RINGLET_INLINED {
-          return patch.has(i, j) ? LoadU(Channels(), x.row() + patch.offset(i, j) + c) : Zero(Channels());
+          return patch.has(i, j) ? channels.load(x.row() + patch.offset(i, j)) : Zero(Channels());
         };
         to_points<Matrices<kMethod>::kB>(load, v.at(tile - block.tiles.begin, c), v.plane);
       }
@@ -37,11 +38,11 @@ struct RestoreInputGradient {
       const bool adds_above = dx.accumulates() || tiling.top(tile) > 0;
       const bool adds_left = dx.accumulates() || tiling.left(tile) > 0;
       for (int64_t c = block.channels.begin; c < block.channels.end; c += kChannels) {
-        const auto real = real_channels(c, dx.view.cols);
+        const ChannelRun channels(c, dx.view.cols);
         const auto store = [&](int i, int j, Vector value) RINGLET_INLINED {
           if (!patch.has(i, j)) return;
           const bool adds = dx.accumulates() || (i < kOverlap && adds_above) || (j < kOverlap && adds_left);
-          store_or_add(IfThenElseZero(real, value), Channels(), dx.view.row() + patch.offset(i, j) + c, adds);
+          channels.store(value, dx.view.row() + patch.offset(i, j), adds);
         };
         from_points<Matrices<kMethod>::kB>(sums.at(tile - block.tiles.begin, c), sums.plane, store);
       }

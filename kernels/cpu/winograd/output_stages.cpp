@@ -28,7 +28,7 @@ HWY_INLINE void for_pixels(const Patch& patch, const Visit& visit) {
 
 bool is_blank(const float* pixel, int64_t pitch) {
   for (int64_t c = 0; c < pitch; c += kChannels) {
-    if (!AllTrue(Channels(), Eq(LoadU(Channels(), pixel + c), Zero(Channels())))) return false;
+    if (!AllTrue(Channels(), Eq(ChannelRun(c, pitch).load(pixel), Zero(Channels())))) return false;
   }
   return true;
 }
@@ -67,15 +67,13 @@ struct RestoreOutput {
         }
 
         // Bias and ReLU keep the order of values, so they can wait until the pool has dropped three in four.
-        const auto real = real_channels(c, output.y.cols);
-        const Vector bias = Load(Channels(), input.bias + c);
+        const ChannelRun channels(c, output.y.cols);
+        const Vector bias = channels.load(input.bias);
         const auto finish = [&](int64_t at, Vector sum) RINGLET_INLINED {
-          const Vector value = rectifies ? relu(Channels(), Add(sum, bias)) : Add(sum, bias);
-          StoreU(IfThenElseZero(real, value), Channels(), output.y.row() + at);
+          channels.store(rectifies ? relu(Channels(), Add(sum, bias)) : Add(sum, bias), output.y.row() + at);
         };
         if (!pools) {
-          for_pixels<kTile>(patch,
-                            [&](int i, int j) RINGLET_INLINED { finish(patch.offset(i, j) + c, unpooled[i][j]); });
+          for_pixels<kTile>(patch, [&](int i, int j) RINGLET_INLINED { finish(patch.offset(i, j), unpooled[i][j]); });
           continue;
         }
         for_pixels<kTile / 2>(patch, [&](int i, int j) RINGLET_INLINED {
@@ -87,8 +85,8 @@ struct RestoreOutput {
             best = IfThenElse(wins, value, best);
             winner = IfThenElse(wins, Set(Channels(), static_cast<float>(place)), winner);
           }
-          finish(patch.offset(i, j) + c, best);
-          store_bytes(winner, Channels(), output.winners.row<uint8_t>() + patch.offset(i, j) + c);
+          finish(patch.offset(i, j), best);
+          channels.store(winner, output.winners.row<uint8_t>() + patch.offset(i, j));
         });
       }
     }
@@ -106,12 +104,12 @@ struct TransformGradient {
     for (int64_t tile = block.tiles.begin; tile < block.tiles.end; ++tile) {
       const Patch patch = tiling.output_patch(tile);
       for (int64_t c = block.channels.begin; c < block.channels.end; c += kChannels) {
+        const ChannelRun channels(c, output.dy.cols);
         Vector total = Zero(Channels());
         const auto gated = [&](int i, int j) RINGLET_INLINED {
           if (!patch.has(i, j)) return Zero(Channels());
-          const int64_t at = patch.offset(i, j) + c;
-          Vector dy = LoadU(Channels(), output.dy.row() + at);
-          if (gates) dy = relu_gradient(Channels(), LoadU(Channels(), output.y.row() + at), dy);
+          Vector dy = channels.load(output.dy.row() + patch.offset(i, j));
+          if (gates) dy = relu_gradient(Channels(), channels.load(output.y.row() + patch.offset(i, j)), dy);
           total = Add(total, dy);
           return dy;
         };
@@ -122,8 +120,7 @@ struct TransformGradient {
             for (int j = 0; j < kTile / 2; ++j) {
               const Vector dy = gated(i, j);
               const uint8_t* winners = output.winners.row<uint8_t>();
-              const Vector winner =
-                  patch.has(i, j) ? load_bytes(Channels(), winners + patch.offset(i, j) + c) : Zero(Channels());
+              const Vector winner = patch.has(i, j) ? channels.load(winners + patch.offset(i, j)) : Zero(Channels());
               for (int place = 0; place < kPoolArea; ++place) {
                 const auto won = Eq(winner, Set(Channels(), static_cast<float>(place)));
                 unpooled[2 * i + place / 2][2 * j + place % 2] = IfThenElseZero(won, dy);
@@ -134,7 +131,7 @@ struct TransformGradient {
         } else {
           to_points<Matrices<kMethod>::kA>(gated, to, z.plane);
         }
-        store_or_add(total, Channels(), dbias + c, true);
+        channels.store(total, dbias, /*adds=*/true);
       }
     }
   }

@@ -32,7 +32,7 @@ struct Planes {
   static Planes by_panels(const Method& method, int64_t rows, int64_t cols, Carver& memory);
 };
 
-// What one call of a stage covers. Row 0 of the planes is the first of the tiles; the channels are whole vectors.
+// What one call of a stage covers. Row 0 of the planes is the first of the tiles; the channels begin with a panel.
 struct Block {
   const Tiling& tiling;
   Span tiles;

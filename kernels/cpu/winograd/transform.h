@@ -21,7 +21,7 @@ namespace ringlet::HWY_NAMESPACE {
 
 using namespace cpu::winograd;
 
-using Channels = CappedTag<float, 8>;  // Divides every pitch that is not a first layer's.
+using Channels = CappedTag<float, kPanel>;
 using Vector = Vec<Channels>;
 constexpr int64_t kChannels = MaxLanes(Channels());
 
@@ -117,10 +117,43 @@ HWY_INLINE void from_points(const float* from, int64_t plane, const Store& store
   }
 }
 
-// The lanes from channel `first` on that are not padding. A NaN times the padding's zero must not be written there.
-HWY_INLINE Mask<Channels> real_channels(int64_t first, int64_t channels) {
-  return FirstN(Channels(), std::clamp<int64_t>(channels - first, 0, kChannels));
-}
+// The channels of a tensor that one vector holds, from `first` on. Planes are whole vectors wide, but a tensor's pixel
+// may end in the middle of a vector of 16.
+class ChannelRun {
+ public:
+  HWY_INLINE ChannelRun(int64_t first, int64_t channels)
+      : first_(first),
+        stored_(std::min(pitch_of(channels) - first, kChannels)),
+        real_(FirstN(Channels(), std::clamp<int64_t>(channels - first, 0, kChannels))) {}
+
+  HWY_INLINE Vector load(const float* pixel) const { return read(Channels(), pixel); }
+  HWY_INLINE Vector load(const uint8_t* pixel) const { return from_bytes(Channels(), read(Bytes(), pixel)); }
+
+  // Leaves the padding zero, even where a NaN was multiplied by it.
+  HWY_INLINE void store(Vector value, float* pixel, bool adds = false) const {
+    value = IfThenElseZero(real_, value);
+    write(adds ? Add(value, load(pixel)) : value, Channels(), pixel);
+  }
+  HWY_INLINE void store(Vector value, uint8_t* pixel) const { write(to_bytes(Channels(), value), Bytes(), pixel); }
+
+ private:
+  using Bytes = BytesOf<Channels>;
+  static constexpr bool kAlwaysWhole = kChannels <= pitch_of(5);
+
+  template <class Tag>
+  HWY_INLINE Vec<Tag> read(Tag tag, const TFromD<Tag>* pixel) const {
+    return kAlwaysWhole ? LoadU(tag, pixel + first_) : MaskedLoad(FirstN(tag, stored_), tag, pixel + first_);
+  }
+
+  template <class Tag>
+  HWY_INLINE void write(Vec<Tag> value, Tag tag, TFromD<Tag>* pixel) const {
+    kAlwaysWhole ? StoreU(value, tag, pixel + first_) : BlendedStore(value, FirstN(tag, stored_), tag, pixel + first_);
+  }
+
+  int64_t first_;
+  int64_t stored_;
+  Mask<Channels> real_;
+};
 
 // Calls Stage<method>::run(arguments...): from a method at run time to the code that was compiled for it.
 template <template <const Method&> class Stage, class... Arguments>
