@@ -8,7 +8,7 @@ namespace ringlet {
 std::string CpuBackend::description() const {
   const int64_t targets = hwy::SupportedTargets() & HWY_TARGETS;
   const int64_t best = targets & -targets;  // Highway gives better instruction sets lower bits.
-  return fmt::format("CPU ({})", hwy::TargetName(best));
+  return fmt::format("CPU ({})", best == HWY_AVX3 ? "AVX-512" : hwy::TargetName(best));
 }
 
 void CpuBackend::convert(View /*x*/, View /*y*/) { throw Error("the CPU back end has no bf16"); }
