@@ -25,6 +25,8 @@ constexpr int64_t kPatchCols = 192;
 constexpr int64_t kFiltersAtOnce = 48;
 constexpr int64_t kGroupPixels = 1024;  // At least, so that a group's sums are worth their memory.
 
+static_assert(kDepth <= kMostDepth && kSummedPixels <= kMostDepth);
+
 // The weights as the right-hand matrix of a product, packed in blocks that all threads read.
 class PackedWeights {
  public:
