@@ -138,7 +138,7 @@ class ChannelRun {
 
  private:
   using Bytes = BytesOf<Channels>;
-  static constexpr bool kAlwaysWhole = kChannels <= pitch_of(5);
+  static constexpr bool kAlwaysWhole = kChannels <= 8;  // Then they divide the pitch.
 
   template <class Tag>
   HWY_INLINE Vec<Tag> read(Tag tag, const TFromD<Tag>* pixel) const {
