@@ -16,7 +16,7 @@ struct TransformFilters {
   static void run(const Images shape, int64_t first, const View w, const Planes u) {
     for (int64_t panel = 0; panel < w.pitch; panel += kPanel) {
       for (int64_t f = first; f < std::min(first + kPanel, shape.n); ++f) {
-        for (int64_t c = panel; c < std::min(panel + kPanel, w.pitch); c += kChannels) {
+        for (int64_t c = panel; c < std::min(panel + kPanel, w.pitch); c += kLanes) {
           const ChannelRun channels(c, shape.c);
           const auto load = [&](int i, int j) RINGLET_INLINED { return channels.load(w.row(shape.pixel(f, i, j))); };
           to_points<Matrices<kMethod>::kG>(load, u.at(f, c), u.plane);
@@ -42,9 +42,8 @@ struct TransformFiltersTransposed {
         }
       }
       for (int64_t c = 0; c < std::min(kGroup, shape.c - group); ++c) {
-        for (int64_t f = 0; f < kPanel; f += kChannels) {
-          const auto load = [&](int i, int j)
-                                RINGLET_INLINED { return Load(Channels(), &taps[i * kWindow + j][c][f]); };
+        for (int64_t f = 0; f < kPanel; f += kLanes) {
+          const auto load = [&](int i, int j) RINGLET_INLINED { return Load(Floats(), &taps[i * kWindow + j][c][f]); };
           to_points<Matrices<kMethod>::kG>(load, u.at(group + c, first + f), u.plane);
         }
       }
@@ -57,7 +56,7 @@ struct RestoreFilterGradients {
   static void run(const Images shape, int64_t first, const Planes sums, const Slot dw) {
     for (int64_t panel = 0; panel < dw.view.pitch; panel += kPanel) {
       for (int64_t f = first; f < std::min(first + kPanel, shape.n); ++f) {
-        for (int64_t c = panel; c < std::min(panel + kPanel, dw.view.pitch); c += kChannels) {
+        for (int64_t c = panel; c < std::min(panel + kPanel, dw.view.pitch); c += kLanes) {
           const ChannelRun channels(c, shape.c);
           const auto store = [&](int i, int j, Vector value) RINGLET_INLINED {
             channels.store(value, dw.view.row(shape.pixel(f, i, j)), dw.accumulates());

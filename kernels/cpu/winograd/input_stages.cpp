@@ -17,10 +17,10 @@ struct TransformInput {
     const Tiling& tiling = block.tiling;
     for (int64_t tile = block.tiles.begin; tile < block.tiles.end; ++tile) {
       const Patch patch = tiling.input_patch(tile);
-      for (int64_t c = block.channels.begin; c < block.channels.end; c += kChannels) {
+      for (int64_t c = block.channels.begin; c < block.channels.end; c += kLanes) {
         const ChannelRun channels(c, x.cols);
         const auto load = [&](int i, int j) RINGLET_INLINED {
-          return patch.has(i, j) ? channels.load(x.row() + patch.offset(i, j)) : Zero(Channels());
+          return patch.has(i, j) ? channels.load(x.row() + patch.offset(i, j)) : Zero(Floats());
         };
         to_points<Matrices<kMethod>::kB>(load, v.at(tile - block.tiles.begin, c), v.plane);
       }
@@ -37,7 +37,7 @@ struct RestoreInputGradient {
       const Patch patch = tiling.input_patch(tile);
       const bool adds_above = dx.accumulates() || tiling.top(tile) > 0;
       const bool adds_left = dx.accumulates() || tiling.left(tile) > 0;
-      for (int64_t c = block.channels.begin; c < block.channels.end; c += kChannels) {
+      for (int64_t c = block.channels.begin; c < block.channels.end; c += kLanes) {
         const ChannelRun channels(c, dx.view.cols);
         const auto store = [&](int i, int j, Vector value) RINGLET_INLINED {
           if (!patch.has(i, j)) return;

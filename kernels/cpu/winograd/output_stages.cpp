@@ -27,8 +27,8 @@ HWY_INLINE void for_pixels(const Patch& patch, const Visit& visit) {
 }
 
 bool is_blank(const float* pixel, int64_t pitch) {
-  for (int64_t c = 0; c < pitch; c += kChannels) {
-    if (!AllTrue(Channels(), Eq(ChannelRun(c, pitch).load(pixel), Zero(Channels())))) return false;
+  for (int64_t c = 0; c < pitch; c += kLanes) {
+    if (!AllTrue(Floats(), Eq(ChannelRun(c, pitch).load(pixel), Zero(Floats())))) return false;
   }
   return true;
 }
@@ -58,19 +58,19 @@ struct RestoreOutput {
     for (int64_t tile = block.tiles.begin; tile < block.tiles.end; ++tile) {
       const Patch patch = tiling.output_patch(tile);
       const Pixels blank = input.keeps_zeros ? blank_outputs(tiling, tile, input.x) : 0;
-      for (int64_t c = block.channels.begin; c < block.channels.end; c += kChannels) {
+      for (int64_t c = block.channels.begin; c < block.channels.end; c += kLanes) {
         Vector unpooled[kTile][kTile];
         from_points<Matrices<kMethod>::kA>(sums.at(tile - block.tiles.begin, c), sums.plane,
                                            [&](int i, int j, Vector sum) RINGLET_INLINED { unpooled[i][j] = sum; });
         for (Pixels rest = blank; rest != 0; rest &= rest - 1) {
-          unpooled[std::countr_zero(rest) / kMaxSide][std::countr_zero(rest) % kMaxSide] = Zero(Channels());
+          unpooled[std::countr_zero(rest) / kMaxSide][std::countr_zero(rest) % kMaxSide] = Zero(Floats());
         }
 
         // Bias and ReLU keep the order of values, so they can wait until the pool has dropped three in four.
         const ChannelRun channels(c, output.y.cols);
         const Vector bias = channels.load(input.bias);
         const auto finish = [&](int64_t at, Vector sum) RINGLET_INLINED {
-          channels.store(rectifies ? relu(Channels(), Add(sum, bias)) : Add(sum, bias), output.y.row() + at);
+          channels.store(rectifies ? relu(Floats(), Add(sum, bias)) : Add(sum, bias), output.y.row() + at);
         };
         if (!pools) {
           for_pixels<kTile>(patch, [&](int i, int j) RINGLET_INLINED { finish(patch.offset(i, j), unpooled[i][j]); });
@@ -78,12 +78,12 @@ struct RestoreOutput {
         }
         for_pixels<kTile / 2>(patch, [&](int i, int j) RINGLET_INLINED {
           Vector best = unpooled[2 * i][2 * j];
-          Vector winner = Zero(Channels());
+          Vector winner = Zero(Floats());
           for (int place = 1; place < kPoolArea; ++place) {
             const Vector value = unpooled[2 * i + place / 2][2 * j + place % 2];
             const auto wins = Or(Gt(value, best), IsNaN(value));
             best = IfThenElse(wins, value, best);
-            winner = IfThenElse(wins, Set(Channels(), static_cast<float>(place)), winner);
+            winner = IfThenElse(wins, Set(Floats(), static_cast<float>(place)), winner);
           }
           finish(patch.offset(i, j), best);
           channels.store(winner, output.winners.row<uint8_t>() + patch.offset(i, j));
@@ -103,13 +103,13 @@ struct TransformGradient {
     const bool gates = tiling.conv.act == Act::relu;
     for (int64_t tile = block.tiles.begin; tile < block.tiles.end; ++tile) {
       const Patch patch = tiling.output_patch(tile);
-      for (int64_t c = block.channels.begin; c < block.channels.end; c += kChannels) {
+      for (int64_t c = block.channels.begin; c < block.channels.end; c += kLanes) {
         const ChannelRun channels(c, output.dy.cols);
-        Vector total = Zero(Channels());
+        Vector total = Zero(Floats());
         const auto gated = [&](int i, int j) RINGLET_INLINED {
-          if (!patch.has(i, j)) return Zero(Channels());
+          if (!patch.has(i, j)) return Zero(Floats());
           Vector dy = channels.load(output.dy.row() + patch.offset(i, j));
-          if (gates) dy = relu_gradient(Channels(), channels.load(output.y.row() + patch.offset(i, j)), dy);
+          if (gates) dy = relu_gradient(Floats(), channels.load(output.y.row() + patch.offset(i, j)), dy);
           total = Add(total, dy);
           return dy;
         };
@@ -120,9 +120,9 @@ struct TransformGradient {
             for (int j = 0; j < kTile / 2; ++j) {
               const Vector dy = gated(i, j);
               const uint8_t* winners = output.winners.row<uint8_t>();
-              const Vector winner = patch.has(i, j) ? channels.load(winners + patch.offset(i, j)) : Zero(Channels());
+              const Vector winner = patch.has(i, j) ? channels.load(winners + patch.offset(i, j)) : Zero(Floats());
               for (int place = 0; place < kPoolArea; ++place) {
-                const auto won = Eq(winner, Set(Channels(), static_cast<float>(place)));
+                const auto won = Eq(winner, Set(Floats(), static_cast<float>(place)));
                 unpooled[2 * i + place / 2][2 * j + place % 2] = IfThenElseZero(won, dy);
               }
             }

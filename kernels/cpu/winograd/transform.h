@@ -21,15 +21,14 @@ namespace ringlet::HWY_NAMESPACE {
 
 using namespace cpu::winograd;
 
-using Channels = CappedTag<float, kPanel>;
-using Vector = Vec<Channels>;
-constexpr int64_t kChannels = MaxLanes(Channels());
+using Vector = Vec<Floats>;
+static_assert(kLanes <= kPanel);
 
 // The sum of factor(i) value(i) over i = first, first + step, ... below kCount. A factor of 1 goes first, if there
 // is one, so that all other terms are multiply-adds.
 template <int kCount, class Factor, class Value>
 HWY_INLINE Vector combine(int first, int step, const Factor& factor, const Value& value) {
-  Vector sum = Zero(Channels());
+  Vector sum = Zero(Floats());
   bool started = false;
 #pragma GCC unroll 8
   for (int i = 0; i < kCount; ++i) {
@@ -40,7 +39,7 @@ HWY_INLINE Vector combine(int first, int step, const Factor& factor, const Value
 #pragma GCC unroll 8
   for (int i = 0; i < kCount; ++i) {
     if (i % step != first || factor(i) == 1 || factor(i) == 0) continue;
-    const Vector times = Set(Channels(), static_cast<float>(factor(i)));
+    const Vector times = Set(Floats(), static_cast<float>(factor(i)));
     sum = started ? MulAdd(times, value(i), sum) : Mul(times, value(i));
     started = true;
   }
@@ -97,7 +96,7 @@ HWY_INLINE void to_points(const Load& load, float* to, int64_t plane) {
 #pragma GCC unroll 1
   for (int p = 0; p < kM.rows; ++p, to += kM.rows * plane) {
     line_to_points<kM>([&](int j) RINGLET_INLINED { return half[p][j]; },
-                       [&](int q, Vector value) RINGLET_INLINED { Store(value, Channels(), to + q * plane); });
+                       [&](int q, Vector value) RINGLET_INLINED { Store(value, Floats(), to + q * plane); });
   }
 }
 
@@ -107,7 +106,7 @@ HWY_INLINE void from_points(const float* from, int64_t plane, const Store& store
   Vector half[kM.rows][kM.cols];
 #pragma GCC unroll 1
   for (int p = 0; p < kM.rows; ++p, from += kM.rows * plane) {
-    line_from_points<kM>([&](int q) RINGLET_INLINED { return Load(Channels(), from + q * plane); },
+    line_from_points<kM>([&](int q) RINGLET_INLINED { return Load(Floats(), from + q * plane); },
                          [&](int j, Vector value) RINGLET_INLINED { half[p][j] = value; });
   }
 #pragma GCC unroll 1
@@ -123,22 +122,22 @@ class ChannelRun {
  public:
   HWY_INLINE ChannelRun(int64_t first, int64_t channels)
       : first_(first),
-        stored_(std::min(pitch_of(channels) - first, kChannels)),
-        real_(FirstN(Channels(), std::clamp<int64_t>(channels - first, 0, kChannels))) {}
+        stored_(std::min(pitch_of(channels) - first, kLanes)),
+        real_(FirstN(Floats(), std::clamp<int64_t>(channels - first, 0, kLanes))) {}
 
-  HWY_INLINE Vector load(const float* pixel) const { return read(Channels(), pixel); }
-  HWY_INLINE Vector load(const uint8_t* pixel) const { return from_bytes(Channels(), read(Bytes(), pixel)); }
+  HWY_INLINE Vector load(const float* pixel) const { return read(Floats(), pixel); }
+  HWY_INLINE Vector load(const uint8_t* pixel) const { return from_bytes(Floats(), read(Bytes(), pixel)); }
 
   // Leaves the padding zero, even where a NaN was multiplied by it.
   HWY_INLINE void store(Vector value, float* pixel, bool adds = false) const {
     value = IfThenElseZero(real_, value);
-    write(adds ? Add(value, load(pixel)) : value, Channels(), pixel);
+    write(adds ? Add(value, load(pixel)) : value, Floats(), pixel);
   }
-  HWY_INLINE void store(Vector value, uint8_t* pixel) const { write(to_bytes(Channels(), value), Bytes(), pixel); }
+  HWY_INLINE void store(Vector value, uint8_t* pixel) const { write(to_bytes(Floats(), value), Bytes(), pixel); }
 
  private:
-  using Bytes = BytesOf<Channels>;
-  static constexpr bool kAlwaysWhole = kChannels <= 8;  // Then they divide the pitch.
+  using Bytes = BytesOf<Floats>;
+  static constexpr bool kAlwaysWhole = kLanes <= 8;  // Then they divide the pitch.
 
   template <class Tag>
   HWY_INLINE Vec<Tag> read(Tag tag, const TFromD<Tag>* pixel) const {
@@ -152,7 +151,7 @@ class ChannelRun {
 
   int64_t first_;
   int64_t stored_;
-  Mask<Channels> real_;
+  Mask<Floats> real_;
 };
 
 // Calls Stage<method>::run(arguments...): from a method at run time to the code that was compiled for it.
