@@ -37,7 +37,7 @@ void conv_forward(const Device& device, const Conv& conv, const ConvViews& views
   Carver carver(workspace);
   const Workspace work(device, conv, carver);
   const View winners = winners_in(conv, views.saved);
-  const bool pools_apart = conv.pools() && !fuses_pool(conv);
+  const bool pools_apart = conv.pools() && !fuses_pool(device, conv);
   const View out = pools_apart ? work.z : views.y;
   const View fused_winners = pools_apart ? View{} : winners;
   if (first_layer::takes(device, conv, views.x)) {

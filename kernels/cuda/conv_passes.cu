@@ -36,8 +36,8 @@ Operand<Source, Sum::down_columns, kRead> down_columns(const Source& source) {
 int64_t patch_size(const Conv& conv) { return conv.window.size.area() * pitch_of(conv.in.c); }
 
 // A fused pool leaves out a last row or column of pixels that none of its windows covers.
-GemmSize forward_size(const Conv& conv) {
-  return {fuses_pool(conv) ? conv.out().pixels() * kPoolArea : conv.unpooled().pixels(), conv.filters,
+GemmSize forward_size(const Device& device, const Conv& conv) {
+  return {fuses_pool(device, conv) ? conv.out().pixels() * kPoolArea : conv.unpooled().pixels(), conv.filters,
           patch_size(conv)};
 }
 
@@ -47,7 +47,7 @@ GemmSize weight_gradient_size(const Conv& conv) { return {conv.filters, patch_si
 
 int64_t conv_pass_bytes(const Device& device, const Conv& conv) {
   int64_t bytes =
-      std::max(most_bytes<PixelGemm, FirstPixelGemm>(device, forward_size(conv)),
+      std::max(most_bytes<PixelGemm, FirstPixelGemm>(device, forward_size(device, conv)),
                most_bytes<FilterGemm, FirstFilterGemm, FilterElementGemm>(device, weight_gradient_size(conv)));
   for (const Phase& phase : phases_of(conv)) {
     bytes = std::max(bytes, most_bytes<PixelGemm, PixelElementGemm>(device, phase.size));
@@ -55,14 +55,17 @@ int64_t conv_pass_bytes(const Device& device, const Conv& conv) {
   return std::max(bytes, hopper::conv_pass_bytes(device, conv));
 }
 
-bool fuses_pool(const Conv& conv) { return conv.pool.size == 2 && conv.pool.stride == 2 && conv.pool.pad == 0; }
+// TMA delivers pixels line by line, and the epilogue can only pool rows that come square by square.
+bool fuses_pool(const Device& device, const Conv& conv) {
+  return conv.pool.size == 2 && conv.pool.stride == 2 && conv.pool.pad == 0 && !hopper::takes_forward(device, conv);
+}
 
 void convolve(const Device& device, const Conv& conv, View x, View w, View bias, View out, View winners,
               void* workspace) {
   if (hopper::takes_forward(device, conv)) return hopper::convolve(device, conv, x, w, bias, out, workspace);
   using enum Read;
   constexpr const char* kName = "conv_forward";
-  const GemmSize size = forward_size(conv);
+  const GemmSize size = forward_size(device, conv);
   const PatchesBySquare patches(x, conv, winners ? conv.out() : conv.unpooled(), winners ? 2 : 1);
   const Dense filters({w.data, w.type, conv.filters, size.k, size.k});
   Epilogue epilogue(overwrite(out), bias, conv.act);

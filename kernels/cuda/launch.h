@@ -34,7 +34,7 @@ void conv_backward(const Device& device, const Conv& conv, const ConvViews& view
 
 // conv_passes.cu. z is the convolution's output before pooling, and dz the gradient before the activation.
 // If fuses_pool(), convolve() takes `winners` and writes the pooled output; if not, it takes none and writes z.
-bool fuses_pool(const Conv& conv);
+bool fuses_pool(const Device& device, const Conv& conv);
 int64_t conv_pass_bytes(const Device& device, const Conv& conv);
 void convolve(const Device& device, const Conv& conv, View x, View w, View bias, View out, View winners,
               void* workspace);

@@ -44,7 +44,7 @@ std::optional<int> band_length(const Device& device, const Conv& conv) {
   const int64_t room = (device.capability == 80 || device.capability == 90 ? 163 : 99) * 1024;
   const Kernels kernels = kernels_for(conv);
   for (const int length : {kThreads, kThreads / 2}) {
-    if (kernels.forward_bytes(Bands(conv, fuses_pool(conv), length)) <= room &&
+    if (kernels.forward_bytes(Bands(conv, fuses_pool(device, conv), length)) <= room &&
         kernels.gradient_bytes(Bands(conv, false, length)) <= room) {
       return length;
     }

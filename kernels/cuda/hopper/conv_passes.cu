@@ -33,9 +33,8 @@ bool takes_patches(const Device& device, const Images& images, const Window& win
 
 }  // namespace
 
-// TMA delivers pixels line by line, and the epilogue can only pool rows that come square by square.
 bool takes_forward(const Device& device, const Conv& conv) {
-  return takes_patches(device, conv.in, conv.window, conv.unpooled()) && !fuses_pool(conv);
+  return takes_patches(device, conv.in, conv.window, conv.unpooled());
 }
 
 bool takes_data_gradient(const Device& device, const Conv& conv) {
