@@ -90,6 +90,7 @@ __device__ Packet<float, kSize> sum_along_y(Packet<float, kSize> sum) {
 template <class P, int kLoads, class Source>
 __global__ void column_sums_kernel(Source source, Matrix<P> x, int band_rows, float* partial_sums, unsigned* counters,
                                    Matrix<Floats<P>> sums) {
+  follow_previous_kernel();
   const int strip = blockIdx.x;
   const int band = blockIdx.y;
   const int bands = gridDim.y;
@@ -116,10 +117,9 @@ template <class P, int kLoads, class Source>
 void launch_column_sums(const Device& device, const Source& source, View x, Slot sums, void* workspace) {
   const Bands bands(device, x);
   const unsigned across = std::bit_ceil<unsigned>(std::min<int64_t>(x.pitch, Bands::kStripCols) / P::kSize);
-  column_sums_kernel<P, kLoads, Source>
-      <<<dim3(bands.strips, bands.count), dim3(across, kBlockThreads / across), 0, device.stream>>>(
-          source, x, bands.rows, static_cast<float*>(workspace), device.counters, sums);
-  check_launch("column_sums");
+  launch_kernel(device, "column_sums", column_sums_kernel<P, kLoads, Source>, dim3(bands.strips, bands.count),
+                dim3(across, kBlockThreads / across), 0, source, x, bands.rows, static_cast<float*>(workspace),
+                device.counters, sums);
 }
 
 }  // namespace ringlet::cuda

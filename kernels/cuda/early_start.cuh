@@ -1,6 +1,14 @@
-// Programmatic dependent launch. In a captured step on sm_90 or later, a kernel may start while the one before it is
-// still running, which hides its launch and whatever it can set up without reading global memory.
+// Programmatic dependent launch. On sm_90 and later, a kernel may start while the one before it in its stream or graph
+// is still running, which hides its launch and whatever it can set up without touching global memory.
+//
+// The permission is the later kernel's, and only launch_kernel() gives it. So a kernel that is launched in any other
+// way, such as NCCL's or a user's own, starts after the one before has ended, as ever.
 #pragma once
+
+#include <type_traits>
+
+#include "kernels/cuda/check.h"
+#include "kernels/cuda/launch.h"
 
 namespace ringlet::cuda {
 
@@ -11,6 +19,26 @@ __device__ inline void follow_previous_kernel() {
   asm volatile("griddepcontrol.wait;" ::: "memory");
   asm volatile("griddepcontrol.launch_dependents;");
 #endif
+}
+
+// kernel<<<blocks, threads, shared_bytes, device.stream>>>(arguments...), for one that calls follow_previous_kernel().
+template <class... Params>
+void launch_kernel(const Device& device, const char* name, void (*kernel)(Params...), dim3 blocks, dim3 threads,
+                   size_t shared_bytes, const std::type_identity_t<Params>&... arguments) {
+  // A kernel has to ask for more than 48 KiB.
+  if (shared_bytes > 0)
+    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes), name);
+
+  // The code decides, not the GPU: one that is newer than the build runs the PTX of sm_80, which has no wait.
+  cudaFuncAttributes code{};
+  check(cudaFuncGetAttributes(&code, kernel), name);
+  cudaLaunchAttribute early_start{.id = cudaLaunchAttributeProgrammaticStreamSerialization};
+  early_start.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t config{blocks, threads, shared_bytes, device.stream, &early_start, code.ptxVersion >= 90};
+
+  const void* addresses[] = {&arguments...};
+  cudaLaunchKernelExC(&config, reinterpret_cast<const void*>(kernel), const_cast<void**>(addresses));
+  check_launch(name);
 }
 
 }  // namespace ringlet::cuda

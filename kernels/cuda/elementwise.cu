@@ -10,6 +10,7 @@ using OtherType = std::conditional_t<Matrix<P>::kType == DType::f32, __nv_bfloat
 
 template <class P>
 __global__ void convert_kernel(Grid<P> grid, Matrix<P> x, Matrix<Like<OtherType<P>, P>> y) {
+  follow_previous_kernel();
   const auto [row, col, outside] = grid.place();
   if (outside) return;
   y.store(row, col, x.load(row, col));
@@ -17,6 +18,7 @@ __global__ void convert_kernel(Grid<P> grid, Matrix<P> x, Matrix<Like<OtherType<
 
 template <class P>
 __global__ void add_kernel(Grid<P> grid, Matrix<P> a, Matrix<P> b, Matrix<P> sum) {
+  follow_previous_kernel();
   const auto [row, col, outside] = grid.place();
   if (outside) return;
   Floats<P> values = a.load(row, col);
@@ -26,6 +28,7 @@ __global__ void add_kernel(Grid<P> grid, Matrix<P> a, Matrix<P> b, Matrix<P> sum
 
 template <class P>
 __global__ void bias_act_kernel(Grid<P> grid, Matrix<P> x, Matrix<P> bias, Act act, Matrix<P> y) {
+  follow_previous_kernel();
   const auto [row, col, outside] = grid.place();
   if (outside) return;
   Floats<P> values = x.load(row, col);
@@ -35,6 +38,7 @@ __global__ void bias_act_kernel(Grid<P> grid, Matrix<P> x, Matrix<P> bias, Act a
 
 template <class P>
 __global__ void relu_backward_kernel(Grid<P> grid, Matrix<P> y, Matrix<P> dy, Matrix<P> dx) {
+  follow_previous_kernel();
   const auto [row, col, outside] = grid.place();
   if (outside) return;
   dx.store(row, col, relu_gradient(y.load(row, col), dy.load(row, col)));
@@ -68,6 +72,7 @@ __device__ Floats<P> dropout_factors(const Dropout& dropout, const StepState& st
 template <class P>
 __global__ void dropout_kernel(Grid<P> grid, Dropout dropout, Divisor rows_per_sample, const StepState* step,
                                Matrix<P> x, Matrix<P> y) {
+  follow_previous_kernel();
   const StepState state = *step;
 #pragma unroll 1
   for (int round = 0; round < kDropoutRounds; ++round) {
@@ -112,10 +117,9 @@ void relu_backward(const Device& device, View y, View dy, Slot dx) {
 void dropout(const Device& device, const Dropout& dropout, const StepState* state, View x, Slot y) {
   choose_packet({x, y.view}, [&]<class P>(P) {
     const Grid<P> grid(x);
-    dropout_kernel<P><<<grid.blocks(kDropoutRounds), kBlockThreads, 0, device.stream>>>(
-        grid, dropout, Divisor(x.rows / dropout.samples), state, x, y);
+    launch_kernel(device, "dropout", dropout_kernel<P>, grid.blocks(kDropoutRounds), kBlockThreads, 0, grid, dropout,
+                  Divisor(x.rows / dropout.samples), state, x, y);
   });
-  check_launch("dropout");
 }
 
 }  // namespace ringlet::cuda

@@ -90,6 +90,7 @@ struct Score {
 template <class P>
 __global__ void cross_entropy_forward_kernel(Batch<P> batch, const StepState* state, Score* block_scores,
                                              unsigned* counter, Scalars<float> loss, Metrics* metrics) {
+  follow_previous_kernel();
   const int label = batch.label();
   const Softmax softmax = batch.softmax(label);
   Score score{};
@@ -124,6 +125,7 @@ __global__ void cross_entropy_forward_kernel(Batch<P> batch, const StepState* st
 template <class P>
 __global__ void cross_entropy_backward_kernel(Batch<P> batch, const StepState* state, const float* dloss,
                                               Matrix<P> dlogits) {
+  follow_previous_kernel();
   const int label = batch.label();
   const Softmax softmax = batch.softmax(label);
   const int row = batch.row();
@@ -152,19 +154,17 @@ void cross_entropy_forward(const Device& device, const CrossEntropy& batch, View
                            void* workspace) {
   choose_packet({batch.logits}, [&]<class P>(P) {
     const Batch<P> rows(batch);
-    cross_entropy_forward_kernel<P><<<rows.blocks(), kBlockThreads, 0, device.stream>>>(
-        rows, batch.state, static_cast<Score*>(workspace), device.counters, loss, metrics);
+    launch_kernel(device, "cross_entropy_forward", cross_entropy_forward_kernel<P>, rows.blocks(), kBlockThreads, 0,
+                  rows, batch.state, static_cast<Score*>(workspace), device.counters, loss, metrics);
   });
-  check_launch("cross_entropy_forward");
 }
 
 void cross_entropy_backward(const Device& device, const CrossEntropy& batch, View dloss, Slot dlogits) {
   choose_packet({batch.logits, dlogits.view}, [&]<class P>(P) {
     const Batch<P> rows(batch);
-    cross_entropy_backward_kernel<P>
-        <<<rows.blocks(), kBlockThreads, 0, device.stream>>>(rows, batch.state, dloss.row(), dlogits);
+    launch_kernel(device, "cross_entropy_backward", cross_entropy_backward_kernel<P>, rows.blocks(), kBlockThreads, 0,
+                  rows, batch.state, dloss.row(), dlogits);
   });
-  check_launch("cross_entropy_backward");
 }
 
 }  // namespace ringlet::cuda

@@ -11,6 +11,7 @@ namespace {
 template <class P>
 __global__ void mse_forward_kernel(Matrix<P> outputs, Scalars<float> targets, const StepState* state,
                                    Scalars<float> loss, Metrics* metrics) {
+  follow_previous_kernel();
   double sum = 0;
   int counted = 0;
 #pragma unroll 1
@@ -36,6 +37,7 @@ __global__ void mse_forward_kernel(Matrix<P> outputs, Scalars<float> targets, co
 template <class P>
 __global__ void mse_backward_kernel(Grid<P> grid, Matrix<P> outputs, Scalars<float> targets, const StepState* state,
                                     const float* dloss, Matrix<P> doutputs) {
+  follow_previous_kernel();
   const auto [row, col, outside] = grid.place();
   if (outside) return;
   const float target = targets.load(row, 0)[0];
@@ -54,10 +56,9 @@ void choose_element(View view, Launch launch) {
 
 void mse_forward(const Device& device, const Mse& batch, View loss, Metrics* metrics) {
   choose_element(batch.outputs, [&]<class P>(P) {
-    mse_forward_kernel<P>
-        <<<1, kBlockThreads, 0, device.stream>>>(batch.outputs, batch.targets, batch.state, loss, metrics);
+    launch_kernel(device, "mse_forward", mse_forward_kernel<P>, 1, kBlockThreads, 0, batch.outputs, batch.targets,
+                  batch.state, loss, metrics);
   });
-  check_launch("mse_forward");
 }
 
 void mse_backward(const Device& device, const Mse& batch, View dloss, Slot doutputs) {

@@ -29,6 +29,7 @@ __device__ float clip_factor(const Update& update) {
 template <class P>
 __global__ void sgd_kernel(Grid<P> grid, Sgd sgd, Update update, Weights<P> weights, Matrix<P> gradients,
                            Matrix<P> velocities) {
+  follow_previous_kernel();
   const auto [row, col, outside] = grid.place();
   if (outside) return;
   Floats<P> weight = weights.master.load(row, col);
@@ -64,6 +65,7 @@ class MovingAverage {
 template <class P>
 __global__ void adam_kernel(Grid<P> grid, Adam adam, MovingAverage first, MovingAverage second, Update update,
                             Weights<P> weights, Matrix<P> gradients, Matrix<P> means, Matrix<P> squares) {
+  follow_previous_kernel();
   const auto [row, col, outside] = grid.place();
   if (outside) return;
   Floats<P> weight = weights.master.load(row, col);

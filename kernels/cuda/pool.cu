@@ -10,6 +10,7 @@ namespace {
 // y = the largest x under a window. Its tap (r, s) is the winner, which is all that backward needs of x.
 template <class P>
 __global__ void max_pool_forward_kernel(Grid<P> grid, MaxPoolShape pool, Matrix<P> x, Matrix<P> y, Winners<P> winners) {
+  follow_previous_kernel();
   const auto [row, col, outside] = grid.place();
   if (outside) return;
   const Pixel pixel = pool.out.pixel(row);
@@ -43,6 +44,7 @@ __global__ void max_pool_forward_kernel(Grid<P> grid, MaxPoolShape pool, Matrix<
 
 template <class P>
 __global__ void max_pool_backward_kernel(Grid<P> grid, Unpooled<P> gradient, Matrix<P> dx) {
+  follow_previous_kernel();
   const auto [row, col, outside] = grid.place();
   if (outside) return;
   dx.store(row, col, gradient.load(row, col));
@@ -51,6 +53,7 @@ __global__ void max_pool_backward_kernel(Grid<P> grid, Unpooled<P> gradient, Mat
 // y = sum of x under a window / divisor
 template <class P>
 __global__ void avg_pool_forward_kernel(Grid<P> grid, AvgPool pool, PixelGrid out, Matrix<P> x, Matrix<P> y) {
+  follow_previous_kernel();
   const auto [row, col, outside] = grid.place();
   if (outside) return;
   const Pixel pixel = out.pixel(row);
@@ -77,6 +80,7 @@ __device__ Span outputs_over(int input, int inputs, int outputs, const WindowAxi
 template <class P>
 __global__ void avg_pool_backward_kernel(Grid<P> grid, AvgPool pool, PixelGrid in, PixelGrid out, Matrix<P> dy,
                                          Matrix<P> dx) {
+  follow_previous_kernel();
   const auto [row, col, outside] = grid.place();
   if (outside) return;
   const Pixel pixel = in.pixel(row);

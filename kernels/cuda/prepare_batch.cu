@@ -15,6 +15,7 @@ View joined(View view, int64_t count) {
 // traffic.
 template <class P>
 __global__ void scale_bytes_kernel(Grid<P> grid, PrepareBatch batch, const uint8_t* data_set, Matrix<P> images) {
+  follow_previous_kernel();
   const auto [row, col, outside] = grid.place();
   if (outside) return;
   const auto bytes = read_packet<Like<uint8_t, P>>(data_set + batch.source(row) * images.pitch + col);
@@ -104,6 +105,7 @@ __device__ Floats<P> resized(const PrepareBatch& batch, Divisor pixel_pitch, con
 // A row is a line of an image. Bound by finding the horizontal taps.
 template <class P>
 __global__ void resize_kernel(ResizePlan plan, PrepareBatch batch, const uint8_t* data_set, Matrix<P> lines) {
+  follow_previous_kernel();
   const auto [image, band] = plan.bands_per_image.divide(blockIdx.x);
   const int first = band * plan.band;
   const int count = min(plan.band, static_cast<int>(batch.size.h) - first);
@@ -141,9 +143,8 @@ void prepare_batch(const Device& device, const PrepareBatch& batch, View bytes, 
     choose_packet({lines}, [&]<class P>(P) {
       const ResizePlan plan(batch, bytes, lines.pitch / P::kSize);
       const unsigned blocks = batch.in.n * plan.bands_per_image.value();
-      resize_kernel<P>
-          <<<blocks, kBlockThreads, plan.staged_bytes, device.stream>>>(plan, batch, bytes.row<uint8_t>(), lines);
-      check_launch("resize");
+      launch_kernel(device, "resize", resize_kernel<P>, blocks, kBlockThreads, plan.staged_bytes, plan, batch,
+                    bytes.row<uint8_t>(), lines);
     });
   }
 }

@@ -9,6 +9,7 @@ constexpr int kMinSquaresPerThread = 64;  // For fewer, one more block is not wo
 // The grid strides over x, which is one row. The last block to finish adds up the sums of all.
 template <class P>
 __global__ void sum_squares_kernel(Matrix<P> x, float* block_sums, unsigned* counter, Scalars<float> total) {
+  follow_previous_kernel();
   constexpr int kBlockLoad = kBlockThreads * P::kSize;
   constexpr int kBlockRound = kLoadsInFlight * kBlockLoad;
   const unsigned count = x.pitch;
@@ -58,10 +59,9 @@ int64_t sum_squares_bytes(const Device& device, View x) { return sum_squares_blo
 void sum_squares(const Device& device, View x, Slot sum, void* workspace) {
   x = flattened(x);
   choose_packet({x}, [&]<class P>(P) {
-    sum_squares_kernel<P><<<sum_squares_blocks(device, x), kBlockThreads, 0, device.stream>>>(
-        x, static_cast<float*>(workspace), device.counters, sum);
+    launch_kernel(device, "sum_squares", sum_squares_kernel<P>, sum_squares_blocks(device, x), kBlockThreads, 0, x,
+                  static_cast<float*>(workspace), device.counters, sum);
   });
-  check_launch("sum_squares");
 }
 
 }  // namespace ringlet::cuda

@@ -10,9 +10,8 @@
 #include <initializer_list>
 #include <type_traits>
 
-#include "kernels/cuda/check.h"
+#include "kernels/cuda/early_start.cuh"
 #include "kernels/cuda/index.h"
-#include "kernels/cuda/launch.h"
 #include "kernels/cuda/packet.cuh"
 
 namespace ringlet::cuda {
@@ -156,8 +155,7 @@ template <class P, class... Params>
 void launch_per_packet(const Device& device, const char* name, View view, void (*kernel)(Grid<P>, Params...),
                        std::type_identity_t<Params>... arguments) {
   const Grid<P> grid(view);
-  kernel<<<grid.blocks(), kBlockThreads, 0, device.stream>>>(grid, arguments...);
-  check_launch(name);
+  launch_kernel(device, name, kernel, grid.blocks(), kBlockThreads, 0, grid, arguments...);
 }
 
 }  // namespace ringlet::cuda

@@ -63,6 +63,7 @@ __global__ void __launch_bounds__(kThreads, kResident)
   const Bf16* const row_of_lane = weights + ((lane / 16 * 8 + lane % 8) * pitch + lane / 8 % 2 * kVector);
   const int apart = gridDim.x * bands.length();
 
+  follow_previous_kernel();
   bands.fetch(band, x, blockIdx.x * bands.length());
   w.copy_to(weights, kFilters, pitch);
   for (int first = blockIdx.x * bands.length(); first < bands.pixels(); first += apart) {
@@ -174,6 +175,7 @@ __global__ void __launch_bounds__(kThreads, kResident)
   const int tap = work.left + warp % Tile::kTeamWarps * kTaps;
   Quad sums[Tile::kWarpFragments] = {};
 
+  follow_previous_kernel();
   bands.fetch(band, x, work.begin);
   for (int first = work.begin; first < work.end; first += bands.length()) {
     const int count = min(bands.length(), work.end - first);

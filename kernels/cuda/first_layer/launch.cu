@@ -71,9 +71,7 @@ template <class... Arguments>
 void launch(const Device& device, const char* name, void (*kernel)(Bands, const Bf16*, Arguments...), dim3 blocks,
             int shared_bytes, const Bands& bands, View x, const Arguments&... arguments) {
   require_indexable(x, DType::bf16);
-  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes), name);
-  kernel<<<blocks, kThreads, shared_bytes, device.stream>>>(bands, x.row<Bf16>(), arguments...);
-  check_launch(name);
+  launch_kernel(device, name, kernel, blocks, kThreads, shared_bytes, bands, x.row<Bf16>(), arguments...);
 }
 
 }  // namespace

@@ -62,12 +62,8 @@ struct Gemm {
     const GemmPlan chosen = plan(device, size);
     const GemmKernel<A, B> kernels[] = {GemmKernel<A, B>::template of<Tiles>(device.options.precision)...};
     const auto [function, threads, shared_bytes] = kernels[chosen.choice];
-
-    // A kernel has to ask for more than 48 KiB.
-    check(cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes), name);
     const GemmGrid grid(device, size, epilogue.width(), chosen, workspace);
-    function<<<grid.blocks(), threads, shared_bytes, device.stream>>>(a, b, grid, epilogue);
-    check_launch(name);
+    launch_kernel(device, name, function, grid.blocks(), threads, shared_bytes, a, b, grid, epilogue);
   }
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/cuda/arrival.cuh"
+#include "kernels/cuda/early_start.cuh"
 #include "kernels/cuda/gemm/plan.h"
 #include "kernels/cuda/quad.cuh"
 

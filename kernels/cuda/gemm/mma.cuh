@@ -219,6 +219,7 @@ __global__ void __launch_bounds__(Tile::kThreads, Tile::kResident)
     return sums.read(memory.stages[stage], 0);
   };
 
+  follow_previous_kernel();
 #pragma unroll 1
   for (int stage = 0; stage < kStages - 1; ++stage) fetch(stage, work.begin + stage * kDepth);
   unsigned stage = 0;

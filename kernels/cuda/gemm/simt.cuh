@@ -198,6 +198,7 @@ __global__ void __launch_bounds__(Tile::kThreads, Tile::kShape.resident)
     __syncthreads();
   };
 
+  follow_previous_kernel();
   fetch(work.begin);
   fill_other_stage();
   auto factors = sums.read(memory.stages[stage].a, memory.stages[stage].b, 0);
