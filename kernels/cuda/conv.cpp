@@ -1,9 +1,9 @@
-// A convolution layer from its kernels. Bias, ReLU and a 2 x 2 max-pool are in the product's epilogue; any other
-// pool is a kernel of its own.
+// A convolution layer from its kernels. Those for narrow layers do all of it, unless it has a pool other than 2 x 2.
+// The general products have bias, ReLU and that one pool in their epilogue, and go backward from a stored dz.
 #include <algorithm>
 
 #include "kernels/carver.h"
-#include "kernels/cuda/first_layer/launch.h"
+#include "kernels/cuda/halo/launch.h"
 #include "kernels/cuda/launch.h"
 
 namespace ringlet::cuda {
@@ -14,6 +14,9 @@ View winners_in(const Conv& conv, void* saved) {
   return conv.pools() ? Carver(saved).matrix(conv.out().pixels(), conv.filters, DType::u8) : View{};
 }
 
+Conv without_pool(const Conv& conv) { return {conv.in, conv.filters, conv.window, conv.act}; }
+Conv product_alone(const Conv& conv) { return {conv.in, conv.filters, conv.window}; }
+
 struct Workspace {
   View z;  // The output before pooling, and in backward the gradient before the activation.
   void* partial_sums;
@@ -21,9 +24,9 @@ struct Workspace {
   Workspace(const Device& device, const Conv& conv, Carver& carver) {
     const View z_sizes = Carver().matrix(conv.unpooled().pixels(), conv.filters, device.storage());
     if (conv.pools() || conv.act != Act::none) z = carver.matrix(z_sizes.rows, z_sizes.cols, z_sizes.type);
-    partial_sums =
-        carver.take<std::byte>(std::max({conv_pass_bytes(device, conv), first_layer::conv_pass_bytes(device, conv),
-                                         column_sums_bytes(device, z_sizes)}));
+    partial_sums = carver.take<std::byte>(
+        std::max({conv_pass_bytes(device, conv), halo::conv_bytes(device, conv),
+                  halo::conv_bytes(device, product_alone(conv)), column_sums_bytes(device, z_sizes)}));
   }
 };
 
@@ -34,36 +37,43 @@ ConvBytes conv_bytes(const Device& device, const Conv& conv) {
 }
 
 void conv_forward(const Device& device, const Conv& conv, const ConvViews& views, void* workspace) {
+  const View winners = winners_in(conv, views.saved);
+  if (halo::takes_forward(device, conv, views)) return halo::conv_forward(device, conv, views, winners);
+
   Carver carver(workspace);
   const Workspace work(device, conv, carver);
-  const View winners = winners_in(conv, views.saved);
-  const bool pools_apart = conv.pools() && !fuses_pool(device, conv);
-  const View out = pools_apart ? work.z : views.y;
-  const View fused_winners = pools_apart ? View{} : winners;
-  if (first_layer::takes(device, conv, views.x)) {
-    first_layer::convolve(device, conv, views.x, views.w, views.bias, out, fused_winners);
-  } else {
-    convolve(device, conv, views.x, views.w, views.bias, out, fused_winners, work.partial_sums);
+  if (!conv.pools() || fuses_pool(device, conv)) {
+    return convolve(device, conv, views.x, views.w, views.bias, views.y, winners, work.partial_sums);
   }
-  if (pools_apart) max_pool_forward(device, conv.max_pool(), work.z, views.y, winners);
+  const ConvViews unpooled{views.x, views.w, views.bias, work.z};
+  if (halo::takes_forward(device, without_pool(conv), unpooled)) {
+    halo::conv_forward(device, without_pool(conv), unpooled, {});
+  } else {
+    convolve(device, conv, views.x, views.w, views.bias, work.z, {}, work.partial_sums);
+  }
+  max_pool_forward(device, conv.max_pool(), work.z, views.y, winners);
 }
 
 void conv_backward(const Device& device, const Conv& conv, const ConvViews& views, const ConvGradients& gradients,
                    void* workspace) {
   Carver carver(workspace);
   const Workspace work(device, conv, carver);
+  const View winners = winners_in(conv, views.saved);
+  if (halo::takes_backward(device, conv, views, gradients)) {
+    return halo::conv_backward(device, conv, views, winners, gradients, work.partial_sums);
+  }
+
   const View dz = work.z ? work.z : gradients.dy;
   if (work.z) {
-    const View winners = winners_in(conv, views.saved);
     conv_output_gradient(device, conv, views.y, winners, gradients.dy, dz, gradients.dbias, work.partial_sums);
   } else if (gradients.dbias.wanted()) {
     column_sums(device, dz, gradients.dbias, work.partial_sums);
   }
-  if (gradients.dw.wanted()) {
-    const auto pass =
-        first_layer::takes(device, conv, views.x, dz) ? first_layer::conv_weight_gradient : conv_weight_gradient;
-    pass(device, conv, dz, views.x, gradients.dw, work.partial_sums);
+  const ConvGradients rest{dz, gradients.dx, gradients.dw};
+  if (halo::takes_backward(device, product_alone(conv), views, rest)) {
+    return halo::conv_backward(device, product_alone(conv), views, {}, rest, work.partial_sums);
   }
+  if (gradients.dw.wanted()) conv_weight_gradient(device, conv, dz, views.x, gradients.dw, work.partial_sums);
   if (gradients.dx.wanted()) conv_data_gradient(device, conv, dz, views.w, gradients.dx, work.partial_sums);
 }
 

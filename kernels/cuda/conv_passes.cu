@@ -57,7 +57,7 @@ int64_t conv_pass_bytes(const Device& device, const Conv& conv) {
 
 // TMA delivers pixels line by line, and the epilogue can only pool rows that come square by square.
 bool fuses_pool(const Device& device, const Conv& conv) {
-  return conv.pool.size == 2 && conv.pool.stride == 2 && conv.pool.pad == 0 && !hopper::takes_forward(device, conv);
+  return pools_squares(conv) && !hopper::takes_forward(device, conv);
 }
 
 void convolve(const Device& device, const Conv& conv, View x, View w, View bias, View out, View winners,

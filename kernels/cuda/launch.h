@@ -34,6 +34,9 @@ void conv_backward(const Device& device, const Conv& conv, const ConvViews& view
 
 // conv_passes.cu. z is the convolution's output before pooling, and dz the gradient before the activation.
 // If fuses_pool(), convolve() takes `winners` and writes the pooled output; if not, it takes none and writes z.
+constexpr bool pools_squares(const Conv& conv) {
+  return conv.pool.size == 2 && conv.pool.stride == 2 && conv.pool.pad == 0;
+}
 bool fuses_pool(const Device& device, const Conv& conv);
 int64_t conv_pass_bytes(const Device& device, const Conv& conv);
 void convolve(const Device& device, const Conv& conv, View x, View w, View bias, View out, View winners,

@@ -14,11 +14,23 @@ using Fragment = QuadOf<uint32_t>;
 
 __device__ inline uint32_t shared_address(const void* pointer) { return __cvta_generic_to_shared(pointer); }
 
-// Starts a copy of 16 bytes from global to shared memory that passes through no register. If the source is not valid,
-// nothing is read and zeros are written. L2 is told to fetch the whole line, whose other half the next tile wants.
-__device__ inline void copy_async(void* shared, const void* global, bool valid) {
+// Starts a copy of 16 bytes from global to shared memory that passes through no register. Only the first `bytes` are
+// read, and the rest become zeros. L2 is told to fetch the whole line, whose other half the next tile wants.
+__device__ inline void copy_bytes_async(void* shared, const void* global, int bytes) {
   asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(shared_address(shared)), "l"(global),
-               "r"(valid ? 16 : 0)
+               "r"(bytes)
+               : "memory");
+}
+
+// All 16 bytes if the source is valid, and otherwise zeros.
+__device__ inline void copy_async(void* shared, const void* global, bool valid) {
+  copy_bytes_async(shared, global, valid ? 16 : 0);
+}
+
+// The same for 8 bytes, which have to pass through the L1 cache.
+__device__ inline void copy_half_async(void* shared, const void* global, bool valid) {
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 8, %2;" ::"r"(shared_address(shared)), "l"(global),
+               "r"(valid ? 8 : 0)
                : "memory");
 }
 
@@ -49,6 +61,14 @@ __device__ inline Fragment load_matrices_transposed(const void* row) {
                : "r"(shared_address(row))
                : "memory");
   return f;
+}
+
+// Two halves of all ones or all zeros, as the top bits of bytes kFirst and kFirst + 1 say.
+template <int kFirst>
+__device__ uint32_t top_bits_as_masks(uint32_t bytes) {
+  uint32_t masks;
+  asm("prmt.b32 %0, %1, 0, %2;" : "=r"(masks) : "r"(bytes), "n"(0x9988 + 0x1111 * kFirst));
+  return masks;
 }
 
 // sums[16, 8] += a[16, k] b[k, 8], by the whole warp, where k is 32 bytes of T: 16 of bf16 or 8 of tf32.

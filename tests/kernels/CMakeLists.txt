@@ -10,7 +10,7 @@ add_executable(kernel_tests
 target_link_libraries(kernel_tests PRIVATE kernel_cases GTest::gmock GTest::gtest_main OpenMP::OpenMP_CXX PkgConfig::Highway)
 target_compile_options(kernel_tests PRIVATE -O0)  # Builds faster, and the loops are all in the libraries.
 if(RINGLET_CUDA)
-  target_sources(kernel_tests PRIVATE cuda_test.cpp hopper_test.cpp ladder_test.cpp vendor_test.cpp)
+  target_sources(kernel_tests PRIVATE cuda_test.cpp halo_test.cpp hopper_test.cpp ladder_test.cpp vendor_test.cpp)
   target_link_libraries(kernel_tests PRIVATE CUDA::cudart)
   set_source_files_properties(vendor_test.cpp PROPERTIES
     COMPILE_DEFINITIONS RINGLET_HAS_VENDOR=$<TARGET_EXISTS:ringlet_vendor>)

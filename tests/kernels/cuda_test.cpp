@@ -171,10 +171,10 @@ TEST_P(Tiles, ConvMatchesOnEveryTile) {
   }
 }
 
-// In bf16 the last two have too many filters for first_layer/, and reach the general tiles.
+// The images are too narrow for halo/, which would take the first two in bf16.
 TEST_P(Tiles, FirstLayersMatchOnEveryTile) {
   for (const Conv& conv :
-       {Conv{{2, 9, 10, 1}, 30, {5, 1, 2}, Act::relu, {2, 2}}, Conv{{2, 9, 10, 3}, 60, {4}, Act::relu, {2, 2}},
+       {Conv{{2, 13, 7, 1}, 30, {5, 1, 2}, Act::relu, {2, 2}}, Conv{{2, 9, 10, 3}, 60, {4}, Act::relu, {2, 2}},
         Conv{{2, 9, 10, 1}, 90, {5, 1, 2}, Act::relu, {2, 2}}, Conv{{2, 9, 10, 3}, 125, {4}, Act::relu, {2, 2}}}) {
     check(conv_forward(conv));
     check(conv_backward(conv));
@@ -204,28 +204,6 @@ class CudaBackend : public testing::Test {
 
   std::shared_ptr<Backend> backend;
 };
-
-// With one multiprocessor a block takes several bands in turn. With many, the weight gradient has many splits.
-TEST_F(CudaBackend, FirstLayersMatchInBandsOfEveryKind) {
-  constexpr CudaOptions kBf16{Precision::bf16};
-  if (const std::string why = why_no_gpu(kBf16); !why.empty()) GTEST_SKIP() << why;
-  const std::vector<Conv> convs = {
-      {{3, 28, 28, 1}, 32, {5, 1, 2}, Act::relu, {2, 2}},                 // cnn
-      {{2, 27, 224, 3}, 64, {11, 4, 2}, Act::relu, {3, 2}},               // alexnet, whose lines only fit short bands.
-      {{1, 5, 224, 3}, 16, {3, 1, 1}, Act::relu},                         // flowers
-      {{7, 23, 13, 3}, 37, {{2, 3}, {3, 1}, {1, 2}}, Act::none, {2, 2}},  // Skipped lines, and a last half vector.
-      {{90, 2, 3, 2}, 5, {{5, 4}, 1, 2}},                                 // Dozens of images in a band.
-      {{1, 1, 700, 4}, 9, {{1, 3}, 1, {1, 0}}},                           // Bands within a line, and within the border.
-      {{1, 2, 9000, 4}, 8, {2, 90}},                                      // Lines too long for shared memory.
-  };
-  for (const int multiprocessors : {1, kH100Multiprocessors}) {
-    backend = cuda::make_backend(0, multiprocessors, kBf16);
-    for (const Conv& conv : convs) {
-      check(at_precision(conv_forward(conv), Precision::bf16));
-      check(at_precision(conv_backward(conv, {.dx = Write::skip, .dw = Write::accumulate}), Precision::bf16));
-    }
-  }
-}
 
 // With a = 1 + 3/4 of a tf32 step, dropping the low bits would give 1. A NaN with every bit set must not overflow.
 TEST_F(CudaBackend, Tf32RoundsFactorsToTheNearest) {
