@@ -24,4 +24,6 @@ target_link_libraries(bench_allreduce PRIVATE ringlet_dist CLI11::CLI11 fmt::fmt
 if(RINGLET_CUDA)
   add_executable(bench_gpu gpu/main.cpp gpu/roofline.cpp gpu/stopwatch.cpp gpu/vendor.cpp)
   target_link_libraries(bench_gpu PRIVATE bench_harness CLI11::CLI11 CUDA::cudart)
+  add_executable(bench_counts gpu/counts.cpp gpu/roofline.cpp)
+  target_link_libraries(bench_counts PRIVATE bench_harness ${CMAKE_DL_LIBS})
 endif()

@@ -34,8 +34,11 @@ double product_rate(const Platform& platform, Precision precision) {
   return test.flops / median_seconds(platform, platform.libraries.front().peer_for(test, staged.arguments()).call);
 }
 
+}  // namespace
+
 // Each operand that a product needs, once. A backward case also holds some that only its forward pass needed.
-int64_t product_traffic(const cases::Case& test) {
+int64_t least_bytes(const cases::Case& test) {
+  if (test.flops == 0) return test.traffic;
   const auto has = [&](const char* name) { return std::ranges::count(test.operands, name, &cases::Operand::name) > 0; };
   const auto is_needed = [&](const std::string& name) {
     if (test.kernel != "conv_backward") return true;
@@ -50,8 +53,6 @@ int64_t product_traffic(const cases::Case& test) {
   return bytes;
 }
 
-}  // namespace
-
 Roofline::Roofline(const Platform& platform, Precision precision)
     : bytes_per_second_(copy_rate(platform)),
       flops_per_second_(platform.libraries.empty() ? 0 : product_rate(platform, precision)) {
@@ -62,9 +63,9 @@ Roofline::Roofline(const Platform& platform, Precision precision)
 }
 
 double Roofline::least_seconds(const cases::Case& test) const {
-  if (test.flops == 0) return static_cast<double>(test.traffic) / bytes_per_second_;
-  if (flops_per_second_ == 0) return 0;
-  return std::max(test.flops / flops_per_second_, static_cast<double>(product_traffic(test)) / bytes_per_second_);
+  const double moving = static_cast<double>(least_bytes(test)) / bytes_per_second_;
+  if (test.flops == 0) return moving;
+  return flops_per_second_ == 0 ? 0 : std::max(test.flops / flops_per_second_, moving);
 }
 
 }  // namespace ringlet::bench

@@ -4,10 +4,16 @@
 
 namespace ringlet::bench {
 
-// No kernel is faster than the GPU can do its arithmetic, or move its bytes. Both rates are measured in this run,
-// so they are what can be had in practice, which is less than a data sheet says.
+// The fewest bytes that a case can read and write.
+int64_t least_bytes(const cases::Case& test);
+
+// No kernel is faster than the GPU can do its arithmetic, or move its bytes. Both rates are what can be had in
+// practice, which is less than a data sheet says.
 class Roofline {
  public:
+  constexpr Roofline(double bytes_per_second, double flops_per_second)
+      : bytes_per_second_(bytes_per_second), flops_per_second_(flops_per_second) {}
+
   // Times a long copy, and the first peer, if there is one, on a large square product.
   Roofline(const Platform& platform, Precision precision);
 

@@ -148,9 +148,7 @@ void launch(const Device& device, const char* name, const Images& pixels, Source
   const int room = device.multiprocessors * resident_blocks(device, bytes, most_resident(pixels.c));
   const auto kernel = for_filters(pixels.c, halo_convolve_kernel<16, Source, Weights>,
                                   halo_convolve_kernel<32, Source, Weights>, halo_convolve_kernel<64, Source, Weights>);
-  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes), name);
-  kernel<<<std::min(tiling.count(), room), kThreads, bytes, device.stream>>>(tiling, source, weights, out);
-  check_launch(name);
+  launch_kernel(device, name, kernel, std::min(tiling.count(), room), kThreads, bytes, tiling, source, weights, out);
 }
 
 // dx is the convolution of dz with the flipped filters, whose border is what the forward pass's leaves over.

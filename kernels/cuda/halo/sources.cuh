@@ -107,12 +107,10 @@ class Unpooled {
       const int square = down * line_.value() + (column >> 1) * halo.planes() + plane;
       const Vector dy = landed_dy(memory)[square];
       const Winners winners = landed_winners(memory)[square];
-#pragma unroll
-      for (int row = 0; row < 2; ++row) {
-        const int y = 2 * down + row - (top & 1);
-        const Vector won = won_by(2 * row + (column & 1), winners, dy);
-        if (within(y, halo.height())) memory[index + (y - down) * halo.width()] = won;
-      }
+      const int y = 2 * down - (top & 1);
+      Vector* const to = memory + (index + (y - down) * halo.width());
+      if (y >= 0) to[0] = won_by(column & 1, winners, dy);
+      if (y + 1 < halo.height()) to[halo.width()] = won_by(2 + (column & 1), winners, dy);
     }
     return memory;
   }

@@ -16,6 +16,9 @@ constexpr int kVector = 8;      // Channels in a Vector, and rows that ldmatrix 
 constexpr int kFragment = 16;   // Filters, pixels or terms of a sum in a fragment.
 constexpr int kTileWidth = 16;  // Output pixels.
 
+// The warp's number. Through a shuffle the compiler knows it to be the same in every lane, and keeps it once a warp.
+__device__ inline int uniform_warp() { return __shfl_sync(~0U, threadIdx.x / kWarpSize, 0); }
+
 class Tiling {
  public:
   Tiling(const Images& out, int height)

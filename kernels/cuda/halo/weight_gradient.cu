@@ -45,19 +45,21 @@ __global__ void __launch_bounds__(kThreads, most_resident(kFilters))
   extern __shared__ Vector memory[];
   Vector* const dz_memory = memory + x.size();
   const unsigned lane = threadIdx.x % kWarpSize;
-  const auto [team, member] = team_warps.divide(threadIdx.x / kWarpSize);
+  const int warp = uniform_warp();
+  const auto [team, member] = team_warps.divide(warp);
   const int teams = kWarps / team_warps.value();
   const int first_term = (blockIdx.y * team_warps.value() + member) * kWarpTerms;
 
   // Where this lane's rows are in a tile's first line. Those past the last filter or term repeat it, and are dropped.
-  int filter_rows[kDown];
-  int term_rows[kWarpTerms / 2];
+  unsigned filter_rows[kDown];
+  unsigned term_rows[kWarpTerms / 2];
   for (int i = 0; i < kDown; ++i) filter_rows[i] = dz.halo.offset(2 * i + lane / 8 % 2) + lane / 16 * 8 + lane % 8;
   for (int j = 0; j < kWarpTerms / 2; ++j) term_rows[j] = x.halo.offset(first_term + 2 * j + lane / 16) + lane % 16;
 
   const auto fetch = [&](int tile, int turn) {
-    x.fetch(memory, turn, tiling.corner(tile));
-    dz.fetch(dz_memory, turn, tiling.corner(tile));
+    const Pixel corner = tiling.corner(tile);
+    x.fetch(memory, turn, corner);
+    dz.fetch(dz_memory, turn, corner);
   };
   follow_previous_kernel();
   fetch(blockIdx.x, 0);
@@ -97,8 +99,7 @@ __global__ void __launch_bounds__(kThreads, most_resident(kFilters))
 #pragma unroll
   for (int i = 0; i < kDown; ++i) {
     __syncthreads();
-    for (int j = 0; j < kFragments; ++j)
-      reinterpret_cast<Part*>(memory)[threadIdx.x / kWarpSize].fragments[j][lane] = sums[i][j];
+    for (int j = 0; j < kFragments; ++j) reinterpret_cast<Part*>(memory)[warp].fragments[j][lane] = sums[i][j];
     __syncthreads();
     Quad* const to = reinterpret_cast<Quad*>(parts) + ((blockIdx.x * kDown + i) * gridDim.y + blockIdx.y) * team_quads;
 #pragma unroll 1
@@ -204,20 +205,25 @@ struct Plan {
   int warps_across() const { return teams_across * team_warps; }
 };
 
-// Calls use(plan, input, gradient).
+// Calls use(input_for, gradient_for).
 template <class Use>
-auto with_plan(const Device& device, const Conv& conv, View x, const OutputGradient& from, Use use) {
+auto with_sources(const Conv& conv, View x, const OutputGradient& from, Use use) {
   return with_input(conv, x, [&](auto input_for) {
-    return with_gradient(conv, {1}, from, [&](auto gradient_for) {
-      const Plan plan(device, conv, input_for, gradient_for);
-      const int height = std::max(plan.height, 1);
-      return use(plan, input_for(height), gradient_for(height));
-    });
+    return with_gradient(conv, {1}, from, [&](auto gradient_for) { return use(input_for, gradient_for); });
   });
 }
 
 Plan plan_for(const Device& device, const Conv& conv) {
-  return with_plan(device, conv, {}, {}, [](const Plan& plan, const auto&...) { return plan; });
+  return with_sources(conv, {}, {}, [&](auto... sources_for) { return Plan(device, conv, sources_for...); });
+}
+
+template <class Input, class Gradient>
+void launch(const Device& device, const Conv& conv, const Plan& plan, const Input& x, const Gradient& dz, Part* parts) {
+  const auto kernel =
+      for_filters(conv.filters, halo_weight_gradient_kernel<16, Input, Gradient>,
+                  halo_weight_gradient_kernel<32, Input, Gradient>, halo_weight_gradient_kernel<64, Input, Gradient>);
+  launch_kernel(device, "conv_weight_gradient", kernel, dim3(plan.splits, plan.teams_across), kThreads,
+                plan.shared_bytes, Tiling(pixels_in_use(conv), plan.height), x, dz, Divisor(plan.team_warps), parts);
 }
 
 }  // namespace
@@ -231,28 +237,18 @@ int64_t weight_gradient_bytes(const Device& device, const Conv& conv) {
 
 void weight_gradient(const Device& device, const Conv& conv, const OutputGradient& from, View x, Slot dw, Slot dbias,
                      void* workspace) {
-  constexpr const char* kName = "conv_weight_gradient";
-  auto* const parts = static_cast<Part*>(workspace);
-  with_plan(device, conv, x, from,
-            [&]<class Input, class Gradient>(const Plan& plan, const Input& input, const Gradient& dz) {
-              const auto kernel = for_filters(conv.filters, halo_weight_gradient_kernel<16, Input, Gradient>,
-                                              halo_weight_gradient_kernel<32, Input, Gradient>,
-                                              halo_weight_gradient_kernel<64, Input, Gradient>);
-              check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, plan.shared_bytes),
-                    kName);
-              kernel<<<dim3(plan.splits, plan.teams_across), kThreads, plan.shared_bytes, device.stream>>>(
-                  Tiling(pixels_in_use(conv), plan.height), input, dz, Divisor(plan.team_warps), parts);
-              check_launch(kName);
-            });
-
   const Plan plan = plan_for(device, conv);
+  auto* const parts = static_cast<Part*>(workspace);
+  with_sources(conv, x, from,
+               [&](auto... sources_for) { launch(device, conv, plan, sources_for(plan.height)..., parts); });
+
   const auto [filters, lines, taps, channels] = conv.weights();
   const Totals weights = is_first_layer(conv)
                              ? Totals(dw, filters, filters, lines, taps * channels, taps * channels)
                              : Totals(dw, filters, filters, lines * taps, pitch_of(channels), channels);
-  halo_sum_parts_kernel<<<dim3(kFragments, plan.warps_across(), plan.down), kSumWarps * kWarpSize, 0, device.stream>>>(
-      parts, plan.splits, weights, Totals(dbias, filters, pitch_of(filters), 1, 1, 1));
-  check_launch(kName);
+  launch_kernel(device, "conv_weight_gradient", halo_sum_parts_kernel, dim3(kFragments, plan.warps_across(), plan.down),
+                kSumWarps * kWarpSize, 0, parts, plan.splits, weights,
+                Totals(dbias, filters, pitch_of(filters), 1, 1, 1));
 }
 
 }  // namespace ringlet::cuda::halo

@@ -27,6 +27,15 @@ std::string count_records(std::string_view symbol, const Kernel& kernel) {
   return records;
 }
 
+void add_counts(const Kernel& kernel, Totals& totals) {
+  totals.launches += kernel.launches;
+  for (const Details& details : kernel.details) {
+    if (details.is_helper) continue;
+    totals.instructions += details.counts.executed;
+    totals.fetched_bytes += details.counts.fetched_bytes;
+  }
+}
+
 // One appending write, so that the lines of different processes do not mix.
 void append_counts(const char* file, std::string_view records) {
   const int descriptor = open(file, O_WRONLY | O_APPEND);

@@ -6,6 +6,7 @@
 #include "tools/gpusim/ptx/fatbin.h"
 #include "tools/gpusim/runtime/counts.h"
 #include "tools/gpusim/runtime/runtime.h"
+#include "tools/gpusim/totals.h"
 
 namespace gpusim {
 namespace {
@@ -134,6 +135,15 @@ using namespace gpusim;
 
 cudaError_t cudaGetSymbolAddress(void** devPtr, const void* symbol) {
   return call([&] { *devPtr = pointer_to(symbol_address(symbol)); });
+}
+
+Totals gpusim_totals() {
+  const std::scoped_lock lock(runtime().mutex);
+  Totals totals;
+  for (const auto& [stub, symbol] : registry().kernels) {
+    for (const auto& [device, loaded] : symbol.kernels) add_counts(loaded.kernel, totals);
+  }
+  return totals;
 }
 
 // nvcc's code calls these by name. It takes the handle for a void**, and only passes it back.

@@ -1,0 +1,17 @@
+// How a program under gpusim asks what its kernels have done so far. It finds the function with dlsym.
+#pragma once
+
+#include <cstdint>
+
+namespace gpusim {
+
+struct Totals {
+  uint64_t launches = 0;
+  uint64_t instructions = 0;   // Of warps.
+  uint64_t fetched_bytes = 0;  // Counted only with --report or --report-json.
+};
+
+}  // namespace gpusim
+
+// Of this process's kernels that have run: synchronise first.
+extern "C" gpusim::Totals gpusim_totals();
