@@ -24,7 +24,7 @@ std::vector<cases::Case> ragged_cases(Operation operation) {
   }
   return {cases::conv_forward({{2, 5, 4, 125}, 35, {3, 1, 1}}, false),
           cases::conv_forward({{2, 9, 8, 3}, 3, {{4, 2}, {2, 3}, {2, 1}}}, false),
-          cases::conv_forward({{1, 3, 4, 1}, 6, {1}}, false)};
+          cases::conv_forward({{1, 3, 4, 1}, 6, {1}}, false), cases::conv_forward({{1, 3, 19, 10}, 6, {2}}, false)};
 }
 
 class Ladder : public testing::TestWithParam<Rung> {};

@@ -10,81 +10,76 @@
 namespace ringlet::cuda::halo {
 namespace {
 
-constexpr int kWarpLines = kTileHeightStep;
 constexpr int kThreads = kTallestTile / kWarpLines * kWarpSize;
 
 // Blocks that a multiprocessor has the registers for.
 constexpr int most_resident(int64_t filters) { return for_filters(filters, 4, 3, 2); }
 
-// A warp's lines are four patches of 2 x 8 pixels: one ldmatrix each, and a square for each lane.
+// A warp's factors, a step of two terms at a time. A patch of pixels is one ldmatrix.
 template <int kFilters>
-class WarpSums {
+class Factors {
  public:
   static constexpr int kPairs = kFilters / kFragment;
 
-  __device__ explicit WarpSums(const LaneOutput<kPairs>& output) {
-    for (auto& square : squares_) output.start(square);
-  }
-
-  // Each step is read from shared memory while the one before is multiplied.
-  __device__ void multiply(const Halo& halo, const Vector* tile, const Term<kFilters>* terms, const int* offsets) {
-    const unsigned lane = threadIdx.x % kWarpSize;
-    const Vector* const filters = &terms[lane / 16].rows[lane % 16];
-    const Vector* const pixels = tile + ((top() + lane / 16) * halo.line_step() + lane % 8);
-    const auto read = [&](int term) {
-      Factors factors;
-      const Vector* const under_tap = pixels + offsets[term + lane / 8 % 2];
-      for (int i = 0; i < kPairs; ++i) {
-        factors.filters[i] = ptx::load_matrices(filters + (term * (kFilters + 1) + i * kFragment));
-      }
-      for (int i = 0; i < kPatches; ++i) {
-        factors.pixels[i] = ptx::load_matrices(under_tap + i / 2 * 2 * halo.line_step() + i % 2 * kVector);
-      }
-      return factors;
-    };
-
-    Factors next = read(0);
-#pragma unroll 2
-    for (int term = 2; term < halo.terms(); term += 2) {
-      const Factors factors = next;
-      next = read(term);
-      multiply_add(factors);
-    }
-    multiply_add(next);
-  }
-
-  // Calls store(square, its first pixel) for this lane's squares.
-  template <class Store>
-  __device__ void for_each_square(Pixel corner, Store store) const {
-    const int y = corner.y + top();
-    const int x = corner.x + threadIdx.x % 4 * 2;
-#pragma unroll
-    for (int i = 0; i < kPatches; ++i) store(squares_[i], {corner.image, y + i / 2 * 2, x + i % 2 * kVector});
-  }
-
-  __device__ static int top() { return threadIdx.x / kWarpSize * kWarpLines; }
-
- private:
-  static constexpr int kPatches = 4;
-
-  struct Factors {
+  struct Step {
     ptx::Fragment filters[kPairs];
     ptx::Fragment pixels[kPatches];
   };
 
-  __device__ void multiply_add(const Factors& factors) {
-#pragma unroll
-    for (int i = 0; i < kPatches; ++i) {
-#pragma unroll
-      for (int j = 0; j < kPairs; ++j) {
-        ptx::multiply_add<Bf16>(squares_[i][0][j], factors.filters[j], factors.pixels[i][0], factors.pixels[i][1]);
-        ptx::multiply_add<Bf16>(squares_[i][1][j], factors.filters[j], factors.pixels[i][2], factors.pixels[i][3]);
-      }
-    }
+  // `pixels` is the corner of the warp's first window.
+  __device__ Factors(const Halo& halo, const Vector* pixels, const Term<kFilters>* terms, const int* offsets)
+      : patch_step_(2 * halo.line_step()) {
+    const unsigned lane = threadIdx.x % kWarpSize;
+    filters_ = &terms[lane / 16].rows[lane % 16];
+    pixels_ = pixels + (lane / 16 * halo.line_step() + lane % 8);
+    offset_ = offsets + lane / 8 % 2;
   }
 
-  Square<kPairs> squares_[kPatches];
+  __device__ Step next() {
+    Step step;
+    const Vector* const under_tap = pixels_ + *offset_;
+    for (int i = 0; i < kPairs; ++i) step.filters[i] = ptx::load_matrices(filters_ + i * kFragment);
+    for (int i = 0; i < kPatches; ++i) {
+      step.pixels[i] = ptx::load_matrices(under_tap + i / kPatchesAcross * patch_step_ + i % kPatchesAcross * kVector);
+    }
+    filters_ += 2 * sizeof(Term<kFilters>) / sizeof(Vector);
+    offset_ += 2;
+    return step;
+  }
+
+ private:
+  const Vector* filters_;
+  const Vector* pixels_;
+  const int* offset_;
+  int patch_step_;
 };
+
+template <int kPairs, class Step>
+__device__ void multiply_add(Square<kPairs> (&sums)[kPatches], const Step& step) {
+#pragma unroll
+  for (int i = 0; i < kPatches; ++i) {
+#pragma unroll
+    for (int j = 0; j < kPairs; ++j) {
+      ptx::multiply_add<Bf16>(sums[i][0][j], step.filters[j], step.pixels[i][0], step.pixels[i][1]);
+      ptx::multiply_add<Bf16>(sums[i][1][j], step.filters[j], step.pixels[i][2], step.pixels[i][3]);
+    }
+  }
+}
+
+// Each step is read from shared memory while the one before is multiplied.
+template <int kPairs, class Factors>
+__device__ void multiply(Square<kPairs> (&sums)[kPatches], Factors factors, int steps) {
+  auto even = factors.next();
+#pragma unroll 1
+  for (; steps > 2; steps -= 2) {
+    const auto odd = factors.next();
+    multiply_add(sums, even);
+    even = factors.next();
+    multiply_add(sums, odd);
+  }
+  multiply_add(sums, even);
+  if (steps == 2) multiply_add(sums, factors.next());
+}
 
 // Shared memory holds the source, then the weights, then the offset of each of their terms.
 template <int kFilters, class Source, class Weights>
@@ -93,7 +88,7 @@ __global__ void __launch_bounds__(kThreads, most_resident(kFilters))
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
   __trap();  // bf16 is refused on older GPUs, but the kernel must exist for every architecture.
 #else
-  using Sums = WarpSums<kFilters>;
+  constexpr int kPairs = kFilters / kFragment;
   extern __shared__ Vector memory[];
   const Halo& halo = source.halo;
   auto* const terms = reinterpret_cast<Term<kFilters>*>(memory + source.size());
@@ -103,7 +98,8 @@ __global__ void __launch_bounds__(kThreads, most_resident(kFilters))
   follow_previous_kernel();
   source.fetch(memory, 0, tiling.corner(blockIdx.x));
   weights.template load<kThreads>(halo, terms);
-  const LaneOutput<Sums::kPairs> output(out);
+  const LaneOutput<kPairs> output(out);
+  const int top = uniform_warp() * kWarpLines;
 
   for (int tile = blockIdx.x, turn = 0; tile < tiling.count(); tile += gridDim.x, turn ^= 1) {
     const Pixel corner = tiling.corner(tile);
@@ -111,15 +107,14 @@ __global__ void __launch_bounds__(kThreads, most_resident(kFilters))
     const Vector* const opened = source.open(memory, turn, corner);
     __syncthreads();
     if (const int next = tile + gridDim.x; next < tiling.count()) source.fetch(memory, turn ^ 1, tiling.corner(next));
-    if (Sums::top() >= tiling.lines(corner)) continue;
+    if (top >= tiling.lines(corner)) continue;
 
-    Sums sums(output);
-    sums.multiply(halo, opened, terms, offsets);
-    if (out.winners != nullptr) {
-      sums.for_each_square(corner, [&](const auto& square, Pixel at) { output.store_maximum(square, at); });
-    } else {
-      sums.for_each_square(corner, [&](const auto& square, Pixel at) { output.store(square, at); });
+    Square<kPairs> sums[kPatches];
+    for (auto& square : sums) {
+      for (int i = 0; i < kPairs; ++i) square[0][i] = square[1][i] = output.bias(i);
     }
+    multiply(sums, Factors<kFilters>(halo, opened + top * halo.line_step(), terms, offsets), padded_terms(halo) / 2);
+    output.store(sums, {corner.image, corner.y + top, corner.x});
   }
 #endif
 }

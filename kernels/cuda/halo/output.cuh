@@ -6,6 +6,11 @@
 
 namespace ringlet::cuda::halo {
 
+// A warp has this many lines of a tile. Each lane has a square in every patch of 2 x 8 pixels.
+constexpr int kWarpLines = kTileHeightStep;
+constexpr int kPatchesAcross = kTileWidth / kVector;
+constexpr int kPatches = kWarpLines / 2 * kPatchesAcross;
+
 // A lane's sums for one square, by line and by pair of channels. A Quad is the first channel's left and right pixel,
 // and then the second's.
 template <int kPairs>
@@ -20,6 +25,7 @@ struct Output {
         winners(static_cast<uint8_t*>(winners.data)),
         channels(images.c),
         pitch(pitch_of(images.c)),
+        line(images.w * pitch),
         accumulates(out.accumulates()),
         act(act) {}
 
@@ -29,6 +35,7 @@ struct Output {
   uint8_t* winners;
   int channels;
   int pitch;
+  int line;
   bool accumulates;
   Act act;
 };
@@ -45,50 +52,74 @@ class LaneOutput {
     if (out.bias != nullptr && first_ < out.pitch) bias_ = *reinterpret_cast<const Pairs*>(out.bias + first_);
   }
 
-  // The sums start as the bias.
-  __device__ void start(Square<kPairs>& square) const {
-    for (int i = 0; i < kPairs; ++i) {
-      const float2 bias = __bfloat1622float2(pair(bias_[i]));
-      square[0][i] = square[1][i] = {{bias.x, bias.x, bias.y, bias.y}};
+  // What the sums start as, in every line.
+  __device__ Quad bias(int i) const {
+    const float2 bias = __bfloat1622float2(pair(bias_[i]));
+    return {{bias.x, bias.x, bias.y, bias.y}};
+  }
+
+  // `corner` is the warp's first pixel.
+  __device__ void store(const Square<kPairs> (&squares)[kPatches], Pixel corner) const {
+    const Pixel first{corner.image, corner.y, corner.x + static_cast<int>(threadIdx.x % 4) * 2};
+    if (out_.winners != nullptr) {
+      for_each_pixel<1>({first.image, first.y >> 1, first.x >> 1},
+                        [&](int patch, int, int at) { store_maximum(squares[patch], at); });
+    } else if (out_.accumulates) {
+      for_each_pixel<2>(first, [&](int patch, int place, int at) { store<true>(squares[patch], place, at); });
+    } else {
+      for_each_pixel<2>(first, [&](int patch, int place, int at) { store<false>(squares[patch], place, at); });
     }
   }
 
-  __device__ void store(const Square<kPairs>& square, Pixel corner) const {
+ private:
+  using Pairs = Packet<uint32_t, kPairs>;
+
+  // Calls visit(patch, place, index) for those of the lane's pixels that are stored. A square is kSide x kSide of them.
+  template <int kSide, class Visit>
+  __device__ void for_each_pixel(Pixel first, Visit visit) const {
+    const int lines = out_.grid.height() - first.y;
+    const int columns = first_ < out_.pitch ? out_.grid.width() - first.x : 0;
+    const int start = out_.grid.row(first.image, first.y, first.x) * out_.pitch + first_;
 #pragma unroll
-    for (int place = 0; place < kPlaces; ++place) {
-      const int at = index_of({corner.image, corner.y + place / 2, corner.x + place % 2});
-      if (at < 0) continue;
-      Pairs& to = *reinterpret_cast<Pairs*>(out_.data + at);
-      Pairs values;
-      if (out_.accumulates) {
-        values = to;
-        for (int i = 0; i < kPairs; ++i) values[i] = finished(rounded(square, place, i, pair(values[i])), i);
-      } else {
-        for (int i = 0; i < kPairs; ++i) values[i] = finished(rounded(square, place, i), i);
+    for (int patch = 0; patch < kPatches; ++patch) {
+#pragma unroll
+      for (int place = 0; place < kSide * kSide; ++place) {
+        const int y = patch / kPatchesAcross * kSide + place / 2;
+        const int x = patch % kPatchesAcross * 4 * kSide + place % 2;
+        if (y < lines && x < columns) visit(patch, place, start + y * out_.line + x * out_.pitch);
       }
-      to = values;
     }
+  }
+
+  template <bool kAccumulates>
+  __device__ void store(const Square<kPairs>& square, int place, int at) const {
+    Pairs& to = *reinterpret_cast<Pairs*>(out_.data + at);
+    Pairs values = kAccumulates ? to : Pairs{};
+    for (int i = 0; i < kPairs; ++i) {
+      float2 sums = sums_at(square, place, i);
+      if (kAccumulates) sums = {sums.x + __low2float(pair(values[i])), sums.y + __high2float(pair(values[i]))};
+      values[i] = finished(__float22bfloat162_rn(sums), i);
+    }
+    to = values;
   }
 
   // Values are rounded before they are compared, so that the winner is the one that a separate max-pool would find.
-  __device__ void store_maximum(const Square<kPairs>& square, Pixel corner) const {
+  __device__ void store_maximum(const Square<kPairs>& square, int at) const {
     constexpr uint32_t kBoth = 0x10001;
-    const int at = index_of({corner.image, corner.y >> 1, corner.x >> 1});
-    if (at < 0) return;
     Pairs values;
     Packet<uint16_t, kPairs> winners;
 #pragma unroll
     for (int i = 0; i < kPairs; ++i) {
-      Pair best = rounded(square, 0, i);
+      __nv_bfloat162 best = __float22bfloat162_rn(sums_at(square, 0, i));
       uint32_t winner = 0;
 #pragma unroll
-      for (int place = 1; place < kPlaces; ++place) {
-        const Pair value = rounded(square, place, i);
+      for (int place = 1; place < 4; ++place) {
+        const __nv_bfloat162 value = __float22bfloat162_rn(sums_at(square, place, i));
         const uint32_t wins = __hgt2_mask(value, best) | __hneu2_mask(value, value);
         winner = (winner & ~wins) | (place * kBoth & wins);
         best = __hmax2_nan(best, value);
       }
-      winner |= __hle2_mask(best, {0, 0}) & (out_.act == Act::relu ? kClosed * kBoth : 0);
+      winner |= __hle2_mask(best, pair(0)) & (out_.act == Act::relu ? kClosed * kBoth : 0);
       values[i] = finished(best, i);
       winners[i] = __byte_perm(winner, 0, 0x20);
     }
@@ -96,36 +127,18 @@ class LaneOutput {
     write_packet(reinterpret_cast<uint16_t*>(out_.winners + at), winners);
   }
 
- private:
-  using Pair = __nv_bfloat162;
-  using Pairs = Packet<uint32_t, kPairs>;
-  static constexpr int kPlaces = 4;
-
-  __device__ static Pair pair(uint32_t bits) { return same_bits<Pair>(bits); }
-
-  __device__ static Pair rounded(const Square<kPairs>& square, int place, int i) {
+  __device__ static float2 sums_at(const Square<kPairs>& square, int place, int i) {
     const Quad& sums = square[place / 2][i];
-    return __floats2bfloat162_rn(sums[place % 2], sums[2 + place % 2]);
-  }
-
-  __device__ static Pair rounded(const Square<kPairs>& square, int place, int i, Pair old) {
-    const Quad& sums = square[place / 2][i];
-    return __floats2bfloat162_rn(sums[place % 2] + __low2float(old), sums[2 + place % 2] + __high2float(old));
+    return {sums[place % 2], sums[2 + place % 2]};
   }
 
   // No activation is a ReLU at minus infinity. NaN passes through either.
-  __device__ uint32_t finished(Pair value, int i) const {
+  __device__ uint32_t finished(__nv_bfloat162 value, int i) const {
     return same_bits<uint32_t>(__hmax2_nan(value, pair(out_.act == Act::relu ? 0 : 0xFF80FF80))) & real_[i];
   }
 
-  // Of this lane's first channel in a pixel, or -1 if that is not stored.
-  __device__ int index_of(Pixel pixel) const {
-    const bool stored = pixel.y < out_.grid.height() && pixel.x < out_.grid.width() && first_ < out_.pitch;
-    return stored ? out_.grid.row(pixel.image, pixel.y, pixel.x) * out_.pitch + first_ : -1;
-  }
-
   const Output& out_;
-  int first_;
+  int first_;   // Channel.
   Pairs real_;  // Zeros for the padding.
   Pairs bias_{};
 };

@@ -9,7 +9,6 @@
 #include "kernels/cuda/halo/passes.h"
 #include "kernels/cuda/halo/tiles.cuh"
 #include "kernels/cuda/ptx.cuh"
-#include "kernels/cuda/streaming.cuh"
 
 namespace ringlet::cuda::halo {
 
@@ -54,7 +53,7 @@ class Pixels {
       const int index = halo.place(i).index;
       const Vector y = memory[2 * halo.size() + index];
       Vector gradient = tile[index];
-      for (int j = 0; j < Vector::kSize; ++j) gradient[j] &= __hgtu2_mask(same_bits<__nv_bfloat162>(y[j]), {0, 0});
+      for (int j = 0; j < Vector::kSize; ++j) gradient[j] &= __hgtu2_mask(pair(y[j]), pair(0));
       tile[index] = gradient;
     }
     return tile;
@@ -190,13 +189,13 @@ class Lines {
         return t < window_line_ && within((corner.x + x) * step_ - border_ + t, line_);
       };
       const uint32_t mask = (exists(tap) ? 0xFFFF : 0) | (exists(tap + 1) ? 0xFFFF0000 : 0);
-      const uint16_t* const from = lines + (x * step_ + min(tap, window_line_ - 1));
-      uint32_t* const to = &memory[index][word % Vector::kSize];
-#pragma unroll 4
-      for (int y = 0; y < halo.height(); ++y) {
-        const uint16_t* const pair = from + y * pitch_.value();
-        to[y * kTileWidth * Vector::kSize] = (pair[0] | pair[1] << 16) & mask;
-      }
+      const uint16_t* from = lines + (x * step_ + min(tap, window_line_ - 1));
+      uint32_t* to = &memory[index][word % Vector::kSize];
+      int lines_left = halo.height();
+#pragma unroll 1
+      for (; lines_left >= kLinesAtOnce; lines_left -= kLinesAtOnce) spread<kLinesAtOnce>(from, mask, to);
+#pragma unroll 1
+      for (; lines_left > 0; --lines_left) spread<1>(from, mask, to);
     }
     return memory;
   }
@@ -205,6 +204,15 @@ class Lines {
 
  private:
   static constexpr int kSector = 32 / sizeof(Bf16);
+  static constexpr int kLinesAtOnce = 6;
+
+  // Takes a pair of elements from each of the next kLines lines. All reads come first, so that they overlap.
+  template <int kLines>
+  __device__ void spread(const uint16_t*& from, uint32_t mask, uint32_t*& to) const {
+    uint32_t pairs[kLines];
+    for (int i = 0; i < kLines; ++i, from += pitch_.value()) pairs[i] = __byte_perm(from[0], from[1], 0x5410) & mask;
+    for (int i = 0; i < kLines; ++i, to += kTileWidth * Vector::kSize) *to = pairs[i];
+  }
 
   // Lines land this many elements apart: far enough to share no sector, and aligned as they are in global memory.
   constexpr int landed_pitch() const {

@@ -22,15 +22,15 @@ constexpr int most_resident(int64_t filters) { return for_filters(filters, 4, 3,
 // One warp's sums for 16 filters, as they lie in its registers.
 struct Part {
   Quad fragments[kFragments][kWarpSize];
-};
 
-// The last step of both kernels: the sum of `count` quads, `apart` from each other, in order.
-__device__ Quad sum_of(const Quad* quads, int count, int apart) {
-  Quad sum{};
-#pragma unroll 8
-  for (int i = 0; i < count; ++i) sum += Quad(quads[i * apart]);
-  return sum;
-}
+  __device__ void write(const Quad (&sums)[kFragments]) {
+    for (int i = 0; i < kFragments; ++i) fragments[i][threadIdx.x % kWarpSize] = sums[i];
+  }
+
+  __device__ void add_to(Quad (&sums)[kFragments]) const {
+    for (int i = 0; i < kFragments; ++i) sums[i] += Quad(fragments[i][threadIdx.x % kWarpSize]);
+  }
+};
 
 // blockIdx.x counts splits of the tiles, and blockIdx.y teams' worth of terms. Parts are [split][filters / 16][warp of
 // terms].
@@ -94,18 +94,18 @@ __global__ void __launch_bounds__(kThreads, most_resident(kFilters))
     }
   }
 
-  // The teams' sums meet where the tiles were.
-  const int team_quads = team_warps.value() * kFragments * kWarpSize;
+  // The other teams hand their sums to the first, in the memory where the tiles were.
+  Part* const handed = reinterpret_cast<Part*>(memory);
 #pragma unroll
   for (int i = 0; i < kDown; ++i) {
     __syncthreads();
-    for (int j = 0; j < kFragments; ++j) reinterpret_cast<Part*>(memory)[warp].fragments[j][lane] = sums[i][j];
+    if (team > 0) handed[warp].write(sums[i]);
     __syncthreads();
-    Quad* const to = reinterpret_cast<Quad*>(parts) + ((blockIdx.x * kDown + i) * gridDim.y + blockIdx.y) * team_quads;
+    if (team > 0) continue;
 #pragma unroll 1
-    for (int quad = threadIdx.x; quad < team_quads; quad += kThreads) {
-      to[quad] = sum_of(reinterpret_cast<const Quad*>(memory) + quad, teams, team_quads);
-    }
+    for (int other = warp + team_warps.value(); other < kWarps; other += team_warps.value())
+      handed[other].add_to(sums[i]);
+    parts[(blockIdx.x * kDown + i) * gridDim.y * team_warps.value() + first_term / kWarpTerms].write(sums[i]);
   }
 #endif
 }
@@ -144,6 +144,14 @@ class Totals {
 };
 
 constexpr int kSumWarps = 8;
+
+// The sum of `count` quads, `apart` from each other, in order.
+__device__ Quad sum_of(const Quad* quads, int count, int apart) {
+  Quad sum{};
+#pragma unroll 8
+  for (int i = 0; i < count; ++i) sum += Quad(quads[i * apart]);
+  return sum;
+}
 
 // A block for each fragment of a split. Its warps share out the splits.
 __global__ void __launch_bounds__(kSumWarps* kWarpSize)

@@ -15,6 +15,12 @@ constexpr CudaOptions kSimt{Precision::fp32, Tier::simt};
 constexpr CudaOptions kMma{Precision::bf16, Tier::mma};
 constexpr CudaOptions kWgmma{Precision::bf16, Tier::wgmma};
 
+// The mma tier would give a narrow layer to halo/.
+constexpr Kernel kGeneralProduct{
+    .convolve = [](const Device& device, const Conv& conv, const ConvViews& views, void* workspace) {
+      convolve(device, conv, views.x, views.w, {}, views.y, {}, workspace);
+    }};
+
 constexpr Rung kRungs[] = {
     {Operation::matmul, "naive", "a thread for each element", kSimt, &kNaive},
     {Operation::matmul, "coalesced", "a warp reads neighbours", kSimt, &kCoalesced},
@@ -32,7 +38,8 @@ constexpr Rung kRungs[] = {
     {Operation::convolution, "im2col", "stored patches make it a matmul", kSimt, &kIm2col},
     {Operation::convolution, "implicit_gemm", "the tile copy finds the patches in the images", kSimt, &kImplicitGemm},
     {Operation::convolution, "conv_simt", "that copy feeds the simt main loop", kSimt},
-    {Operation::convolution, "conv_mma", "that copy feeds the mma main loop", kMma},
+    {Operation::convolution, "conv_mma", "that copy feeds the mma main loop", kMma, &kGeneralProduct},
+    {Operation::convolution, "conv_halo", "a narrow layer's pixels are copied once, and taps are offsets", kMma},
     {Operation::convolution, "conv_wgmma", "the copy engine finds the patches", kWgmma},
 };
 
