@@ -19,8 +19,8 @@ std::vector<T> random_values(size_t count, unsigned seed) {
   return values;
 }
 
-// D = kAlpha * A * B + kBeta * C, with C and D row-major.
-template <class T, class LayoutA, class LayoutB>
+// D = kAlpha * A * B + kBeta * C, with C and D row-major. D is rounded once, to Result.
+template <class T, class LayoutA, class LayoutB, class Result = float>
 struct GemmProblem {
   static constexpr float kAlpha = 2;
   static constexpr float kBeta = -1;
@@ -33,9 +33,9 @@ struct GemmProblem {
   DeviceArray<T> a{random_values<T>(m * k, 1)};
   DeviceArray<T> b{random_values<T>(k * n, 2)};
   DeviceArray<float> c{random_values<float>(m * n, 3)};
-  DeviceArray<float> d{static_cast<size_t>(m) * n};
+  DeviceArray<Result> d{static_cast<size_t>(m) * n};
 
-  std::vector<float> expected() const {
+  std::vector<Result> expected() const {
     const std::vector<T> host_a = a.to_host();
     const std::vector<T> host_b = b.to_host();
     std::vector<float> result = c.to_host();
@@ -46,7 +46,7 @@ struct GemmProblem {
         result[row * n + col] = kAlpha * sum + kBeta * result[row * n + col];
       }
     }
-    return result;
+    return {result.begin(), result.end()};
   }
 };
 

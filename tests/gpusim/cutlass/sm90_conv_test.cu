@@ -20,9 +20,9 @@ using cutlass::layout::TensorNHWC;
 namespace conv = cutlass::conv;
 namespace epilogue = cutlass::epilogue;
 
-TEST(CutlassSm90, ConvolvesThroughTmaIm2col) {
+TEST(CutlassSm90, ConvolvesThroughTmaIm2colWithMulticast) {
   using Tile = cute::Shape<Int<64>, Int<64>, cute::Shape<Int<64>>>;
-  using Cluster = cute::Shape<Int<1>, Int<1>, Int<1>>;
+  using Cluster = cute::Shape<Int<2>, Int<2>, Int<1>>;
   using Epilogue =
       epilogue::collective::CollectiveBuilder<Sm90, OpClassTensorOp, Tile, Cluster,
                                               epilogue::collective::EpilogueTileAuto, float, float, float, TensorNHWC,

@@ -30,13 +30,14 @@ Stride with_pitch(int64_t pitch) {
   return stride;
 }
 
-template <class T, class LayoutA, class LayoutB, class Tile, class Cluster, class Schedule, class EpilogueSchedule>
+template <class T, class LayoutA, class LayoutB, class Tile, class Cluster, class Schedule, class EpilogueSchedule,
+          class Result = float, class EpilogueTile = epilogue::collective::EpilogueTileAuto>
 void check_gemm() {
   constexpr int kAlignment = 16 / sizeof(T);
   using Epilogue =
-      typename epilogue::collective::CollectiveBuilder<Sm90, OpClassTensorOp, Tile, Cluster,
-                                                       epilogue::collective::EpilogueTileAuto, float, float, float,
-                                                       RowMajor, 4, float, RowMajor, 4, EpilogueSchedule>::CollectiveOp;
+      typename epilogue::collective::CollectiveBuilder<Sm90, OpClassTensorOp, Tile, Cluster, EpilogueTile, float, float,
+                                                       float, RowMajor, 4, Result, RowMajor, 16 / sizeof(Result),
+                                                       EpilogueSchedule>::CollectiveOp;
   using Mainloop =
       typename gemm::collective::CollectiveBuilder<Sm90, OpClassTensorOp, T, LayoutA, kAlignment, T, LayoutB,
                                                    kAlignment, float, Tile, Cluster, gemm::collective::StageCount<4>,
@@ -44,7 +45,7 @@ void check_gemm() {
   using Kernel = gemm::kernel::GemmUniversal<cute::Shape<int, int, int, int>, Mainloop, Epilogue>;
   using Gemm = gemm::device::GemmUniversalAdapter<Kernel>;
 
-  const GemmProblem<T, LayoutA, LayoutB> p{328, 200, 424};
+  const GemmProblem<T, LayoutA, LayoutB, Result> p{328, 200, 424};
   const auto stride_c = with_pitch<typename Kernel::StrideC>(p.n);
   typename Gemm::Arguments arguments{gemm::GemmUniversalMode::kGemm,
                                      {p.m, p.n, p.k, 1},

@@ -11,6 +11,12 @@ TEST(CutlassSm90, MultipliesWithMulticastAndTmaStores) {
              gemm::KernelTmaWarpSpecializedCooperative, epilogue::TmaWarpSpecializedCooperative>();
 }
 
+// The epilogue's tile has rows of 128 bytes, which stmatrix fills in their swizzled order.
+TEST(CutlassSm90, MultipliesInClustersOfFourAndStoresBf16ThroughStmatrix) {
+  check_gemm<bfloat16_t, ColumnMajor, RowMajor, Shape<64, 64, 64>, Shape<2, 2, 1>, gemm::KernelTmaWarpSpecialized,
+             epilogue::TmaWarpSpecialized, bfloat16_t, cute::Shape<Int<64>, Int<64>>>();
+}
+
 TEST(CutlassSm90, MultipliesTransposedOperands) {
   check_gemm<cutlass::half_t, ColumnMajor, RowMajor, Shape<64, 96, 32>, Shape<1, 1, 1>,
              gemm::KernelTmaWarpSpecializedPingpong, epilogue::TmaWarpSpecialized>();
