@@ -5,6 +5,7 @@
 
 #include "kernels/cuda/check.h"
 #include "kernels/cuda/cuda_backend.h"
+#include "kernels/cuda/hopper/startup_check.h"
 #include "kernels/cuda/tier.h"
 #include "kernels/cuda/vendor/backend.h"
 
@@ -55,7 +56,9 @@ std::shared_ptr<Backend> make_backend(int index, int multiprocessors, const Cuda
 }  // namespace cuda
 
 std::shared_ptr<Backend> make_cuda_backend(int index, const CudaOptions& options) {
-  return cuda::backend_for(index, cuda::describe_device(index, options));
+  const cuda::Device device = cuda::describe_device(index, options);
+  if (device.options.tier == Tier::wgmma) cuda::hopper::check_once(index);
+  return cuda::backend_for(index, device);
 }
 
 }  // namespace ringlet

@@ -7,7 +7,7 @@
 namespace ringlet::cuda {
 
 // make_cuda_backend(), with launches planned as if the GPU had this many multiprocessors. With few, small problems
-// take the tiles and the loops that only large ones take on a whole GPU.
+// take the tiles and the loops that only large ones take on a whole GPU. It skips the wgmma tier's start-up check.
 std::shared_ptr<Backend> make_backend(int index, int multiprocessors, const CudaOptions& options = {});
 
 }  // namespace ringlet::cuda

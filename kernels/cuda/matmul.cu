@@ -28,7 +28,9 @@ int64_t matmul_bytes(const Device& device, const Matmul& matmul) {
 }
 
 void matmul(const Device& device, const Matmul& matmul, View a, View b, View bias, Slot c, void* workspace) {
-  if (hopper::takes_matmul(device, a, b, c.view)) return hopper::matmul(device, matmul, a, b, bias, c, workspace);
+  if (hopper::takes_matmul(device, matmul, a, b, bias, c)) {
+    return hopper::matmul(device, matmul, a, b, bias, c, workspace);
+  }
   using enum Sum;
   const auto with_plain_a = matmul.transpose_b ? multiply<along_rows, along_rows> : multiply<along_rows, down_columns>;
   const auto with_transposed_a =

@@ -20,7 +20,7 @@ const char* name_of(Tier tier) {
 
 Tier best_tier(Precision precision, int capability) {
   if (precision == Precision::fp32) return Tier::simt;
-  if (kWgmmaPassedOnHardware && precision == Precision::bf16 && capability == kHopper) return Tier::wgmma;
+  if (precision == Precision::bf16 && capability == kHopper) return Tier::wgmma;
   return Tier::mma;
 }
 

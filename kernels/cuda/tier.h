@@ -7,9 +7,6 @@
 
 namespace ringlet::cuda {
 
-// Until its tests have passed on a real Hopper GPU, the wgmma tier runs only when it is asked for.
-constexpr bool kWgmmaPassedOnHardware = false;
-
 // The tier to use, never `automatic`. Throws if the options do not go together, or with this GPU.
 Tier choose_tier(const CudaOptions& options, const Gpu& gpu);
 

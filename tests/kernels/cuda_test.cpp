@@ -76,10 +76,9 @@ Tier tier_for(const CudaOptions& options, int capability) {
 TEST(TierChoice, GivesEveryGpuATier) {
   EXPECT_EQ(tier_for({Precision::fp32}, 75), Tier::simt);
   for (const int capability : {80, 86, 89, 90, 100, 120}) {
-    const bool takes_wgmma = capability == 90 && cuda::kWgmmaPassedOnHardware;
     EXPECT_EQ(tier_for({Precision::fp32}, capability), Tier::simt);
     EXPECT_EQ(tier_for({Precision::tf32}, capability), Tier::mma);
-    EXPECT_EQ(tier_for({Precision::bf16}, capability), takes_wgmma ? Tier::wgmma : Tier::mma);
+    EXPECT_EQ(tier_for({Precision::bf16}, capability), capability == 90 ? Tier::wgmma : Tier::mma);
   }
 }
 

@@ -1,38 +1,39 @@
 // Launches a product on Hopper.
 #pragma once
 
-#include <map>
-
 #include "kernels/cuda/hopper/main_loop.cuh"
 
 namespace ringlet::cuda::hopper {
 
-// The widths of tile, in boxes, that one kind of product chooses among.
-template <int... kWidths>
-struct Gemm {
-  static int64_t bytes(const Device& device, const Boxes& size) {
-    return Output::workspace_bytes(size, plan(size, {kWidths...}, device.multiprocessors).splits);
-  }
+template <class Shared, class A, class B, class Output>
+void launch(const Device& device, const char* name, const Product<A, B, Output>& product) {
+  static_assert(sizeof(Shared) <= kMaxSharedBytes);
+  const auto kernel = wgmma_gemm_kernel<Shared, A, B, Output>;
+  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, sizeof(Shared)), name);
+  const unsigned cluster_blocks = product.schedule.cluster.area();
+  cudaLaunchAttribute clusters{.id = cudaLaunchAttributeClusterDimension,
+                               .val = {.clusterDim = {cluster_blocks, 1, 1}}};
+  const cudaLaunchConfig_t config{.gridDim = dim3(product.schedule.blocks()),
+                                  .blockDim = dim3(Shared::kThreads),
+                                  .dynamicSmemBytes = sizeof(Shared),
+                                  .stream = device.stream,
+                                  .attrs = &clusters,
+                                  .numAttrs = cluster_blocks > 1 ? 1U : 0U};
+  check(cudaLaunchKernelEx(&config, kernel, product), name);
+}
 
-  // `tap_width` is the output's pitch: only a weight gradient has more than one tap in a row.
-  template <class A, class B>
-  static void run(const Device& device, const char* name, const Boxes& size, const A& a, const B& b,
-                  const Epilogue& epilogue, int64_t tap_width, void* workspace) {
-    struct Kernel {
-      void (*function)(A, B, Schedule, Output);
-      int shared_bytes;
-    };
-    const std::map<int, Kernel> by_width{{kWidths, {wgmma_gemm_kernel<kWidths, A, B>, sizeof(Shared<kWidths>)}}...};
+template <Rectangle... kTiles>
+int64_t gemm_bytes(Tiles<kTiles...> tiles, const Device& device, const Boxes& size) {
+  return SplitSums::workspace_bytes(size, tiles.plan(size, device.multiprocessors).splits.value());
+}
 
-    const Schedule schedule = plan(size, {kWidths...}, device.multiprocessors);
-    const Output output(epilogue, size.across, tap_width, schedule.splits, workspace);
-    const auto [function, shared_bytes] = by_width.at(schedule.tile_width);
-    const int blocks = std::min(schedule.tasks(), device.multiprocessors);
-    check(cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes), name);
-    function<<<blocks, kThreads, shared_bytes, device.stream>>>(a, b, schedule, output);
-    check_launch(name);
-    if (schedule.splits > 1) sum_splits(device, output);
-  }
-};
+template <Rectangle... kTiles, class A, class B, class Output>
+void gemm(Tiles<kTiles...> tiles, const Device& device, const char* name, const Boxes& size, const A& a, const B& b,
+          const Output& output, void* workspace) {
+  const Schedule schedule = tiles.plan(size, device.multiprocessors);
+  const SplitSums split_sums(device, size, schedule.splits.value(), workspace);
+  const Product<A, B, Output> product{a, b, output, schedule, split_sums, static_cast<int>(size.across)};
+  ((schedule.tile == kTiles ? launch<Block<kTiles.tall, kTiles.wide>>(device, name, product) : void()), ...);
+}
 
 }  // namespace ringlet::cuda::hopper

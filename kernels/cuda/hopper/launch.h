@@ -2,16 +2,22 @@
 // and all of them unless this tier was chosen, go to the mma tier.
 #pragma once
 
+#include "kernels/cuda/conv_phases.h"
+#include "kernels/cuda/hopper/schedule.h"
 #include "kernels/cuda/launch.h"
 
 namespace ringlet::cuda::hopper {
 
 // matmul.cu
-bool takes_matmul(const Device& device, View a, View b, View c);
+Boxes size_in_boxes(const Matmul& matmul);
+bool takes_matmul(const Device& device, const Matmul& matmul, View a, View b, View bias, Slot c);
 int64_t matmul_bytes(const Device& device, const Matmul& matmul);
 void matmul(const Device& device, const Matmul& matmul, View a, View b, View bias, Slot c, void* workspace);
 
 // conv_passes.cu
+Boxes forward_size(const Conv& conv);
+Boxes data_gradient_size(const Conv& conv, const Phase& phase);
+Boxes weight_gradient_size(const Conv& conv);
 bool takes_forward(const Device& device, const Conv& conv);
 bool takes_data_gradient(const Device& device, const Conv& conv);
 bool takes_weight_gradient(const Device& device, const Conv& conv);

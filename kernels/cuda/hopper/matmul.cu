@@ -1,37 +1,40 @@
-// The product of ../matmul.cu, for factors whose rows TMA can fetch.
+// Of the products of ../matmul.cu, the three that a dense layer has: y = act(x w' + bias), dx = dz w and dw = dz' x.
+#include "kernels/cuda/hopper/epilogues.cuh"
 #include "kernels/cuda/hopper/gemm.cuh"
 #include "kernels/cuda/hopper/launch.h"
 
 namespace ringlet::cuda::hopper {
-namespace {
-
-using DenseGemm = Gemm<2, 4>;
 
 Boxes size_in_boxes(const Matmul& matmul) { return {boxes_for(matmul.m), boxes_for(matmul.n), boxes_for(matmul.k)}; }
 
-template <Sum kSumA, Sum kSumB>
-void multiply(const Device& device, const Matmul& matmul, View a, View b, View bias, Slot c, void* workspace) {
-  DenseGemm::run(device, "matmul", size_in_boxes(matmul), Operand<Dense, kSumA>{Dense(a)},
-                 Operand<Dense, kSumB>{Dense(b)}, Epilogue(c, bias, matmul.act), c.view.pitch, workspace);
-}
-
-}  // namespace
-
 // The padding of c must end within its last box, since that is as far as tiles are sure to reach.
-bool takes_matmul(const Device& device, View a, View b, View c) {
-  return device.options.tier == Tier::wgmma && fits_tma(a) && fits_tma(b) && boxes_for(c.pitch) == boxes_for(c.cols);
+bool takes_matmul(const Device& device, const Matmul& matmul, View a, View b, View bias, Slot c) {
+  const bool is_forward = !matmul.transpose_a && !c.accumulates() && fits_tma(bias);
+  const bool is_gradient = !bias && matmul.act == Act::none;
+  return device.options.tier == Tier::wgmma && (matmul.transpose_b ? is_forward : is_gradient) &&
+         c.view.type == (matmul.transpose_a ? DType::f32 : DType::bf16) && fits_tma(a) && fits_tma(b) &&
+         fits_tma(c.view) && boxes_for(c.view.pitch) == boxes_for(c.view.cols);
 }
 
 int64_t matmul_bytes(const Device& device, const Matmul& matmul) {
-  return device.options.tier == Tier::wgmma ? DenseGemm::bytes(device, size_in_boxes(matmul)) : 0;
+  if (device.options.tier != Tier::wgmma) return 0;
+  const Boxes size = size_in_boxes(matmul);
+  return matmul.transpose_a ? gemm_bytes(WeightTiles{}, device, size) : gemm_bytes(SampleTiles{}, device, size);
 }
 
 void matmul(const Device& device, const Matmul& matmul, View a, View b, View bias, Slot c, void* workspace) {
-  using enum Sum;
-  const auto with_plain_a = matmul.transpose_b ? multiply<along_rows, along_rows> : multiply<along_rows, down_columns>;
-  const auto with_transposed_a =
-      matmul.transpose_b ? multiply<down_columns, along_rows> : multiply<down_columns, down_columns>;
-  (matmul.transpose_a ? with_transposed_a : with_plain_a)(device, matmul, a, b, bias, c, workspace);
+  using Rows = Operand<Dense, Sum::along_rows>;
+  using Columns = Operand<Dense, Sum::down_columns>;
+  constexpr const char* kName = "matmul";
+  const Boxes size = size_in_boxes(matmul);
+  if (matmul.transpose_b) {
+    const LayerOutput y(c.view, bias, matmul.act);
+    gemm(SampleTiles{}, device, kName, size, Rows{Dense(a)}, Rows{Dense(b)}, y, workspace);
+  } else if (matmul.transpose_a) {
+    gemm(WeightTiles{}, device, kName, size, Columns{Dense(a)}, Columns{Dense(b)}, Gradient<float>(c), workspace);
+  } else {
+    gemm(SampleTiles{}, device, kName, size, Rows{Dense(a)}, Columns{Dense(b)}, Gradient<__nv_bfloat16>(c), workspace);
+  }
 }
 
 }  // namespace ringlet::cuda::hopper

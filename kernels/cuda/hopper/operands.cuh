@@ -8,7 +8,6 @@
 namespace ringlet::cuda::hopper {
 
 // In shared memory. The swizzle repeats every 8 rows, and both TMA and wgmma take its phase from the address.
-constexpr int kRowBytes = kBox * size_of(DType::bf16);
 constexpr int kSwizzleBytes = 8 * kRowBytes;
 
 struct alignas(kSwizzleBytes) Box {
@@ -18,11 +17,14 @@ struct alignas(kSwizzleBytes) Box {
 // A matrix. With `taps`, that many rows of the view make one row: the weights, with a row for each filter.
 class Dense {
  public:
-  explicit Dense(View view, int64_t taps = 1) : map_(tiled_map(view, taps)), boxes_per_tap_(boxes_for(view.cols)) {}
+  explicit Dense(View view, int64_t taps = 1)
+      : map_(tiled_map(view, DType::bf16, taps)), boxes_per_tap_(boxes_for(view.cols)) {}
 
-  __device__ void load(int row, int col, Box& to, Mbarrier& landed) const {
+  __device__ const CUtensorMap& map() const { return map_; }
+
+  __device__ void load(int row, int col, const Delivery& delivery) const {
     const auto [tap, in_tap] = boxes_per_tap_.divide(col);
-    tma_load_tiled(&to, map_, in_tap * kBox, tap, row * kBox, landed);
+    tma_load_tiled(map_, in_tap * kBox, tap, row * kBox, delivery);
   }
 
  private:
@@ -41,12 +43,14 @@ class Patches {
         taps_across_(window.size.w),
         boxes_per_tap_(boxes_for(images.c)) {}
 
-  __device__ void load(int row, int col, Box& to, Mbarrier& landed) const {
+  __device__ const CUtensorMap& map() const { return map_; }
+
+  __device__ void load(int row, int col, const Delivery& delivery) const {
     const Pixel first = positions_.pixel(row * kBox);
     const auto [tap, in_tap] = boxes_per_tap_.divide(col);
     const auto [tap_y, tap_x] = taps_across_.divide(tap);
     const Pixel corner{first.image, down_.start(first.y), across_.start(first.x)};
-    tma_load_im2col(&to, map_, corner, tap_y, tap_x, in_tap * kBox, landed);
+    tma_load_im2col(map_, corner, tap_y, tap_x, in_tap * kBox, delivery);
   }
 
  private:
@@ -63,17 +67,19 @@ class Patches {
 class FlippedFilters {
  public:
   FlippedFilters(View weights, const Conv& conv, Extent taps, Extent last_tap)
-      : map_(tiled_map(weights, conv.window.size.area())),
+      : map_(tiled_map(weights, DType::bf16, conv.window.size.area())),
         boxes_per_tap_(boxes_for(conv.filters)),
         taps_across_(taps.w),
         last_tap_(last_tap.h * conv.window.size.w + last_tap.w),
         y_step_(conv.window.stride.h * conv.window.size.w),
         x_step_(conv.window.stride.w) {}
 
-  __device__ void load(int row, int col, Box& to, Mbarrier& landed) const {
+  __device__ const CUtensorMap& map() const { return map_; }
+
+  __device__ void load(int row, int col, const Delivery& delivery) const {
     const auto [tap, in_tap] = boxes_per_tap_.divide(row);
     const auto [tap_y, tap_x] = taps_across_.divide(tap);
-    tma_load_tiled(&to, map_, col * kBox, last_tap_ - tap_y * y_step_ - tap_x * x_step_, in_tap * kBox, landed);
+    tma_load_tiled(map_, col * kBox, last_tap_ - tap_y * y_step_ - tap_x * x_step_, in_tap * kBox, delivery);
   }
 
  private:
@@ -92,19 +98,19 @@ enum class Sum { along_rows, down_columns };
 template <class Source, Sum kSum>
 struct Operand {
   static constexpr bool kTransposed = kSum == Sum::down_columns;
+  static constexpr int kBytesPerK = kTransposed ? kRowBytes : size_of(DType::bf16);  // Within a box.
 
   Source source;
 
-  __device__ void load(int box_of_lines, int step, Box& to, Mbarrier& landed) const {
-    source.load(kTransposed ? step : box_of_lines, kTransposed ? box_of_lines : step, to, landed);
+  __device__ void load(int box_of_lines, int step, const Delivery& delivery) const {
+    source.load(kTransposed ? step : box_of_lines, kTransposed ? box_of_lines : step, delivery);
   }
 
-  // For wgmma: 16 values of k, from `k` on, of the lines in one or more adjacent boxes. The stride leads from eight
-  // rows to the next eight, and on into the next box. Lines that are columns need the leading offset to get there.
-  __device__ static uint64_t descriptor(const Box* boxes, int k) {
+  // For wgmma: the first 16 values of k of the lines in one or more adjacent boxes. The stride leads from eight rows to
+  // the next eight, and on into the next box. Lines that are columns need the leading offset to get there.
+  __device__ static MatrixDescriptor descriptor(const Box* boxes) {
     constexpr int kUnused = 16;
-    return kTransposed ? matrix_descriptor(&boxes->elements[k][0], sizeof(Box), kSwizzleBytes)
-                       : matrix_descriptor(&boxes->elements[0][k], kUnused, kSwizzleBytes);
+    return MatrixDescriptor::of(boxes, kTransposed ? sizeof(Box) : kUnused, kSwizzleBytes);
   }
 };
 

@@ -6,15 +6,17 @@
 #include <cstdint>
 
 #include "kernels/cuda/index.h"
+#include "kernels/cuda/packet.cuh"
 #include "kernels/cuda/ptx.cuh"
 
 namespace ringlet::cuda::hopper {
 
 using ptx::shared_address;
 
-constexpr int kWarpgroupThreads = 128;
+constexpr int kWarpgroupWarps = 4;
 
-// True in one lane of the warp. Unlike a test of the lane's number, this tells the compiler that it is just one.
+// True in one lane of the warp, always the same. Unlike a test of the lane's number, this tells the compiler that it is
+// just one.
 __device__ inline bool elect_one() {
   int elected;
   asm volatile("{ .reg .pred p; elect.sync _|p, 0xFFFFFFFF; selp.b32 %0, 1, 0, p; }" : "=r"(elected));
@@ -29,8 +31,13 @@ class Mbarrier {
     asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(shared_address(this)), "r"(arrivals) : "memory");
   }
 
-  __device__ void arrive() {
-    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(shared_address(this)) : "memory");
+  // Arrives at the barrier that lies at this one's place in a block of the cluster, which may be our own.
+  __device__ void arrive_in(int block) {
+    asm volatile(
+        "{ .reg .b32 a; mapa.shared::cluster.u32 a, %0, %1; mbarrier.arrive.shared::cluster.b64 _, [a]; }" ::"r"(
+            shared_address(this)),
+        "r"(block)
+        : "memory");
   }
 
   __device__ void arrive_expecting(int bytes) {
@@ -58,28 +65,76 @@ class Mbarrier {
   [[maybe_unused]] uint64_t state_;
 };
 
+// Every thread of a cluster calls this, and then may use the barriers that its blocks have initialised. It orders no
+// other memory. A launch without clusters has clusters of one block.
+__device__ inline void publish_barriers() {
+  asm volatile("fence.mbarrier_init.release.cluster; barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::
+                   : "memory");
+}
+
 // TMA reaches shared memory by another path than threads do. This shows it what they wrote, such as new barriers.
 __device__ inline void fence_async_proxy() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
-// Starts a copy of the box whose first element is at (x, y, z), x being contiguous. Its bytes count towards `landed`.
-__device__ inline void tma_load_tiled(void* to, const CUtensorMap& map, int x, int y, int z, Mbarrier& landed) {
+// Spares the first copy that uses the map a trip to memory.
+__device__ inline void prefetch(const CUtensorMap& map) {
+  asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
+}
+
+// Where TMA puts a box, and the barrier that counts its bytes. A multicast fetches the box once, and delivers it to
+// these same places in several blocks of the cluster.
+struct Delivery {
+  void* to;
+  Mbarrier& landed;
+  uint16_t multicast;  // A bit for each of those blocks, or 0 for just this one.
+};
+
+// Starts a copy of the box whose first element is at (x, y, z), x being contiguous.
+__device__ inline void tma_load_tiled(const CUtensorMap& map, int x, int y, int z, const Delivery& delivery) {
   asm volatile(
-      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes "
-      "[%0], [%1, {%2, %3, %4}], [%5];" ::"r"(shared_address(to)),
-      "l"(&map), "r"(x), "r"(y), "r"(z), "r"(shared_address(&landed))
+      "{ .reg .pred alone; setp.eq.u16 alone, %6, 0;"
+      "@alone cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+      " [%0], [%1, {%2, %3, %4}], [%5];"
+      "@!alone cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
+      " [%0], [%1, {%2, %3, %4}], [%5], %6; }" ::"r"(shared_address(delivery.to)),
+      "l"(&map), "r"(x), "r"(y), "r"(z), "r"(shared_address(&delivery.landed)), "h"(delivery.multicast)
       : "memory");
 }
 
 // The same for a box with a row for each position of a sliding window, from the one at `corner` on. A row holds the
 // channels from `channel` on of the pixel under one tap of the window.
-__device__ inline void tma_load_im2col(void* to, const CUtensorMap& map, Pixel corner, uint16_t tap_y, uint16_t tap_x,
-                                       int channel, Mbarrier& landed) {
+__device__ inline void tma_load_im2col(const CUtensorMap& map, Pixel corner, uint16_t tap_y, uint16_t tap_x,
+                                       int channel, const Delivery& delivery) {
   asm volatile(
-      "cp.async.bulk.tensor.4d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes "
-      "[%0], [%1, {%2, %3, %4, %5}], [%6], {%7, %8};" ::"r"(shared_address(to)),
-      "l"(&map), "r"(channel), "r"(corner.x), "r"(corner.y), "r"(corner.image), "r"(shared_address(&landed)),
-      "h"(tap_x), "h"(tap_y)
+      "{ .reg .pred alone; setp.eq.u16 alone, %9, 0;"
+      "@alone cp.async.bulk.tensor.4d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes"
+      " [%0], [%1, {%2, %3, %4, %5}], [%6], {%7, %8};"
+      "@!alone cp.async.bulk.tensor.4d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes.multicast::cluster"
+      " [%0], [%1, {%2, %3, %4, %5}], [%6], {%7, %8}, %9; }" ::"r"(shared_address(delivery.to)),
+      "l"(&map), "r"(channel), "r"(corner.x), "r"(corner.y), "r"(corner.image), "r"(shared_address(&delivery.landed)),
+      "h"(tap_x), "h"(tap_y), "h"(delivery.multicast)
       : "memory");
+}
+
+// Starts a copy from shared memory to the box at (x, y, z). What lies outside the tensor is left out.
+__device__ inline void tma_store(const void* from, const CUtensorMap& map, int x, int y, int z) {
+  asm volatile(
+      "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];"
+      "cp.async.bulk.commit_group;" ::"l"(&map),
+      "r"(x), "r"(y), "r"(z), "r"(shared_address(from))
+      : "memory");
+}
+
+// Until all but the newest kPending of this thread's stores have read their shared memory.
+template <int kPending>
+__device__ void wait_for_stores() {
+  asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(kPending) : "memory");
+}
+
+// The reverse of ptx::load_matrices().
+__device__ inline void store_matrices(void* row, const ptx::Fragment& f) {
+  asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(shared_address(row)), "r"(f[0]),
+               "r"(f[1]), "r"(f[2]), "r"(f[3])
+               : "memory");
 }
 
 // Warpgroups start with equal shares of a block's registers. These set the number for each thread of one.
@@ -94,12 +149,22 @@ __device__ void take_registers() {
 }
 
 // Tells wgmma where a matrix with 128-byte swizzled rows lies in shared memory. Its fields count 16 bytes.
-__device__ inline uint64_t matrix_descriptor(const void* start, uint64_t leading_bytes, uint64_t stride_bytes) {
-  constexpr uint64_t kAddressBits = 0x3FFFF;
-  constexpr uint64_t kSwizzle128 = 1;
-  return (shared_address(start) & kAddressBits) / 16 | leading_bytes / 16 << 16 | stride_bytes / 16 << 32 |
-         kSwizzle128 << 62;
-}
+struct MatrixDescriptor {
+  uint64_t bits;
+
+  __device__ static MatrixDescriptor of(const void* start, uint64_t leading_bytes, uint64_t stride_bytes) {
+    constexpr uint64_t kAddressBits = 0x3FFFF;
+    constexpr uint64_t kSwizzle128 = 1;
+    return {(shared_address(start) & kAddressBits) / 16 | leading_bytes / 16 << 16 | stride_bytes / 16 << 32 |
+            kSwizzle128 << 62};
+  }
+
+  __device__ MatrixDescriptor moved_by(uint32_t bytes) const { return {bits + bytes / 16}; }
+};
+
+// A lane's share of 16 x 64 sums, as wgmma leaves them in a warp. Element 4 j + 2 h + i is row 8 h + lane / 4 and
+// column 8 j + 2 (lane % 4) + i.
+using Piece = Packet<float, 32>;
 
 // Before a batch of products: what this warpgroup wrote to its sums comes first.
 __device__ inline void wgmma_fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
@@ -114,16 +179,19 @@ __device__ void wgmma_wait() {
 }
 
 // The compiler believes that a product is complete once issued. It cannot move a use of the sums across this.
-template <int kCount>
-__device__ void pin(float (&sums)[kCount]) {
+template <int kPieces>
+__device__ void pin(Piece (&sums)[kPieces]) {
 #pragma unroll
-  for (float& sum : sums) asm volatile("" : "+f"(sum)::"memory");
+  for (Piece& piece : sums) {
+#pragma unroll
+    for (float& sum : piece.values) asm volatile("" : "+f"(sum)::"memory");
+  }
 }
 
 // An instruction names each of its up to 128 registers, and only a macro can write an operand list.
-#define RINGLET_SUMS_4(i) "+f"(sums[i]), "+f"(sums[(i) + 1]), "+f"(sums[(i) + 2]), "+f"(sums[(i) + 3])
-#define RINGLET_SUMS_16(i) RINGLET_SUMS_4(i), RINGLET_SUMS_4((i) + 4), RINGLET_SUMS_4((i) + 8), RINGLET_SUMS_4((i) + 12)
-#define RINGLET_SUMS_32(i) RINGLET_SUMS_16(i), RINGLET_SUMS_16((i) + 16)
+#define RINGLET_SUMS_4(s, i) "+f"((s)[i]), "+f"((s)[(i) + 1]), "+f"((s)[(i) + 2]), "+f"((s)[(i) + 3])
+#define RINGLET_SUMS_8(s, i) RINGLET_SUMS_4(s, i), RINGLET_SUMS_4(s, (i) + 4)
+#define RINGLET_PIECE(s) RINGLET_SUMS_8(s, 0), RINGLET_SUMS_8(s, 8), RINGLET_SUMS_8(s, 16), RINGLET_SUMS_8(s, 24)
 #define RINGLET_FIRST_32                                                   \
   "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, " \
   "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
@@ -142,33 +210,32 @@ __device__ void pin(float (&sums)[kCount]) {
 
 constexpr int kWgmmaDepth = 16;
 
-// Starts sums += a b, where a is 64 x 16 and b is 16 x 2 kCount, both bf16 and given by their descriptors. An operand
-// is "transposed" if k is not its contiguous dimension. The three 1s keep the old sums and the signs of a and b.
-// Warp w of the warpgroup has rows 16 w to 16 w + 15. Of those, sums[4 j + 2 h + i] is row 8 h + lane / 4 and column
-// 8 j + 2 (lane % 4) + i.
-template <int kTransposeA, int kTransposeB, int kCount>
-__device__ void wgmma(float (&sums)[kCount], uint64_t a, uint64_t b) {
-  if constexpr (kCount == 32) {
+// Starts sums += a b, where a is 64 x 16 and b is 16 x 64 kPieces, both bf16. Warp w of the warpgroup has rows 16 w to
+// 16 w + 15. An operand is "transposed" if k is not its contiguous dimension. The three 1s keep the old sums and the
+// signs of a and b.
+template <int kTransposeA, int kTransposeB, int kPieces>
+__device__ void wgmma(Piece (&sums)[kPieces], MatrixDescriptor a, MatrixDescriptor b) {
+  if constexpr (kPieces == 1) {
     asm volatile("wgmma.mma_async.sync.aligned.m64n64k16.f32.bf16.bf16 {" RINGLET_FIRST_32
                  "}, %32, %33, 1, 1, 1, %34, %35;"
-                 : RINGLET_SUMS_32(0)
-                 : "l"(a), "l"(b), "n"(kTransposeA), "n"(kTransposeB));
-  } else if constexpr (kCount == 64) {
+                 : RINGLET_PIECE(sums[0])
+                 : "l"(a.bits), "l"(b.bits), "n"(kTransposeA), "n"(kTransposeB));
+  } else if constexpr (kPieces == 2) {
     asm volatile("wgmma.mma_async.sync.aligned.m64n128k16.f32.bf16.bf16 {" RINGLET_FIRST_64
                  "}, %64, %65, 1, 1, 1, %66, %67;"
-                 : RINGLET_SUMS_32(0), RINGLET_SUMS_32(32)
-                 : "l"(a), "l"(b), "n"(kTransposeA), "n"(kTransposeB));
-  } else if constexpr (kCount == 96) {
+                 : RINGLET_PIECE(sums[0]), RINGLET_PIECE(sums[1])
+                 : "l"(a.bits), "l"(b.bits), "n"(kTransposeA), "n"(kTransposeB));
+  } else if constexpr (kPieces == 3) {
     asm volatile("wgmma.mma_async.sync.aligned.m64n192k16.f32.bf16.bf16 {" RINGLET_FIRST_96
                  "}, %96, %97, 1, 1, 1, %98, %99;"
-                 : RINGLET_SUMS_32(0), RINGLET_SUMS_32(32), RINGLET_SUMS_32(64)
-                 : "l"(a), "l"(b), "n"(kTransposeA), "n"(kTransposeB));
+                 : RINGLET_PIECE(sums[0]), RINGLET_PIECE(sums[1]), RINGLET_PIECE(sums[2])
+                 : "l"(a.bits), "l"(b.bits), "n"(kTransposeA), "n"(kTransposeB));
   } else {
-    static_assert(kCount == 128);
+    static_assert(kPieces == 4);
     asm volatile("wgmma.mma_async.sync.aligned.m64n256k16.f32.bf16.bf16 {" RINGLET_FIRST_128
                  "}, %128, %129, 1, 1, 1, %130, %131;"
-                 : RINGLET_SUMS_32(0), RINGLET_SUMS_32(32), RINGLET_SUMS_32(64), RINGLET_SUMS_32(96)
-                 : "l"(a), "l"(b), "n"(kTransposeA), "n"(kTransposeB));
+                 : RINGLET_PIECE(sums[0]), RINGLET_PIECE(sums[1]), RINGLET_PIECE(sums[2]), RINGLET_PIECE(sums[3])
+                 : "l"(a.bits), "l"(b.bits), "n"(kTransposeA), "n"(kTransposeB));
   }
 }
 

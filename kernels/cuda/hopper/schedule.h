@@ -1,22 +1,38 @@
-// How a product is cut into tasks. All sizes here count boxes.
+// How a product is cut into tasks for the blocks of a launch.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <initializer_list>
 
+#include "kernels/cuda/index.h"
+
 namespace ringlet::cuda::hopper {
 
-// A tile is this many boxes tall, one for each warpgroup that multiplies.
-constexpr int kConsumers = 2;
-
+// The size of a product, in boxes.
 struct Boxes {
   int64_t down;
   int64_t across;
   int64_t deep;
 };
 
-// One tile of the result, summed over some of the steps of k.
+// The size of a tile in boxes, or of a cluster in tiles.
+struct Rectangle {
+  int tall;
+  int wide;
+
+  constexpr int area() const { return tall * wide; }
+  constexpr bool operator==(const Rectangle&) const = default;
+};
+
+// Where a block lies in a launch. Ranks go down the columns of its cluster.
+struct Seat {
+  int cluster;
+  int rank;
+  int row;
+  int column;
+};
+
+// One tile of the result, from box (top, left) on, summed over one or more of the steps of k.
 struct Task {
   int top;
   int left;
@@ -25,36 +41,68 @@ struct Task {
   int end_step;
 };
 
+// The blocks of a cluster take neighbouring tiles and the same steps. So those side by side need the same boxes of A,
+// and those above one another the same boxes of B. A tile that only fills up a cluster stores nothing.
 struct Schedule {
-  // Tasks go down a band of tiles before they go right. Those that run at once then cover a squarish part of the
-  // result, and find most of their boxes in L2.
-  static constexpr int kBandTiles = 16;
-
-  int tile_width;
-  int tiles_down;
-  int tiles_across;
+  Rectangle tile;
+  Rectangle cluster;
   int steps;
-  int splits;  // With too few tiles for the GPU, several tasks share one.
-  int steps_per_split;
+  Divisor splits;  // With too few tiles for the GPU, several tasks share one.
+  Divisor areas;   // Of the result, each as large as a cluster's tiles together.
+  int clusters;    // That are launched. Cluster c takes jobs c, c + clusters, and so on.
 
-  constexpr int tiles() const { return tiles_down * tiles_across; }
-  constexpr int tasks() const { return tiles() * splits; }
+  // Jobs go down a band of areas before they go right. Those that run at once then cover a squarish part of the result,
+  // and find most of their boxes in L2.
+  Divisor band_areas;
+  Divisor band_height;
+  int last_band;
+  Divisor last_band_height;
 
-  constexpr Task task(int index) const {
-    const int split = index / tiles();
-    const int tile = index % tiles();
-    const int band_top = tile / (kBandTiles * tiles_across) * kBandTiles;
-    const int band_height = std::min(tiles_down - band_top, int{kBandTiles});
-    const int in_band = tile - band_top * tiles_across;
-    return {.top = (band_top + in_band % band_height) * kConsumers,
-            .left = in_band / band_height * tile_width,
+  // A job is a task for each block of a cluster.
+  constexpr int jobs() const { return areas.value() * splits.value(); }
+  constexpr int blocks() const { return clusters * cluster.area(); }
+
+  constexpr Seat seat(int block) const {
+    const int rank = block % cluster.area();
+    return {block / cluster.area(), rank, rank % cluster.tall, rank / cluster.tall};
+  }
+
+  constexpr Task task(int job, Seat seat) const {
+    const auto [split, area] = areas.divide(job);
+    const auto [band, in_band] = band_areas.divide(area);
+    const auto [column, row] = (band == last_band ? last_band_height : band_height).divide(in_band);
+    return {.top = ((band * band_height.value() + row) * cluster.tall + seat.row) * tile.tall,
+            .left = (column * cluster.wide + seat.column) * tile.wide,
             .split = split,
-            .first_step = split * steps_per_split,
-            .end_step = std::min((split + 1) * steps_per_split, steps)};
+            .first_step = first_step(split),
+            .end_step = first_step(split + 1)};
+  }
+
+  // The splits differ by one step at most, so that they end together.
+  constexpr int first_step(int split) const {
+    const auto [each, left_over] = splits.divide(steps);
+    return split * each + (split < left_over ? split : left_over);
   }
 };
 
-// Chooses the tile and the splits by a rule of shape and hardware.
-Schedule plan(const Boxes& size, std::initializer_list<int> tile_widths, int multiprocessors);
+// Chooses the tile, the cluster and the splits by a rule of shape and hardware.
+Schedule plan(const Boxes& size, std::initializer_list<Rectangle> tiles, int multiprocessors);
+
+// The tiles that one kind of product chooses among. Each is a kernel for every pair of operands that it is run with.
+template <Rectangle... kTiles>
+struct Tiles {
+  static Schedule plan(const Boxes& size, int multiprocessors) {
+    return hopper::plan(size, {kTiles...}, multiprocessors);
+  }
+};
+
+// Down go a dense layer's samples, of which there may be few.
+using SampleTiles = Tiles<Rectangle{1, 2}, Rectangle{2, 2}, Rectangle{2, 4}>;
+using WeightTiles = Tiles<Rectangle{2, 2}, Rectangle{2, 4}>;
+
+// For a convolution: pixels down and a layer's width across, or its filters down and their taps across.
+using PixelTiles = Tiles<Rectangle{3, 1}, Rectangle{2, 2}, Rectangle{3, 2}, Rectangle{3, 3}, Rectangle{2, 4}>;
+using FilterTiles = Tiles<Rectangle{1, 4}, Rectangle{2, 2}, Rectangle{3, 2}, Rectangle{2, 4}>;
+using PhaseTiles = Tiles<Rectangle{2, 2}>;  // For the data gradient of a strided one.
 
 }  // namespace ringlet::cuda::hopper

@@ -7,6 +7,7 @@
 #include <array>
 
 #include "kernels/cuda/check.h"
+#include "kernels/cuda/index.h"
 #include "kernels/error.h"
 
 namespace ringlet::cuda::hopper {
@@ -47,7 +48,7 @@ Extent upper_corner(const Images& images, const Window& window, const Images& po
 }  // namespace
 
 bool fits_tma(View view) {
-  return view.type == DType::bf16 && reinterpret_cast<uintptr_t>(view.data) % kRowAlignment == 0 &&
+  return reinterpret_cast<uintptr_t>(view.data) % kRowAlignment == 0 &&
          view.pitch * size_of(view.type) % kRowAlignment == 0;
 }
 
@@ -57,23 +58,27 @@ bool fits_im2col(const Images& images, const Window& window, const Images& posit
          longest(window.pad) <= kMaxReach && longest(upper_corner(images, window, positions)) <= kMaxReach;
 }
 
-CUtensorMap tiled_map(View view, int64_t taps) {
+CUtensorMap tiled_map(View view, DType type, int64_t taps, int box_rows) {
   static const auto encode = driver_function<PFN_cuTensorMapEncodeTiled_v12000>("cuTensorMapEncodeTiled");
+  require_indexable(view, type);
   const int64_t row_bytes = view.pitch * size_of(view.type);
   const auto sizes = list_of<cuuint64_t>(view.cols, taps, view.rows / taps);
   const auto strides = list_of<cuuint64_t>(row_bytes, taps * row_bytes);
-  const auto box = list_of<cuuint32_t>(kBox, 1, kBox);
+  const auto box = list_of<cuuint32_t>(kRowBytes / size_of(view.type), 1, box_rows);
   const auto steps = list_of<cuuint32_t>(1, 1, 1);
+  const auto format = type == DType::bf16 ? CU_TENSOR_MAP_DATA_TYPE_BFLOAT16 : CU_TENSOR_MAP_DATA_TYPE_FLOAT32;
   CUtensorMap map;
-  check_encoded(encode(&map, CU_TENSOR_MAP_DATA_TYPE_BFLOAT16, sizes.size(), view.data, sizes.data(), strides.data(),
-                       box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-                       CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
+  // L2 reads 256 bytes at a time from memory: the second half is the next box's.
+  check_encoded(encode(&map, format, sizes.size(), view.data, sizes.data(), strides.data(), box.data(), steps.data(),
+                       CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B, CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
+                       CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
                 view);
   return map;
 }
 
 CUtensorMap im2col_map(View view, const Images& images, const Window& window, const Images& positions) {
   static const auto encode = driver_function<PFN_cuTensorMapEncodeIm2col_v12000>("cuTensorMapEncodeIm2col");
+  require_indexable(view, DType::bf16);
   const int64_t pixel_bytes = view.pitch * size_of(view.type);
   const Extent last = upper_corner(images, window, positions);
   const auto sizes = list_of<cuuint64_t>(images.c, images.w, images.h, images.n);
