@@ -2,14 +2,16 @@
 """Checks what can be known of the tuned CUDA kernels' speed without a GPU.
 
 From the machine code of every architecture in the build: that a kernel keeps nothing on the stack, where spilled
-registers go, and has the instructions that it was written for. From a run on aligned shapes under gpusim: that it has
-no bank conflict, and uses 90% or more of the global bytes that it fetches.
+registers go, and has the instructions that it was written for. From ptxas: that it lets a kernel's wgmma instructions
+overlap. From a run on aligned shapes under gpusim: that a kernel has no bank conflict, and uses 90% or more of the
+global bytes that it fetches.
 
-Needs cuobjdump and nvdisasm on PATH, and a build with the tests. Exits with 1 on a miss, and 77 if it cannot look.
+Needs cuobjdump, nvdisasm and ptxas on PATH, and a build with the tests. Exits with 1 on a miss, and 77 if it cannot look.
 """
 
 import argparse
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -25,6 +27,9 @@ MIN_USED = 0.9
 INSTRUCTIONS = {
     "HGMMA": r"\bHGMMA\.",
     "UTMALDG": r"\bUTMALDG\.",
+    "MULTICAST": r"\bUTMALDG\S*\.MULTICAST",
+    "UTMASTG": r"\bUTMASTG\.",
+    "STSM": r"\bSTSM\.",
     "HMMA": r"\bHMMA\.",
     "LDSM": r"\bLDSM\.",
     "LDGSTS.128": r"\bLDGSTS\S*\.128",
@@ -46,8 +51,9 @@ class Family:
 # The first that matches counts. Kernels that match none, such as the ladder's, are not tuned.
 GATHER = r".*\(Read\)1"
 FAMILIES = (
-    Family("wgmma", r"wgmma_gemm", ("HGMMA", "UTMALDG")),
-    Family("wgmma split sums", r"wgmma_sum_splits", ("LDG.128",)),
+    Family("wgmma, scattering", r"wgmma_gemm.*ScatteredRows", ("HGMMA", "MULTICAST")),
+    Family("wgmma to f32", r"wgmma_gemm.*Gradient<float>", ("HGMMA", "MULTICAST", "UTMASTG")),
+    Family("wgmma to bf16", r"wgmma_gemm", ("HGMMA", "MULTICAST", "STSM", "UTMASTG")),
     Family("first layers", r"first_layer", ("HMMA", "LDSM", "LDGSTS.128"), oldest=80),
     Family("mma, gathering", r"mma_gemm" + GATHER, ("HMMA",), oldest=80, gathers=True),
     # ldmatrix cannot transpose tf32, so with both operands summed down their columns it has nothing to do.
@@ -78,6 +84,7 @@ class Kernel:
     code: dict[int, Code]  # By architecture.
     conflicts: int | None  # This and the next are None if it was not launched.
     used: float | None  # Also None if all its loads are TMA's.
+    serialised: str | None  # The reason that ptxas gives, if it waits for each wgmma before it issues the next.
 
     def misses(self) -> list[str]:
         found = [] if self.code else ["no machine code"]
@@ -85,6 +92,8 @@ class Kernel:
             if code.stack_bytes > 0:
                 found.append(f"{code.stack_bytes} bytes of stack on sm_{arch}")
             found += [f"no {name} on sm_{arch}" for name in self.family.instructions if name not in code.instructions]
+        if self.serialised:
+            found.append(f"ptxas has serialised its wgmma: {self.serialised}")
         if self.conflicts:
             found.append(f"{self.conflicts} bank conflicts")
         if not self.family.gathers:
@@ -113,6 +122,27 @@ def machine_code(program: Path) -> dict[str, dict[int, Code]]:
     return found
 
 
+def serialised_in(ptx: Path) -> dict[str, str]:
+    """The reasons by mangled name. ptxas only mentions this loss, and succeeds even if warnings are errors."""
+    command = ["ptxas", "--verbose", "--gpu-name", "sm_90a", str(ptx), "--output-file", os.devnull]
+    said = subprocess.run(command, check=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True).stdout
+    loss = r"wgmma\S* instructions are serialized|warpgroup\.wait is injected"
+    notes = re.findall(rf"\((C\d+)\).*?((?:{loss}).*?) in (?:the )?function '(\S+)'", said)
+    return {symbol: f"{number}, {reason}" for number, reason, symbol in notes}
+
+
+def serialised_kernels(program: Path) -> dict[str, str]:
+    """Assembles the program's PTX again, since a build keeps no record of what ptxas said."""
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(
+            ["cuobjdump", "--extract-ptx", "all", program.resolve()], check=True, stdout=subprocess.DEVNULL, cwd=folder
+        )
+        modules = [ptx for ptx in Path(folder).iterdir() if "wgmma.mma_async" in ptx.read_text()]
+        if not modules:
+            sys.exit(f"{program} holds no PTX with wgmma")
+        return {symbol: reason for ptx in modules for symbol, reason in serialised_in(ptx).items()}
+
+
 def short_name(name: str) -> str:
     """Without namespaces, return type and parameters."""
     name = re.sub(r"\(anonymous namespace\)::|\w+::|^void |_kernel|__nv_", "", name)
@@ -123,6 +153,7 @@ def tuned_kernels(gpusim: Path, workload: Path, code: dict[str, dict[int, Code]]
     with tempfile.NamedTemporaryFile(suffix=".json") as report:
         output_of(gpusim, "--arch", "sm_90a", "--report-json", report.name, "--", workload)
         entries = json.loads(Path(report.name).read_text())["kernels"]
+    serialised = serialised_kernels(workload)
 
     kernels = []
     for entry in entries:
@@ -137,12 +168,13 @@ def tuned_kernels(gpusim: Path, workload: Path, code: dict[str, dict[int, Code]]
                 {arch: one for arch, one in code.get(entry["symbol"], {}).items() if arch >= family.oldest},
                 entry["bank_conflicts"] if entry["launches"] > 0 else None,
                 entry["used_bytes"] / entry["fetched_bytes"] if entry["fetched_bytes"] > 0 else None,
+                serialised.get(entry["symbol"]),
             )
         )
     return kernels
 
 
-COLUMNS = "{:>7} {:>9} {:>5}  {:<22} {:>9} {:>6}  {}"
+COLUMNS = "{:>7} {:>9} {:>5}  {:<28} {:>9} {:>6}  {}"
 
 
 def row(kernels: list[Kernel], name: str) -> str:
@@ -172,7 +204,7 @@ def main() -> int:
     for program in (gpusim, workload):
         if not program.is_file():
             parser.error(f"there is no {program}: build with CUDA and -DRINGLET_TESTS=ON")
-    if missing := [tool for tool in ("cuobjdump", "nvdisasm") if shutil.which(tool) is None]:
+    if missing := [tool for tool in ("cuobjdump", "nvdisasm", "ptxas") if shutil.which(tool) is None]:
         print(f"Cannot audit: no {' or '.join(missing)} on PATH")
         return CANNOT_LOOK
     code = machine_code(workload)

@@ -35,6 +35,21 @@ std::vector<Case> products(const std::vector<Extent>& tiles, const std::vector<i
   return tests;
 }
 
+// Each pass of a dense layer and of a convolution at the size of every tile, and a strided convolution.
+std::vector<Case> wgmma_tiles() {
+  constexpr int64_t kDepth = 256;
+  std::vector<Case> tests{conv_backward({{2, 16, 16, 128}, 128, {3, 2, 1}})};
+  for (const Extent& tile : {Extent{64, 128}, {64, 256}, {128, 128}, {128, 256}, {192, 64}, {192, 128}, {192, 192}}) {
+    tests.push_back(matmul({tile.h, tile.w, kDepth, false, true, Act::relu}, {.bias = true}));
+    tests.push_back(matmul({tile.h, tile.w, kDepth}));
+    tests.push_back(matmul({tile.h, tile.w, kDepth, true}, {.f32_output = true}));
+    tests.push_back(conv_forward({{1, tile.h / 8, 8, kDepth}, tile.w, {1}}));
+    tests.push_back(conv_backward({{1, tile.h / 8, 8, tile.w}, kDepth, {1}}, {.dw = Write::skip}));
+    tests.push_back(conv_backward({{1, kDepth / 8, 8, tile.w}, tile.h, {1}}, {.dx = Write::skip}));
+  }
+  return tests;
+}
+
 std::vector<Case> first_layers() {
   const ConvBackwardOptions no_dx{.dx = Write::skip};
   return {conv_backward({{2, 16, 16, 1}, 32, {5, 1, 2}, Act::relu, {2, 2}}, no_dx),
@@ -88,7 +103,7 @@ int main() {
     launch(products({256, 64, {32, 128}}, {32, 64, 128}), options, kBestFitTile);
     launch(first_layers(), options, kBestFitTile);
   }
-  launch(products({128, {128, 256}}, {64, 128, 192, 256}), kWgmma, kBestFitTile);
+  launch(wgmma_tiles(), kWgmma, kBestFitTile);
   launch({matmul({.m = 32, .n = 256, .k = 2048, .transpose_b = true})}, kWgmma, kWholeGpu);  // Its sums are split.
   for (const CudaOptions& options : {kSimt, kMmaBf16}) launch(streams(), options, kWholeGpu);
 }
