@@ -6,7 +6,7 @@ registers go, and has the instructions that it was written for. From ptxas: that
 overlap. From a run on aligned shapes under gpusim: that a kernel has no bank conflict, and uses 90% or more of the
 global bytes that it fetches.
 
-Needs cuobjdump, nvdisasm and ptxas on PATH, and a build with the tests. Exits with 1 on a miss, and 77 if it cannot look.
+Needs cuobjdump, nvdisasm and ptxas on PATH, and a build with the tests. Exits with 1 on a miss, 77 if it cannot look.
 """
 
 import argparse
