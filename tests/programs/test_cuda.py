@@ -28,7 +28,9 @@ def test_auto_takes_a_gpu_and_evaluates_on_it(train):
     assert job.summary["test"] == pytest.approx(on_cpu.summary["test"], abs=1e-4)
 
 
-@pytest.mark.parametrize(("precision", "arch", "ranks"), [("auto", "sm_80", 2), ("tf32", "sm_90a", 1)])
+@pytest.mark.parametrize(
+    ("precision", "arch", "ranks"), [("auto", "sm_80", 2), ("auto", "sm_90a", 2), ("tf32", "sm_90a", 1)]
+)
 def test_tensor_cores_follow_the_fp32_losses(train, precision, arch, ranks):
     flags = (*SGD, "--lr", 0.05, "--batch-size", 8, "--image-size", 8, "--max-steps", 6, "--no-eval")
     job = train(*flags, "--device", "cuda", "--precision", precision, ranks=ranks, under=gpusim(ranks, arch))

@@ -2,8 +2,7 @@
 // producer warpgroup keeps a ring of stages in shared memory full, and a consumer warpgroup for each row of boxes in
 // the tile multiplies straight out of that. They meet only at each stage's two barriers, so the next tile's boxes
 // arrive while this one's sums are stored. The blocks of a cluster take turns to fetch, for all of them, the boxes they
-// share. Meant to be bound by the tensor cores with tiles of eight or nine boxes, and by shared memory with smaller
-// ones.
+// share. Meant to be bound by the tensor cores with the largest tiles, and by shared memory with the others.
 #pragma once
 
 #include "kernels/cuda/early_start.cuh"
@@ -124,7 +123,7 @@ __device__ void multiply(Shared& shared, int consumer, int cluster_blocks, int s
   const MatrixDescriptor first_b = B::descriptor(shared.b[0]);
 
   // A step's products are queued before those of the step before are waited for, so the tensor cores never idle.
-  // If the loop could run no step at all, ptxas would wait for every product, and only say so in warning C7515.
+  // No task is empty. A loop that allowed for one can make ptxas wait for every product (its note C7515).
   int previous = -1;
   pin(sums);
 #pragma unroll 1

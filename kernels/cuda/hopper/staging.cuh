@@ -4,8 +4,6 @@
 
 #include <cuda_bf16.h>
 
-#include <cstring>
-
 #include "kernels/cuda/hopper/operands.cuh"
 
 namespace ringlet::cuda::hopper {
@@ -56,8 +54,8 @@ class Stager {
     Slab& slab = next_slab();
 #pragma unroll
     for (int i = 0; i < RoundedPiece::kSize; i += kQuad) {
-      ptx::Fragment fragment;
-      memcpy(&fragment, &pairs.values[i], sizeof fragment);
+      const auto bits = [&](int q) { return reinterpret_cast<const uint32_t&>(pairs.values[i + q]); };
+      const ptx::Fragment fragment{{bits(0), bits(1), bits(2), bits(3)}};
       store_matrices(&slab.swizzled(lane % kPieceRows, i / 2 + lane / kPieceRows), fragment);
     }
     send(slab, map, corner);

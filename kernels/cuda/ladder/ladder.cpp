@@ -97,8 +97,10 @@ const Rung& rung_named(std::string_view name) {
 }
 
 std::shared_ptr<Backend> make_backend(int index, const Rung& rung) {
-  if (rung.kernel == nullptr) return make_cuda_backend(index, rung.options);
-  return std::make_shared<RungBackend>(index, describe_device(index, rung.options), rung);
+  // Not through make_cuda_backend(), whose start-up check would show in a rung's counts.
+  const Device device = describe_device(index, rung.options);
+  if (rung.kernel == nullptr) return std::make_shared<CudaBackend>(index, device);
+  return std::make_shared<RungBackend>(index, device, rung);
 }
 
 }  // namespace ringlet::cuda::ladder
