@@ -19,6 +19,10 @@ constexpr int kQuadCols = 8;
 __device__ inline int lane_row() { return threadIdx.x % kWarpSize / 4; }
 __device__ inline int lane_col() { return threadIdx.x % 4 * 2; }
 
+// The pair of columns from `col` on, or past the edge the last pair. Sums out there are cleared or never stored, and
+// loads that need no branch are all on their way at once.
+__device__ inline int pair_within(int col, int cols) { return min(col, (cols - 1) & ~1); }
+
 // For TMA to store pieces of the view, its padding included.
 inline CUtensorMap output_map(View view, DType type, int64_t taps) {
   view.cols = view.pitch;
@@ -40,7 +44,6 @@ class LayerOutput {
   LayerOutput(View y, View bias, Act act)
       : map_(output_map(y, DType::bf16, 1)),
         bias_(bias.row<__nv_bfloat16>()),
-        biased_cols_(bias ? bias.cols : 0),
         rows_(y.rows),
         cols_(y.cols),
         least_(act == Act::relu ? 0 : -INFINITY) {
@@ -52,12 +55,11 @@ class LayerOutput {
   __device__ Piece start(int box) const {
     const int first = box * kBox + lane_col();
     Piece sums{};
-    if (biased_cols_ == 0) return sums;
+    if (bias_ == nullptr) return sums;
 #pragma unroll
     for (int i = 0; i < Piece::kSize; i += kQuad) {
-      const int col = first + i / kQuad * kQuadCols;
-      __nv_bfloat162 pair{};
-      if (col < biased_cols_) pair = __ldg(reinterpret_cast<const __nv_bfloat162*>(bias_ + col));
+      const int col = pair_within(first + i / kQuad * kQuadCols, cols_);
+      const __nv_bfloat162 pair = __ldg(reinterpret_cast<const __nv_bfloat162*>(bias_ + col));
       sums[i] = sums[i + 2] = __low2float(pair);
       sums[i + 1] = sums[i + 3] = __high2float(pair);
     }
@@ -75,8 +77,7 @@ class LayerOutput {
 
  private:
   CUtensorMap map_;
-  const __nv_bfloat16* bias_;
-  int biased_cols_;
+  const __nv_bfloat16* bias_;  // Or null.
   int rows_;
   int cols_;
   float least_;
@@ -101,8 +102,8 @@ class Gradient {
   __device__ static Piece start(int /*box*/) { return {}; }
 
   __device__ void finish(Piece sums, int top, int box, Stager& stager) const {
-    const auto [tap, in_tap] = boxes_per_tap_.divide(box);
-    const Corner corner{in_tap * kBox, tap, top};
+    const auto [tap, col] = in_tap(box, boxes_per_tap_);
+    const Corner corner{col, tap, top};
     if (addend_ != nullptr) sums += addend_at(corner);
     clear_padding(sums, cols_ - corner.col);
     if constexpr (kIsF32) {
@@ -118,14 +119,16 @@ class Gradient {
   __device__ Piece addend_at(Corner corner) const {
     Piece old;
 #pragma unroll
-    for (int i = 0; i < Piece::kSize; i += 2) {
-      const int row = corner.row + lane_row() + i % kQuad / 2 * 8;
-      const int col = corner.col + lane_col() + i / kQuad * kQuadCols;
-      const T* const line = addend_ + (int64_t{row} * taps_ + corner.tap) * pitch_;
-      Packet<T, 2> pair{};
-      if (row < rows_ && col < cols_) pair = *reinterpret_cast<const Packet<T, 2>*>(line + col);
-      old[i] = pair[0];
-      old[i + 1] = pair[1];
+    for (int half = 0; half < 2; ++half) {
+      const int row = min(corner.row + 8 * half + lane_row(), rows_ - 1);
+      const T* const line = addend_ + (row * taps_ + corner.tap) * pitch_;
+#pragma unroll
+      for (int i = 2 * half; i < Piece::kSize; i += kQuad) {
+        const int col = pair_within(corner.col + lane_col() + i / kQuad * kQuadCols, cols_);
+        const auto pair = *reinterpret_cast<const Packet<T, 2>*>(line + col);
+        old[i] = pair[0];
+        old[i + 1] = pair[1];
+      }
     }
     return old;
   }

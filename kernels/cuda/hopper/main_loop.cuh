@@ -93,16 +93,15 @@ __device__ void produce(Shared& shared, Box (&ring)[kStages][kBoxes], const Side
                         const Schedule& schedule, Seat seat, Sharers sharers) {
   Cursor<kStages> at;
   for_each_task(schedule, seat, [&](const Task& task) {
+    decltype(operand.lines(0)) lines[kBoxes];
+#pragma unroll
+    for (int i = 0; i < kBoxes; ++i) lines[i] = operand.lines(task.*edge + i);
 #pragma unroll 1
     for (int step = task.first_step; step < task.end_step; ++step, at.advance()) {
       Mbarrier& filled = shared.filled[at.stage];
       shared.emptied[at.stage].wait(at.parity ^ 1);  // On the lap before this one.
       filled.arrive_expecting(kBoxes * sizeof(Box));
-      if (!sharers.fetches_at(step)) continue;
-#pragma unroll
-      for (int i = 0; i < kBoxes; ++i) {
-        operand.load(task.*edge + i, step, {&ring[at.stage][i], filled, sharers.multicast});
-      }
+      if (sharers.fetches_at(step)) operand.load(lines, step, ring[at.stage], filled, sharers.multicast);
     }
   });
 
@@ -128,8 +127,8 @@ __device__ void multiply(Shared& shared, int consumer, int cluster_blocks, int s
   pin(sums);
 #pragma unroll 1
   do {
-    const MatrixDescriptor a = first_a.moved_by(at.stage * sizeof(shared.a[0]));
-    const MatrixDescriptor b = first_b.moved_by(at.stage * sizeof(shared.b[0]));
+    const MatrixDescriptor a = first_a.moved_by(sizeof(shared.a[0]), at.stage);
+    const MatrixDescriptor b = first_b.moved_by(sizeof(shared.b[0]), at.stage);
     shared.filled[at.stage].wait(at.parity);
     wgmma_fence();
 #pragma unroll

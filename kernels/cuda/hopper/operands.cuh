@@ -1,5 +1,6 @@
 // The factors of a product, each seen as a matrix of 64 x 64 boxes that TMA fetches one at a time. They are all that
-// tells a convolution's passes from a matmul.
+// tells a convolution's passes from a matmul. A source finds a row and a column of boxes apart, since one of the two
+// stays the same throughout a task, and a single thread has to do the arithmetic between two steps.
 #pragma once
 
 #include "kernels/cuda/hopper/ptx.cuh"
@@ -14,6 +15,17 @@ struct alignas(kSwizzleBytes) Box {
   uint16_t elements[kBox][kBox];
 };
 
+// Where a box begins along a dimension that runs through taps, each with a whole number of boxes.
+struct InTap {
+  int tap;
+  int first;  // Channel or filter.
+};
+
+__device__ inline InTap in_tap(int box, Divisor boxes_per_tap) {
+  const auto [tap, boxes] = boxes_per_tap.divide(box);
+  return {tap, boxes * kBox};
+}
+
 // A matrix. With `taps`, that many rows of the view make one row: the weights, with a row for each filter.
 class Dense {
  public:
@@ -22,9 +34,11 @@ class Dense {
 
   __device__ const CUtensorMap& map() const { return map_; }
 
-  __device__ void load(int row, int col, const Delivery& delivery) const {
-    const auto [tap, in_tap] = boxes_per_tap_.divide(col);
-    tma_load_tiled(map_, in_tap * kBox, tap, row * kBox, delivery);
+  __device__ static int row(int box) { return box * kBox; }
+  __device__ InTap column(int box) const { return in_tap(box, boxes_per_tap_); }
+
+  __device__ void load(int row, InTap column, const Delivery& delivery) const {
+    tma_load_tiled(map_, column.first, column.tap, row, delivery);
   }
 
  private:
@@ -35,6 +49,12 @@ class Dense {
 // A row for each position of a window over images, and a column for each tap and channel.
 class Patches {
  public:
+  struct Column {
+    int tap_y;
+    int tap_x;
+    int channel;
+  };
+
   Patches(View view, const Images& images, const Window& window, const Images& positions)
       : map_(im2col_map(view, images, window, positions)),
         positions_(positions),
@@ -45,12 +65,20 @@ class Patches {
 
   __device__ const CUtensorMap& map() const { return map_; }
 
-  __device__ void load(int row, int col, const Delivery& delivery) const {
-    const Pixel first = positions_.pixel(row * kBox);
-    const auto [tap, in_tap] = boxes_per_tap_.divide(col);
+  // The window's corner at the first position.
+  __device__ Pixel row(int box) const {
+    const Pixel first = positions_.pixel(box * kBox);
+    return {first.image, down_.start(first.y), across_.start(first.x)};
+  }
+
+  __device__ Column column(int box) const {
+    const auto [tap, channel] = in_tap(box, boxes_per_tap_);
     const auto [tap_y, tap_x] = taps_across_.divide(tap);
-    const Pixel corner{first.image, down_.start(first.y), across_.start(first.x)};
-    tma_load_im2col(map_, corner, tap_y, tap_x, in_tap * kBox, delivery);
+    return {tap_y, tap_x, channel};
+  }
+
+  __device__ void load(Pixel corner, Column column, const Delivery& delivery) const {
+    tma_load_im2col(map_, corner, column.tap_y, column.tap_x, column.channel, delivery);
   }
 
  private:
@@ -76,10 +104,16 @@ class FlippedFilters {
 
   __device__ const CUtensorMap& map() const { return map_; }
 
-  __device__ void load(int row, int col, const Delivery& delivery) const {
-    const auto [tap, in_tap] = boxes_per_tap_.divide(row);
+  __device__ InTap row(int box) const {
+    const auto [tap, filter] = in_tap(box, boxes_per_tap_);
     const auto [tap_y, tap_x] = taps_across_.divide(tap);
-    tma_load_tiled(map_, col * kBox, last_tap_ - tap_y * y_step_ - tap_x * x_step_, in_tap * kBox, delivery);
+    return {last_tap_ - tap_y * y_step_ - tap_x * x_step_, filter};
+  }
+
+  __device__ static int column(int box) { return box * kBox; }
+
+  __device__ void load(InTap row, int column, const Delivery& delivery) const {
+    tma_load_tiled(map_, column, row.tap, row.first, delivery);
   }
 
  private:
@@ -102,8 +136,27 @@ struct Operand {
 
   Source source;
 
-  __device__ void load(int box_of_lines, int step, const Delivery& delivery) const {
-    source.load(kTransposed ? step : box_of_lines, kTransposed ? box_of_lines : step, delivery);
+  __device__ auto lines(int box) const {
+    if constexpr (kTransposed) {
+      return source.column(box);
+    } else {
+      return source.row(box);
+    }
+  }
+
+  // Starts a copy of one step of each of these lines().
+  template <class Lines, int kBoxes>
+  __device__ void load(const Lines (&lines)[kBoxes], int step, Box (&to)[kBoxes], Mbarrier& landed,
+                       uint16_t multicast) const {
+    if constexpr (kTransposed) {
+      const auto row = source.row(step);
+#pragma unroll
+      for (int i = 0; i < kBoxes; ++i) source.load(row, lines[i], {&to[i], landed, multicast});
+    } else {
+      const auto column = source.column(step);
+#pragma unroll
+      for (int i = 0; i < kBoxes; ++i) source.load(lines[i], column, {&to[i], landed, multicast});
+    }
   }
 
   // For wgmma: the first 16 values of k of the lines in one or more adjacent boxes. The stride leads from eight rows to

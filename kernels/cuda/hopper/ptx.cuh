@@ -159,7 +159,9 @@ struct MatrixDescriptor {
             kSwizzle128 << 62};
   }
 
-  __device__ MatrixDescriptor moved_by(uint32_t bytes) const { return {bits + bytes / 16}; }
+  __device__ MatrixDescriptor moved_by(uint32_t bytes, uint32_t times = 1) const {
+    return {bits + uint64_t{bytes / 16} * times};
+  }
 };
 
 // A lane's share of 16 x 64 sums, as wgmma leaves them in a warp. Element 4 j + 2 h + i is row 8 h + lane / 4 and
