@@ -81,6 +81,8 @@ std::vector<Planted> planted_bugs() {
       on_hopper("operand_reused_too_soon", too_soon + "a write .* a wgmma may still be reading"),
       on_hopper("missing_cluster_barrier", "shared-memory race"),
       on_hopper("exited_neighbour", "out of bounds: the shared memory of block .* which has ended"),
+      on_hopper("read_before_grid_wait", "early start without a wait: a read"),
+      {"write_without_grid_wait", "early start without a wait: a write", "block (0,0,0), thread (5,0,0)", true},
   };
 }
 

@@ -1,4 +1,5 @@
-// Bugs with mbarriers, TMA, wgmma and clusters. The line that a check must name ends in a comment with the case's name.
+// Bugs with mbarriers, TMA, wgmma, clusters and early starts. The line that a check must name ends in a comment with
+// the case's name.
 #include <cuda_bf16.h>
 
 #include "tests/gpusim/planted.h"
@@ -23,6 +24,8 @@ enum class Bug {
   operand_reused_too_soon,
   missing_cluster_barrier,
   exited_neighbour,
+  read_before_grid_wait,
+  write_without_grid_wait,
 };
 
 __device__ void fence_proxy() { asm volatile("fence.proxy.async;" ::: "memory"); }
@@ -127,6 +130,36 @@ bool copies(bool bug) {
   return out.to_host() == counting(kCount);
 }
 
+__global__ void after_another(const int* in, int* out, Bug bug) {
+  const int i = blockIdx.x * kThreads + threadIdx.x;
+  const bool skips_wait = bug == Bug::write_without_grid_wait && threadIdx.x == 5;
+  if (bug == Bug::read_before_grid_wait && in[i] < 0) return;  // read_before_grid_wait
+  if (!skips_wait) cudaGridDependencySynchronize();
+  const int value = skips_wait ? i : in[i];
+  out[i] = value;  // write_without_grid_wait
+}
+
+// In a graph of two copies, the second may start before the first has ended. The first may not, so it need not wait.
+template <Bug kBug>
+bool copies_early(bool bug) {
+  const DeviceArray<int> in(counting(kCount));
+  const DeviceArray<int> between(kCount);
+  const DeviceArray<int> out(kCount);
+  cudaLaunchAttribute early{.id = cudaLaunchAttributeProgrammaticStreamSerialization};
+  early.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t config{2, kThreads, 0, cudaStreamPerThread, &early, 1};
+
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t instance = nullptr;
+  cudaStreamBeginCapture(config.stream, cudaStreamCaptureModeGlobal);
+  after_another<<<2, kThreads, 0, config.stream>>>(in.data(), between.data(), kBug);
+  cudaLaunchKernelEx(&config, after_another, between.data(), out.data(), bug ? kBug : Bug::none);
+  cudaStreamEndCapture(config.stream, &graph);
+  cudaGraphInstantiate(&instance, graph, 0);
+  cudaGraphLaunch(instance, config.stream);
+  return out.to_host() == counting(kCount);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -144,6 +177,8 @@ int main(int argc, char** argv) {
           {"operand_reused_too_soon", copies<through_wgmma, Bug::operand_reused_too_soon>},
           {"missing_cluster_barrier", copies<through_neighbour, Bug::missing_cluster_barrier>},
           {"exited_neighbour", copies<through_neighbour, Bug::exited_neighbour>},
+          {"read_before_grid_wait", copies_early<Bug::read_before_grid_wait>},
+          {"write_without_grid_wait", copies_early<Bug::write_without_grid_wait>},
       },
       argc, argv);
 }

@@ -12,6 +12,7 @@
 
 namespace gpusim {
 
+constexpr std::string_view kCalls = "calls";  // Of no kernel, and about a function of the runtime.
 constexpr std::string_view kLaunches = "launches";
 constexpr std::string_view kInstructions = "instructions";  // About an instruction; the rest are about a line.
 constexpr std::string_view kSharedRequests = "shared_requests";

@@ -57,9 +57,11 @@ bool decode_control(Decoder& d) {
       ++warp.cluster.progress;
       warp.send(lanes, &in + 1, Wait::next_turn);
     };
+  } else if (op == "griddepcontrol" && d.take("wait")) {
+    run = [](Warp& warp, const Instruction&, Mask lanes) { warp.early &= ~lanes; };
   } else if (op == "setmaxnreg" || op == "griddepcontrol") {
-    // Registers are not scarce here, and a kernel never starts before the one ahead of it has ended.
-    d.ignore({"inc", "dec", "sync", "aligned", "u32", "launch_dependents", "wait"});
+    // Registers are not scarce here, and the next kernel is taken to start early whether or not this one lets it.
+    d.ignore({"inc", "dec", "sync", "aligned", "u32", "launch_dependents"});
     run = do_nothing;
   }
   return run != nullptr;

@@ -86,7 +86,8 @@ Report read_counts(std::istream& records) {
   for (std::string symbol, counter, about, count; std::getline(records, symbol, '\t') &&
                                                   std::getline(records, counter, '\t') &&
                                                   std::getline(records, about, '\t') && std::getline(records, count);) {
-    report[symbol].counters[counter][about] += std::stoull(count);
+    Tally& tally = counter == kCalls ? report.calls : report.kernels[symbol].counters[counter];
+    tally[about] += std::stoull(count);
   }
   return report;
 }
@@ -94,7 +95,7 @@ Report read_counts(std::istream& records) {
 void print_report(const Report& report, std::FILE* out) {
   fmt::print(out, "gpusim report: counts of PTX instructions and memory requests, not times\n");
   size_t never_launched = 0;
-  for (const auto& [symbol, kernel] : report) {
+  for (const auto& [symbol, kernel] : report.kernels) {
     if (kernel.total(kLaunches) == 0) {
       ++never_launched;
       continue;
@@ -102,13 +103,13 @@ void print_report(const Report& report, std::FILE* out) {
     fmt::print(out, "{}\n", demangled(symbol));
     print_kernel(kernel, out);
   }
-  fmt::print(out, "{} of {} kernels were never launched\n", never_launched, report.size());
+  fmt::print(out, "{} of {} kernels were never launched\n", never_launched, report.kernels.size());
 }
 
 std::string report_as_json(const Report& report) {
   using Json = nlohmann::ordered_json;
   Json kernels = Json::array();
-  for (const auto& [symbol, kernel] : report) {
+  for (const auto& [symbol, kernel] : report.kernels) {
     Json entry{{"name", demangled(symbol)}, {"symbol", symbol}, {kLaunches, kernel.total(kLaunches)}};
     std::set<std::string> sources;
     constexpr std::array kByLine{kSharedRequests, kBankConflicts, kFetchedBytes, kUsedBytes};
@@ -125,7 +126,7 @@ std::string report_as_json(const Report& report) {
     }
     kernels.push_back(entry);
   }
-  return Json{{"kernels", kernels}}.dump(2) + "\n";
+  return Json{{"kernels", kernels}, {kCalls, report.calls}}.dump(2) + "\n";
 }
 
 }  // namespace gpusim

@@ -20,7 +20,10 @@ struct KernelCounts {
   uint64_t count(std::string_view counter, const std::string& about) const;
 };
 
-using Report = std::map<std::string, KernelCounts>;  // By symbol.
+struct Report {
+  std::map<std::string, KernelCounts> kernels;  // By symbol.
+  Tally calls;                                  // By function of the runtime.
+};
 
 Report read_counts(std::istream& records);
 void print_report(const Report& report, std::FILE* out);

@@ -34,6 +34,15 @@ const Allocation& allocation_at(const Cluster& cluster, int lane, uint64_t addre
   return *allocation;
 }
 
+// Kernels never overlap here, so this shows from the missing wait alone.
+void check_not_early(const Warp& warp, Mask lanes, std::string_view verb) {
+  if ((lanes & warp.early) == 0) return;
+  throw Fault(first_lane(lanes & warp.early),
+              "early start without a wait: a {} of global memory comes before griddepcontrol.wait, so the kernel "
+              "before may still be running",
+              verb);
+}
+
 [[noreturn]] void report_uninitialised(const Cluster& cluster, int lane, uint64_t address, uint64_t size) {
   throw Fault(lane, "uninitialised read: {} bytes at {:#x}, {}", size, address, cluster.memory.describe(address));
 }
@@ -140,6 +149,7 @@ void move(const Accessor& who, Space space, const Lanes<uint64_t>& addresses, Ma
       return;
     case Space::global:
     case Space::constant:
+      if (space == Space::global) check_not_early(who.warp, lanes, kVerb<Byte>);
       if (counting && space == Space::global && !kStores<Byte> && !who.atomic) {
         count_fetched_bytes(addresses, lanes, size, who.instruction.details->counts);
       }
@@ -183,6 +193,7 @@ void read_bytes(const Accessor& who, int lane, uint64_t address, uint64_t size, 
   if (space != Space::global) {
     return move_private(who.warp, space, lane, address - window_of(space), size, static_cast<uint8_t*>(data));
   }
+  check_not_early(who.warp, bit(lane), "read");
   const Allocation& allocation = allocation_at(who.warp.cluster, lane, address, size, "read");
   if (!allocation.is_written(address, size)) report_uninitialised(who.warp.cluster, lane, address, size);
   who.warp.cluster.memory.record(address, size, false);
@@ -190,6 +201,7 @@ void read_bytes(const Accessor& who, int lane, uint64_t address, uint64_t size, 
 }
 
 void write_global_bytes(const Accessor& who, int lane, uint64_t address, uint64_t size, const void* data) {
+  check_not_early(who.warp, bit(lane), "write");
   const Allocation& allocation = allocation_at(who.warp.cluster, lane, address, size, "write");
   allocation.set_written(address, size);
   who.warp.cluster.memory.record(address, size, true);

@@ -33,7 +33,8 @@ struct Launch {
   uint32_t dynamic_shared_bytes = 0;
   std::vector<uint8_t> parameters;
   int device = 0;
-  bool counting = false;  // For --report.
+  bool starts_early = false;  // It may start before the kernel ahead of it has ended.
+  bool counting = false;      // For --report.
 };
 
 // Runs one cluster after another on the calling thread, so every run gives the same result.

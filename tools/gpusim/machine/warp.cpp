@@ -23,6 +23,7 @@ Warp::Warp(Cluster& cluster, Block& block, int index)
 void Warp::reset() {
   const int threads = static_cast<int>(cluster.launch.block.volume()) - index * kWarpSize;
   alive = threads >= kWarpSize ? kAllLanes : bit(threads) - 1;
+  early = cluster.launch.starts_early ? alive : 0;
   groups_ = {{cluster.kernel.code.data(), alive, Wait::nothing}};
   for (const SpecialRegister& special : cluster.kernel.special_registers) {
     for (int lane = 0; lane < kWarpSize; ++lane)

@@ -101,6 +101,7 @@ class Warp {
   Block& block;
   const int index;  // Within the block.
   Mask alive = 0;
+  Mask early = 0;  // The lanes that may be running beside the kernel before, and have not waited for it.
   std::vector<uint8_t> local_memory;  // One lane's after another.
 
   Epoch epoch = 0;

@@ -44,7 +44,7 @@ Dim cluster_of(const cudaLaunchConfig_t& config, const LoadedKernel& loaded) {
     const cudaLaunchAttribute& attribute = config.attrs[index];
     require(attribute.id != cudaLaunchAttributeCooperative || attribute.val.cooperative == 0, cudaErrorNotSupported,
             "cooperative launches are not supported");
-    if (attribute.id != cudaLaunchAttributeClusterDimension) continue;  // The others are hints about scheduling.
+    if (attribute.id != cudaLaunchAttributeClusterDimension) continue;
     const Dim wanted{attribute.val.clusterDim.x, attribute.val.clusterDim.y, attribute.val.clusterDim.z};
     require(x == 0 || wanted == cluster, cudaErrorInvalidClusterSize, "the kernel needs clusters of {}",
             cluster.describe());
@@ -54,6 +54,15 @@ Dim cluster_of(const cudaLaunchConfig_t& config, const LoadedKernel& loaded) {
   require(cluster.volume() > 0 && std::cmp_less_equal(cluster.volume(), most), cudaErrorInvalidClusterSize,
           "a cluster of {} blocks, where {} is the most", cluster.describe(), most);
   return cluster;
+}
+
+// Other attributes than this and those of a cluster are hints about scheduling. An older GPU ignores this one too.
+bool starts_early(const cudaLaunchConfig_t& config) {
+  return runtime().architecture.version >= 90 &&
+         std::any_of(config.attrs, config.attrs + config.numAttrs, [](const cudaLaunchAttribute& attribute) {
+           return attribute.id == cudaLaunchAttributeProgrammaticStreamSerialization &&
+                  attribute.val.programmaticStreamSerializationAllowed != 0;
+         });
 }
 
 void check_limits(const Launch& launch, const LoadedKernel& loaded, size_t dynamic_shared) {
@@ -83,6 +92,7 @@ void launch_kernel(const cudaLaunchConfig_t& config, const void* function, void*
                 .dynamic_shared_bytes = static_cast<uint32_t>(config.dynamicSmemBytes),
                 .parameters = std::vector<uint8_t>(loaded.function->parameter_bytes()),
                 .device = host_thread().device,
+                .starts_early = starts_early(config),
                 .counting = runtime().counts_file != nullptr};
   check_limits(launch, loaded, config.dynamicSmemBytes);
   require(stream.device == launch.device, cudaErrorInvalidResourceHandle,

@@ -96,6 +96,9 @@ void finish() {
     records += count_record(symbol.name, kLaunches, "", 0);
     for (const auto& [device, loaded] : symbol.kernels) records += count_records(symbol.name, loaded.kernel);
   }
+  for (const auto& [name, count] : rt.calls) {
+    if (name.starts_with("cuda")) records += count_record("", kCalls, name, count);
+  }
   append_counts(rt.counts_file, records);
 }
 

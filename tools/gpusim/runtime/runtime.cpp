@@ -66,6 +66,7 @@ cudaError_t call(const std::function<void()>& body, const char* name) {
     require(!host_thread().in_callback, cudaErrorNotPermitted, "a host function in a stream must not call CUDA");
     if (runtime().devices.empty()) return host_thread().last_error = cudaErrorNoDevice;
     const std::scoped_lock lock(runtime().mutex);
+    ++runtime().calls[name];
     body();
     return cudaSuccess;
   } catch (const Refusal& refusal) {

@@ -103,6 +103,7 @@ struct Runtime {
   std::list<Stream> streams;  // The first are the legacy default stream of each device.
   Handles<Event> events;
   std::vector<std::shared_ptr<Capture>> captures;
+  std::map<std::string_view, uint64_t> calls;  // By function, for the report.
   bool exiting = false;
 };
 
