@@ -4,7 +4,7 @@ import argparse
 import os
 import subprocess
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
 MNIST = ROOT / "data" / "mnist"
@@ -12,6 +12,20 @@ UNTIMED_STEPS = 3  # Ringlet leaves these out of its samples a second, so PyTorc
 LEARNING_RATE = 1e-4
 
 Summary = dict[str, Any]  # Of a run, as summary.json has it.
+
+
+class TorchMode(NamedTuple):
+    compiler: str | None  # torch.compile's mode for the network and the loss.
+    one_graph: bool = False  # The whole step, with its batch and its optimizer, is replayed as one CUDA graph.
+
+
+TORCH_MODES = {
+    "eager": TorchMode(None),
+    "compiled": TorchMode("reduce-overhead"),  # On a GPU, forward and backward are a CUDA graph each.
+    "eager-graph": TorchMode(None, one_graph=True),
+    "compiled-graph": TorchMode("default", one_graph=True),
+    "tuned-graph": TorchMode("max-autotune-no-cudagraphs", one_graph=True),
+}
 
 
 def output_of(command: list[str]) -> str:

@@ -14,46 +14,76 @@ import torch
 
 import mnist
 import twins
-from common import UNTIMED_STEPS
+from common import TORCH_MODES, UNTIMED_STEPS
 
 RECORDING_STEPS = 7  # Further untimed ones, for torch.compile to record its CUDA graphs.
+
+
+def as_one_graph(step: Callable[[], torch.Tensor]) -> Callable[[], torch.Tensor]:
+    """The first steps compile, choose kernels and make the optimizer's state, none of which a capture allows."""
+    stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
+    stream.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(stream):
+        for _ in range(UNTIMED_STEPS):
+            step()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph, stream=stream):
+        loss = step()
+
+    def replay() -> torch.Tensor:
+        graph.replay()
+        return loss
+
+    return replay
 
 
 def make_trainer(args: argparse.Namespace) -> Callable[[int], float]:
     """Returns a function that trains for so many steps and returns the samples a second.
 
-    Channels-last, with fused Adam; every step gathers and resizes its batch.
+    Channels-last, with fused Adam; every step draws, gathers and resizes its batch.
     """
+    mode = TORCH_MODES[args.mode]
     device = torch.device(args.device)
     pixels, labels = (tensor.to(device) for tensor in mnist.load("train", args.data))
     side = twins.IMAGE_SIZES[args.model] or pixels.shape[-1]
     network = twins.make_twin(args.model, pixels.shape[1], side, classes=int(labels.max()) + 1).to(device)
     network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimizer = torch.optim.Adam(network.parameters(), lr=args.lr, fused=True)
+    optimizer = torch.optim.Adam(network.parameters(), lr=args.lr, fused=True, capturable=mode.one_graph)
 
-    def eager_loss(batch: torch.Tensor, answers: torch.Tensor) -> torch.Tensor:
+    def batch_loss(batch: torch.Tensor, answers: torch.Tensor) -> torch.Tensor:
         images = twins.prepare(batch, side).to(memory_format=torch.channels_last)
-        with torch.autocast(device.type, torch.bfloat16, enabled=args.precision == "bf16"):
+        with torch.autocast(device.type, torch.bfloat16, enabled=args.precision == "bf16", cache_enabled=False):
             return torch.nn.functional.cross_entropy(network(images), answers)
+
+    def loss_of(rows: torch.Tensor) -> torch.Tensor:
+        return batch_loss(pixels[rows], labels[rows])
+
+    # The compiler's own graphs copy their inputs in every step, so they must not have the whole data set as one.
+    if mode.compiler and mode.one_graph:
+        loss_of = torch.compile(loss_of, mode=mode.compiler, fullgraph=True)
+    elif mode.compiler:
+        batch_loss = torch.compile(batch_loss, mode=mode.compiler, fullgraph=True)
+
+    def step() -> torch.Tensor:
+        if args.mode == "compiled":
+            torch.compiler.cudagraph_mark_step_begin()  # type: ignore[no-untyped-call]
+        loss = loss_of(torch.randint(len(labels), (args.batch_size,), device=device))
+        loss.backward()  # type: ignore[no-untyped-call]
+        optimizer.step()
+        optimizer.zero_grad()  # Drops the gradients, so that the next backward writes them and need not add.
+        return loss.detach()
+
+    take_step = as_one_graph(step) if mode.one_graph else step
 
     def now() -> float:
         if device.type == "cuda":
             torch.cuda.synchronize()
         return time.perf_counter()
 
-    # On a GPU this mode replays forward and backward as CUDA graphs.
-    loss_of = torch.compile(eager_loss, mode="reduce-overhead", fullgraph=True) if args.compile else eager_loss
-
     def train(steps: int) -> float:
-        batches = torch.randint(len(labels), (steps, args.batch_size), device=device)
         start = now()
-        for rows in batches:
-            if args.compile:
-                torch.compiler.cudagraph_mark_step_begin()  # type: ignore[no-untyped-call]
-            loss = loss_of(pixels[rows], labels[rows])
-            loss.backward()  # type: ignore[no-untyped-call]
-            optimizer.step()
-            optimizer.zero_grad()
+        for _ in range(steps):
+            loss = take_step()
         seconds = now() - start
         if not loss.isfinite():
             raise SystemExit(f"PyTorch's loss became {loss.item()}")
@@ -71,7 +101,7 @@ def main() -> None:
     parser.add_argument("--device", required=True, choices=["cpu", "cuda"])
     parser.add_argument("--threads", required=True, type=int)
     parser.add_argument("--precision", required=True, choices=["fp32", "tf32", "bf16"])
-    parser.add_argument("--compile", action="store_true")
+    parser.add_argument("--mode", required=True, choices=list(TORCH_MODES))
     args = parser.parse_args()
 
     torch.manual_seed(0)
@@ -79,7 +109,7 @@ def main() -> None:
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = args.precision == "tf32"
     train = make_trainer(args)
-    train(UNTIMED_STEPS + (RECORDING_STEPS if args.compile and args.device == "cuda" else 0))
+    train(UNTIMED_STEPS + (RECORDING_STEPS if args.mode == "compiled" and args.device == "cuda" else 0))
     print(json.dumps({"version": torch.__version__}), flush=True)
     for steps in sys.stdin:
         summary = {

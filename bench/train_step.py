@@ -21,13 +21,34 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from common import LEARNING_RATE, MNIST, ROOT, UNTIMED_STEPS, Summary, add_build_flag, output_of, parser_for, positive
+from common import (
+    LEARNING_RATE,
+    MNIST,
+    ROOT,
+    TORCH_MODES,
+    UNTIMED_STEPS,
+    Summary,
+    add_build_flag,
+    output_of,
+    parser_for,
+    positive,
+)
 
 BATCH_SIZES = {"softmax": 128, "cnn": 128, "alexnet": 32, "flowers": 32}
 LARGE_GPU_BATCH = 256  # For alexnet, whose step at batch 32 is mostly the optimizer's.
 DEFAULTS: dict[str, dict[str, Any]] = {
-    "cpu": {"model": ["cnn", "alexnet", "flowers"], "precision": "fp32", "to_99": False},
-    "cuda": {"model": ["cnn", "alexnet"], "precision": "bf16", "to_99": True},
+    "cpu": {
+        "model": ["cnn", "alexnet", "flowers"],
+        "precision": "fp32",
+        "to_99": False,
+        "peers": ["eager", "compiled"],
+    },
+    "cuda": {
+        "model": ["cnn", "alexnet", "flowers"],
+        "precision": "bf16",
+        "to_99": True,
+        "peers": ["eager", "compiled", "eager-graph", "compiled-graph"],
+    },
 }
 CPU_STEPS = {"softmax": 2000, "cnn": 30, "alexnet": 4, "flowers": 3}  # Some seconds on two cores.
 GPU_STEPS = 200
@@ -36,6 +57,7 @@ EVAL_EVERY = 50
 PHOTOS = (128, 224, 224, 3)  # What flowers trains on.
 PHOTO_CLASSES = 5
 MIB = 2**20
+STEPS_ONLY = ["--optimizer=adam", "--val-split=0", "--no-eval", "--checkpoint-every=0"]
 
 
 @dataclass
@@ -79,15 +101,14 @@ def write_photos(folder: Path) -> Path:
 
 def ringlet(title: str, flags: list[str], steps: int, build: Path) -> Contender:
     """Each turn is a run of its own."""
-    flags = [*flags, f"--max-steps={UNTIMED_STEPS + steps}", "--optimizer=adam", "--no-eval", "--checkpoint-every=0"]
+    flags = [*flags, f"--max-steps={UNTIMED_STEPS + steps}", *STEPS_ONLY]
     return Contender(title, lambda: run_ringlet(build, flags))
 
 
 @contextlib.contextmanager
 def pytorch(mode: str, flags: list[str], steps: int) -> Iterator[Contender]:
     """One process, which sleeps between its turns, so that it compiles only once."""
-    command = [sys.executable, str(ROOT / "bench" / "torch_train.py"), *flags]
-    command += ["--compile"] if mode == "compiled" else []
+    command = [sys.executable, str(ROOT / "bench" / "torch_train.py"), *flags, f"--mode={mode}"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
 
         def answer() -> Summary:
@@ -126,10 +147,19 @@ def race(model: str, batch_size: int, steps: int, args: argparse.Namespace) -> l
     return contenders
 
 
-def ratio(ours: Contender, *others: Contender) -> str:
+def ratios(ours: Contender, *others: Contender) -> list[float]:
     """Over the fastest of the others in each round."""
-    ratios = [own / max(other.speeds()[turn] for other in others) for turn, own in enumerate(ours.speeds())]
-    return f"{statistics.median(ratios):.2f} (from {min(ratios):.2f} to {max(ratios):.2f})"
+    return [own / max(other.speeds()[turn] for other in others) for turn, own in enumerate(ours.speeds())]
+
+
+def spread(values: list[float]) -> str:
+    return f"{statistics.median(values):.2f} (from {min(values):.2f} to {max(values):.2f})"
+
+
+def note_figure(name: str, value: float, path: Path | None) -> None:
+    """Each as it comes, in case the run is stopped."""
+    if path:
+        path.write_text(json.dumps(json.loads(path.read_text()) | {name: value}))
 
 
 def compare(model: str, batch_size: int, args: argparse.Namespace) -> dict[str, float]:
@@ -144,11 +174,12 @@ def compare(model: str, batch_size: int, args: argparse.Namespace) -> dict[str, 
         speed = contender.speed()
         peak = max(run[memory] for run in contender.runs) / MIB
         step_ms = 1000 * batch_size / speed
-        print(f"  {contender.title:<32}{speed:10.1f} samples/s {step_ms:9.3f} ms a step {peak:7.0f} MiB at peak")
+        print(f"  {contender.title:<40}{speed:10.1f} samples/s {step_ms:9.3f} ms a step {peak:7.0f} MiB at peak")
         if contender is not ours:
-            print(f"    Speed ratio {ratio(ours, contender)}")
-    if len(modes := [other for other in others if other.is_pytorch]) > 1:
-        print(f"  Speed ratio to the faster PyTorch {ratio(ours, *modes)}")
+            print(f"    Speed ratio {spread(ratios(ours, contender))}")
+    if modes := [other for other in others if other.is_pytorch]:
+        print(f"  Speed ratio to the fastest PyTorch {spread(ratios(ours, *modes))}")
+        note_figure(f"{model}, batch {batch_size}", statistics.median(ratios(ours, *modes)), args.figures)
     sys.stdout.flush()
     return {contender.title: contender.speed() for contender in [ours, *others]}
 
@@ -164,13 +195,12 @@ def time_to_accuracy(args: argparse.Namespace) -> None:
         raise SystemExit(f"cnn never reached {ACCURACY:.0%}: its best was {max(s['accuracy'] for s in scores):.2%}")
     seconds = good["step"] * run["settings"]["batch_size"] / run["samples_per_second"]
     print(f"MNIST reached {good['accuracy']:.2%} at step {good['step']}, after {seconds:.2f} s of training")
+    note_figure("seconds to 99%", seconds, args.figures)
 
 
 def main() -> None:
     parser = parser_for(__doc__)
-    parser.add_argument(
-        "--model", nargs="+", choices=list(BATCH_SIZES), help="default: cnn, alexnet; on cpu flowers too"
-    )
+    parser.add_argument("--model", nargs="*", choices=list(BATCH_SIZES), help="default: cnn, alexnet, flowers")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--batch-size", type=positive, help="default: 128 for softmax and cnn, else 32")
     parser.add_argument("--precision", choices=["fp32", "tf32", "bf16"], help="default: fp32 on cpu, bf16 on cuda")
@@ -178,11 +208,11 @@ def main() -> None:
     parser.add_argument(
         "--peers",
         nargs="*",
-        choices=["eager", "compiled", "vendor", "one-thread"],
-        default=["eager", "compiled"],
-        help="default: eager, compiled",
+        choices=[*TORCH_MODES, "vendor", "one-thread"],
+        help="default: eager, compiled; on cuda eager-graph and compiled-graph too",
     )
     parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the speeds, as .svg, .png or .pdf")
+    parser.add_argument("--figures", type=Path, metavar="FILE", help="write the ratios there, for targets.py")
     parser.add_argument("--to-99", action=argparse.BooleanOptionalAction, help="time MNIST to 99%%; default: on cuda")
     parser.add_argument("--steps", type=positive, help="timed steps in a round; default: by model and device")
     parser.add_argument("--rounds", type=positive, default=3, help="default: 3")
@@ -190,14 +220,20 @@ def main() -> None:
     add_build_flag(parser)
     parser.set_defaults(**DEFAULTS[parser.parse_args().device])
     args = parser.parse_args()
-    if args.device == "cpu" and (args.precision != "fp32" or args.kernels != "auto" or "vendor" in args.peers):
-        parser.error("tf32, bf16, --kernels and the vendor's kernels need --device cuda")
+    has_gpu_peer = any(peer == "vendor" or peer.endswith("-graph") for peer in args.peers)
+    if args.device == "cpu" and (args.precision != "fp32" or args.kernels != "auto" or has_gpu_peer):
+        parser.error("tf32, bf16, --kernels, graphs and the vendor's kernels need --device cuda")
     if not (args.build / "ringlet").is_file():
         parser.error(f"{args.build / 'ringlet'} does not exist; build it, or name its folder with --build")
     if args.device == "cuda" and "one-thread" in args.peers:
         parser.error("the peer one-thread needs --device cpu")
-    if args.plot and not args.plot.parent.is_dir():
-        parser.error(f"--plot: there is no folder {args.plot.parent}")
+    if args.plot and not args.model:
+        parser.error("--plot needs a model")
+    for flag, path in (("--plot", args.plot), ("--figures", args.figures)):
+        if path and not path.parent.is_dir():
+            parser.error(f"{flag}: there is no folder {path.parent}")
+    if args.figures:
+        args.figures.write_text("{}")
 
     races = [(model, args.batch_size or BATCH_SIZES[model]) for model in args.model]
     if "alexnet" in args.model and args.device == "cuda" and not args.batch_size:

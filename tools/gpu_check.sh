@@ -12,7 +12,7 @@ Usage: gpu_check.sh [--report FILE] [--only REGEX] [--minutes N] [--quick] [--bu
 
   --report FILE  Where the report goes (default: gpu-report.txt)
   --only REGEX   Runs only the steps whose names match
-  --minutes N    Time for all steps together, the build left out (default: 8)
+  --minutes N    Time for all steps together, the build left out (default: 9)
   --quick        Small sizes, to try the script itself, for instance under gpusim
   --build DIR    The build folder (default: build/ in the source tree)
   --no-build     Runs the programs as they are
@@ -21,7 +21,7 @@ Example: tools/gpu_check.sh --only 'tests|bench-cnn'
 END
 }
 
-report=gpu-report.txt only=. minutes=8 quick=false rebuild=true
+report=gpu-report.txt only=. minutes=9 quick=false rebuild=true
 while (($#)); do
   case $1 in
     --report | --only | --minutes | --build)
@@ -53,12 +53,17 @@ steps=(
   "racecheck      5 sanitize racecheck"
   "initcheck      3 sanitize initcheck --check-api-memory-access no"
   "synccheck      3 sanitize synccheck"
-  "bench-fp32     3 bench_kernels sgemm fp32"
-  "bench-wgmma    6 bench_kernels sgemm|alexnet bf16 wgmma"
-  "bench-cnn      6 bench_kernels sgemm|softmax|cnn bf16"
+  "time-to-99     2 time_to_99"
+  "timeline       4 timeline"
+  "bench-products 5 bench_kernels sgemm bf16"
+  "bench-cnn      4 bench_kernels softmax|cnn bf16"
   "bench-alexnet  8 bench_kernels alexnet bf16"
   "bench-flowers  8 bench_kernels flowers bf16"
-  "bench-steps   20 bench_steps"
+  "steps-cnn     10 bench_steps cnn"
+  "steps-flowers 14 bench_steps flowers"
+  "steps-alexnet 20 bench_steps alexnet"
+  "bench-mma      4 bench_kernels sgemm bf16 mma"
+  "bench-fp32     3 bench_kernels sgemm fp32"
 )
 
 readonly skipped=77 timed_out=124 killed=137
@@ -173,7 +178,7 @@ nccl_allreduce() {
   limited "${nccl_ranks[@]}" "$build/bench_allreduce" --device cuda --max-bytes $largest_message
 }
 
-# bench_kernels NAMES PRECISION [TIER]
+# bench_kernels NAMES PRECISION [TIER]. The targets are for the default tier in bf16.
 bench_kernels() {
   local flags=(--precision "$2" --kernels "${3-auto}") names="^($1)/" gpus
   gpus=$(gpu_architectures)
@@ -181,17 +186,39 @@ bench_kernels() {
     [[ $2 == fp32 ]] || skip "too large for --quick"
     flags+=(--no-peers) names='^sgemm/256'
   fi
-  if [[ ${3-} == wgmma && $gpus != *90a* ]]; then skip "wgmma needs a Hopper GPU"; fi
+  if [[ ${3-} == mma && $gpus != *90a* ]]; then skip "mma is this GPU's default, or it has none"; fi
   if [[ $gpus == 75* ]]; then flags[1]=fp32; fi
+  if [[ ${flags[1]} == bf16 && $# == 2 ]]; then flags+=("--benchmark_out=$work/$1.figures"); fi
   [[ -f $build/lib/libringlet_vendor.so || -f $root/lib/libringlet_vendor.so ]] || flags+=(--no-peers)
   limited "$build/bench_gpu" "${flags[@]}" --benchmark_filter="$names"
 }
 
-bench_steps() {
+# script NAME [FLAG...]: one of those in bench/.
+script() {
   if $quick; then skip "too large for --quick"; fi
-  python3 -c 'import torch, torchvision; assert torch.cuda.is_available()' 2>/dev/null ||
+  command -v python3 >/dev/null || skip "there is no python3"
+  limited python3 "$root/bench/$1.py" --build "$build" "${@:2}"
+}
+
+train_step() {
+  local precision=bf16
+  if [[ $(gpu_architectures) == 75* ]]; then precision=fp32; fi
+  script train_step --device cuda --precision $precision --figures "$(mktemp "$work/XXXX.figures")" "$@"
+}
+
+time_to_99() { train_step --model --to-99; }
+
+timeline() {
+  [[ -f $build/lib/libringlet_timeline.so ]] || skip "this build found no CUPTI"
+  if ldd "$build/lib/libringlet_timeline.so" | grep -q 'not found'; then skip "libcupti is not on the library path"; fi
+  script timeline --model cnn alexnet flowers
+}
+
+# PyTorch's modes without a graph run the same kernels as these two, with gaps between them.
+bench_steps() {
+  $quick || python3 -c 'import torch, torchvision; assert torch.cuda.is_available()' 2>/dev/null ||
     skip "python3 has no PyTorch and torchvision that can use the GPU"
-  limited python3 "$root/bench/train_step.py" --device cuda --build "$build" --rounds 1 --steps 100
+  train_step --model "$1" --no-to-99 --peers eager-graph compiled-graph --rounds 1 --steps 500
 }
 
 # run_step NAME COMMAND...: adds its output to the report, and a line to the summary.
@@ -232,6 +259,11 @@ for step in "${chosen[@]}"; do
   run_step "${words[0]}" "${words[@]:2}"
 done
 
+shopt -s nullglob
+figures=("$work"/*.figures)
+if ((${#figures[@]} > 0)) && command -v python3 >/dev/null; then
+  { printf '\n== targets\n' && python3 "$root/bench/targets.py" "${figures[@]}" 2>&1; } | tee -a "$report"
+fi
 printf '\n== summary\n%s\n' "$(<"$work/summary")" >>"$report"
 echo "The report is in $report"
 ! grep -q FAILED "$work/summary"

@@ -46,6 +46,8 @@ pack_programs() {
   done
   [[ -f $build/lib/libringlet_vendor.so ]] || fail "the vendor tier was not built; it needs cuBLASLt and cuDNN 9"
   install -D --strip "$build/lib/libringlet_vendor.so" "$pack/lib/libringlet_vendor.so"
+  [[ -f $build/lib/libringlet_timeline.so ]] || fail "the timeline's library was not built; it needs CUPTI"
+  install -D --strip "$build/lib/libringlet_timeline.so" "$pack/build/lib/libringlet_timeline.so"
 }
 
 pack_mpi() {
@@ -65,7 +67,7 @@ pack_mpi() {
 }
 
 pack_libraries() {
-  ldd "$pack"/build/* "$pack"/mpi/bin/* "$pack"/mpi/{plugins,pmix}/*.so | awk '$2 == "=>" { print $3 }' | sort -u |
+  ldd "${gpu_programs[@]/#/$pack/build/}" "$pack"/mpi/bin/* "$pack"/mpi/{plugins,pmix}/*.so | awk '$2 == "=>" { print $3 }' | sort -u |
     grep -Ev "$hosts_libraries" | xargs -d '\n' cp -L -t "$pack/lib"
 }
 

@@ -14,7 +14,7 @@ Example: ./run.sh exec mpirun -np 2 train_mnist --data data/mnist
 END
 }
 
-# The folders of the pip packages that PyTorch brings: NCCL, cuBLAS, cuDNN and the CUDA runtime.
+# The folders of the pip packages that PyTorch brings: NCCL, cuBLAS, cuDNN, CUPTI and the CUDA runtime.
 mapfile -t wheels < <(python3 -c 'import nvidia, pathlib
 for path in nvidia.__path__:
   for lib in pathlib.Path(path).glob("*/lib"): print(lib.parent)' 2>/dev/null)
@@ -24,7 +24,8 @@ use_libraries() {
   # What the caller has put on the path, such as gpusim's stand-ins, comes before the host's copies.
   export LD_LIBRARY_PATH=$pack/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
   for folder in "${wheels[@]}"; do LD_LIBRARY_PATH+=:$folder/lib; done
-  if nvcc=$(command -v nvcc); then LD_LIBRARY_PATH+=:$(dirname "$(realpath "$nvcc")")/../lib64; fi
+  nvcc=$(command -v nvcc) || return 0
+  for folder in lib64 extras/CUPTI/lib64; do LD_LIBRARY_PATH+=:$(dirname "$(realpath "$nvcc")")/../$folder; done
 }
 
 # Open MPI looks for its parts where it was installed unless told otherwise. This one stays on one machine, without ssh.
