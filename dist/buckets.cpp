@@ -9,9 +9,11 @@ namespace {
 // of the weights, which in most networks has room for the convolutions and lets the dense layers go ahead.
 constexpr int64_t kLastShare = 16;
 
+constexpr int64_t kMostJoined = 1 << 30;  // Elements. GPU kernels count them in 32 bits.
+
 }  // namespace
 
-Buckets::Buckets(const Parameters& parameters, int ranks, int64_t target_bytes) {
+Buckets::Buckets(const Parameters& parameters, int ranks, int64_t target_bytes) : alone_(ranks == 1) {
   const int64_t total = parameters.weights().stored();
   const int64_t grain = ranks * Parameters::kSliceAlignment;
   if (total % grain != 0) throw bad_input("Parameters needs .shards = {} to be divided among {} ranks", ranks, ranks);
@@ -30,8 +32,13 @@ std::vector<Span> Buckets::mark_ready(size_t index) {
   const int64_t complete = next_parameter_ < ready_.size() ? parameter_starts_[next_parameter_] : ranges_.back().end;
 
   std::vector<Span> freed;
-  while (next_bucket_ < ranges_.size() && ranges_[next_bucket_].end <= complete)
-    freed.push_back(ranges_[next_bucket_++]);
+  for (; next_bucket_ < ranges_.size() && ranges_[next_bucket_].end <= complete; ++next_bucket_) {
+    if (alone_ && !freed.empty() && freed.back().size() < kMostJoined) {
+      freed.back().end = ranges_[next_bucket_].end;
+    } else {
+      freed.push_back(ranges_[next_bucket_]);
+    }
+  }
   return freed;
 }
 

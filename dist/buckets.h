@@ -17,12 +17,14 @@ class Buckets {
   const std::vector<Span>& ranges() const { return ranges_; }
 
   // Notes that the gradient of parameters.placed()[index] is complete, and returns the buckets that this sets free.
+  // A lone rank gets them joined: its slices lie end to end, so one kernel can update them all.
   std::vector<Span> mark_ready(size_t index);
   bool is_ready(size_t index) const { return ready_[index]; }
 
   void reset();
 
  private:
+  bool alone_;
   std::vector<Span> ranges_;
   std::vector<int64_t> parameter_starts_;
   std::vector<bool> ready_;

@@ -9,13 +9,18 @@ namespace ringlet {
 
 // Work that is the same every time, such as a training step, launched as one graph on a GPU. The first run is an
 // ordinary one, which fills the pool; the second is captured; from then on the host's side of the work no longer runs.
-// So whatever differs from run to run must be in device memory, put there beforehand: see StepState.
+// So whatever differs from run to run must be in device memory: see StepState.
 class CapturedStep {
  public:
   CapturedStep(Backend& backend, std::function<void()> work) : backend_(backend), work_(std::move(work)) {}
 
-  void run() {
-    if (!std::exchange(warm_, true)) return work_();
+  // `send` uploads what differs, always to the same places.
+  void run(const std::function<void()>& send) {
+    if (!std::exchange(warm_, true)) {
+      send();
+      return work_();
+    }
+    backend_.post(send);
     if (!replay_) replay_ = backend_.capture(work_);
     replay_();
   }

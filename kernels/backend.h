@@ -47,6 +47,10 @@ class Backend {
   // so it must not allocate, upload, download or synchronise, and must wait for the forks that it gave work to.
   virtual std::function<void()> capture(const std::function<void()>& enqueue) = 0;
 
+  // Calls `send`, whose uploads may then take until the next replay begins: a graph fetches them itself, with no copy
+  // before its launch. Post before the capture and before each later replay, always to the same addresses and sizes.
+  virtual void post(const std::function<void()>& send) = 0;
+
   // When c accumulates, its old value joins the sum before the activation. The bias is optional.
   virtual int64_t matmul_bytes(const Matmul& matmul) const = 0;
   virtual void matmul(const Matmul& matmul, View a, View b, View bias, Slot c, void* workspace) = 0;
@@ -70,9 +74,11 @@ class Backend {
   virtual void dropout(const Dropout& dropout, const StepState* state, View x, Slot y) = 0;  // Its own backward.
 
   // Reductions of a view.
-  virtual int64_t reduction_bytes(View x) const = 0;  // For each of the next three; reads only the view's sizes.
+  virtual int64_t reduction_bytes(View x) const = 0;  // For each of the next four; reads only the view's sizes.
   virtual void column_sums(View x, Slot sums, void* workspace) = 0;  // A bias's gradient.
-  virtual void sum_squares(View x, Slot sum, void* workspace) = 0;   // Into 1 x 1: a gradient's squared norm.
+  // relu_backward() into dz, which is neither of its inputs, and the column sums of dz if they are wanted.
+  virtual void relu_backward_and_sums(View y, View dy, View dz, Slot sums, void* workspace) = 0;
+  virtual void sum_squares(View x, Slot sum, void* workspace) = 0;  // Into 1 x 1: a gradient's squared norm.
   virtual void cross_entropy_forward(const CrossEntropy& batch, View loss, Metrics* metrics, void* workspace) = 0;
   virtual void cross_entropy_backward(const CrossEntropy& batch, View dloss, Slot dlogits) = 0;
   virtual void mse_forward(const Mse& batch, View loss, Metrics* metrics) = 0;

@@ -20,6 +20,9 @@ class HostBackend : public Backend {
   Mark mark() override { return nullptr; }
   void wait_for(const Mark& /*mark*/) override {}
   std::function<void()> capture(const std::function<void()>& enqueue) override { return enqueue; }
+  void post(const std::function<void()>& send) override { send(); }
+
+  void relu_backward_and_sums(View y, View dy, View dz, Slot sums, void* workspace) override;
 
  protected:
   // The end of every loss's forward pass, given the sum over this rank's rows.

@@ -21,9 +21,10 @@ class ResizeTaps {
             std::min(ceil_div(centre_ + radius_, pixel_), from_)};
   }
 
+  constexpr int64_t radius() const { return radius_; }
+  constexpr int64_t offset(int64_t input) const { return input * pixel_ - centre_; }
   constexpr float weight(int64_t input) const {
-    const int64_t offset = input * pixel_ - centre_;
-    return static_cast<float>(radius_ - std::max(offset, -offset));
+    return static_cast<float>(radius_ - std::max(offset(input), -offset(input)));
   }
 
   constexpr float total_weight() const {

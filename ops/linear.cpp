@@ -45,16 +45,19 @@ Tensor linear(Context& cx, const Tensor& x, const Tensor& weight, const Tensor& 
   return op.finish(y, [=](const Backward& grad) {
     Pool& pool = grad.pool();
     const Tensor gated = act == Act::relu ? Tensor(pool, y.shape(), y.type()) : Tensor();
-    if (gated) grad.backend().relu_backward(y.view(), grad.output(), overwrite(gated.view()));
     const View dz = gated ? gated.view() : grad.output();
+    const Slot dbias = grad.f32_input(2);
+    void* const workspace = pool.workspace(grad.backend().reduction_bytes(dz));
+    if (gated) {
+      grad.backend().relu_backward_and_sums(y.view(), grad.output(), dz, dbias, workspace);
+    } else if (dbias.wanted()) {
+      grad.backend().column_sums(dz, dbias, workspace);
+    }
 
     multiply(pool, {.m = batch, .n = inputs, .k = outputs}, dz, flattened(weight.view(), outputs), {},
              flattened(grad.input(0), batch));
     multiply(pool, {.m = outputs, .n = inputs, .k = batch, .transpose_a = true}, dz, flattened(x.view(), batch), {},
              flattened(grad.f32_input(1), outputs));
-    if (const Slot dbias = grad.f32_input(2); dbias.wanted()) {
-      grad.backend().column_sums(dz, dbias, pool.workspace(grad.backend().reduction_bytes(dz)));
-    }
   });
 }
 

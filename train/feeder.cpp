@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstring>
+#include <numeric>
 
 #include "engine/parameters.h"
 #include "kernels/backend.h"
@@ -41,9 +42,9 @@ Feeder::Feeder(Context& cx, const Data& data, const Split& split, const Problem&
     put_all_on_device();
   } else {
     sender_ = cx.backend().fork();
-    samples_ = cx.empty(shape_of(source_), DType::u8);
-    incoming_ = cx.empty(shape_of(source_), DType::u8);
-    incoming_free_ = cx.backend().mark();  // The pool may have lent its memory to a kernel that is still running.
+    picks_ = cx.empty({source_.n, 1}, DType::i32);
+    samples_ = cx.empty({2 * source_.n, source_.h, source_.w, source_.c}, DType::u8);
+    next_half_free_ = cx.backend().mark();  // The pool may have lent its memory to a kernel that is still running.
   }
 }
 
@@ -70,7 +71,7 @@ void Feeder::request_next() {
   for (int64_t place = places.begin; place < places.end; ++place) part.rows.push_back(batch[place]);
 
   requested_.push_back(part);
-  if (picks_) return;
+  if (!resident_rows_.empty()) return;
   prefetcher_.request(std::ssize(part.rows), [this, part, step](int64_t index, std::span<uint8_t> sample) {
     dataset_.read(part.rows[index], sample);
     if (options_.augmentation.any())
@@ -83,18 +84,20 @@ Feeder::Part Feeder::next() {
   for (size_t waiting = requested_.size(); waiting <= kPartsAhead; ++waiting) request_next();
   Part part = std::move(requested_.front());
   requested_.pop_front();
-  const std::vector<uint8_t> bytes = picks_ ? std::vector<uint8_t>() : prefetcher_.take();
+  const std::vector<uint8_t> bytes = resident_rows_.empty() ? prefetcher_.take() : std::vector<uint8_t>();
   seconds_waited_ += std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
 
   send_answers(part.rows);
-  if (picks_) {
+  if (problem_.is_table()) {
+    send_features(bytes);
+  } else if (resident_rows_.empty()) {
+    send_images(bytes);
+  } else {
     std::vector<int32_t> picks(source_.n, 0);
     std::ranges::transform(part.rows, picks.begin(), [&](int64_t row) {
       return std::ranges::lower_bound(resident_rows_, row) - resident_rows_.begin();
     });
     picks_.upload(picks);
-  } else {
-    send_samples(bytes);
   }
   return part;
 }
@@ -111,18 +114,23 @@ void Feeder::send_answers(const std::vector<int64_t>& rows) {
   }
 }
 
-void Feeder::send_samples(const std::vector<uint8_t>& bytes) {
-  if (problem_.is_table()) {
-    std::vector<float> features(bytes.size() / sizeof(float));
-    std::memcpy(features.data(), bytes.data(), bytes.size());
-    samples_.upload(features);
-    return;
-  }
-  sender_->wait_for(incoming_free_);
-  sender_->upload(bytes.data(), incoming_.view().data, std::ssize(bytes));
+void Feeder::send_features(const std::vector<uint8_t>& bytes) {
+  std::vector<float> features(bytes.size() / sizeof(float));
+  std::memcpy(features.data(), bytes.data(), bytes.size());
+  samples_.upload(features);
+}
+
+void Feeder::send_images(const std::vector<uint8_t>& bytes) {
+  const View half = samples_.view().some_rows(next_half_ * source_.pixels(), source_.pixels());
+  sender_->wait_for(next_half_free_);
+  sender_->upload(bytes.data(), half.data, std::ssize(bytes));
+  next_half_free_ = cx_.backend().mark();  // The part before, which reads the other half, has been enqueued by now.
   cx_.backend().wait_for(sender_->mark());
-  cx_.backend().copy(incoming_.view(), samples_.view());
-  incoming_free_ = cx_.backend().mark();
+
+  std::vector<int32_t> picks(source_.n);
+  std::iota(picks.begin(), picks.end(), next_half_ * source_.n);
+  picks_.upload(picks);
+  next_half_ = 1 - next_half_;
 }
 
 Tensor Feeder::inputs() const {

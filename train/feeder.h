@@ -20,7 +20,7 @@ namespace ringlet {
 // and collectives in every step.
 //
 // If a GPU has room, all the images are put there once, and a step sends only their numbers. Otherwise a step's images
-// are sent on a stream of their own, while the GPU is still working on the step before.
+// are sent on a stream of their own to one half of a buffer, while the step before is still reading the other.
 class Feeder {
  public:
   struct Options {
@@ -45,7 +45,7 @@ class Feeder {
   int64_t steps_per_epoch() const { return sampler_.steps_per_epoch(); }
   double seconds_waited() const { return seconds_waited_; }  // For samples, so far.
 
-  // Makes the next part the current one. Uploads, so it cannot be captured.
+  // Makes the next part the current one. Uploads, so it cannot be captured, but it can be posted.
   Part next();
 
   // Of the current part.
@@ -57,7 +57,8 @@ class Feeder {
   void put_all_on_device();
   void request_next();
   void send_answers(const std::vector<int64_t>& rows);
-  void send_samples(const std::vector<uint8_t>& bytes);
+  void send_features(const std::vector<uint8_t>& bytes);
+  void send_images(const std::vector<uint8_t>& bytes);
 
   Context& cx_;
   const Dataset& dataset_;
@@ -67,13 +68,13 @@ class Feeder {
   Span share_;
   Images source_;   // Of one part. A table has only `n`.
   Tensor answers_;  // Labels, or in regression targets.
-  Tensor samples_;  // The whole split if there are picks, else the part.
+  Tensor samples_;  // A table's part, or the images that picks_ chooses from: the whole split, or two parts.
   Tensor picks_;
-  std::vector<int64_t> resident_rows_;
+  std::vector<int64_t> resident_rows_;  // Empty unless the whole split is on the device.
 
   std::shared_ptr<Backend> sender_;
-  Tensor incoming_;
-  Mark incoming_free_;
+  int64_t next_half_ = 0;
+  Mark next_half_free_;
 
   int64_t requests_ = 0;
   std::deque<Part> requested_;

@@ -60,7 +60,7 @@ int64_t Learner::take_step(int64_t step) {
   const ProfilerRange range("step");
   if (profile_) profile_->begin_step();
   Feeder::Part part;
-  for (int64_t pass = 1; pass <= plan_.passes; ++pass) {
+  const auto send_part = [&] {
     {
       const Profile::Scope scope(replica_.cx.profile, Profile::kInputWait);
       part = feeder_.next();
@@ -70,9 +70,12 @@ int64_t Learner::take_step(int64_t step) {
                             .first_sample = part.first_place,
                             .samples = part.global_samples,
                             .learning_rate = static_cast<float>(plan_.schedule.rate(step))});
+  };
+  for (int64_t pass = 1; pass <= plan_.passes; ++pass) {
     if (uses_graph_) {
-      captured_.run();
+      captured_.run(send_part);
     } else {
+      send_part();
       enqueue_pass(pass == 1, pass == plan_.passes);
     }
   }

@@ -13,8 +13,8 @@ endif()
 target_sources(${library} PRIVATE
   backend.cpp check.cpp conv.cpp conv_phases.cpp find_gpus.cpp gemm/plan.cpp gpu_backend.cpp halo/launch.cpp index.cpp pinned_ring.cpp
   profiler_range.cpp tier.cpp versions.cpp
-  conv_output_gradient.cu conv_passes.cu elementwise.cu halo/convolve.cu halo/weight_gradient.cu loss.cu matmul.cu mse.cu optimizer.cu
-  pool.cu prepare_batch.cu reduce.cu)
+  conv_output_gradient.cu conv_passes.cu elementwise.cu halo/convolve.cu halo/weight_gradient.cu loss.cu mailbox.cu
+  matmul.cu mse.cu optimizer.cu pool.cu prepare_batch.cu reduce.cu)
 target_link_libraries(${library} PRIVATE CUDA::cudart)
 add_subdirectory(hopper)
 add_subdirectory(ladder)

@@ -1,7 +1,7 @@
 // The sums of a matrix's columns, in one launch. The matrix is cut into strips of columns and bands of rows, with a
 // block for each piece, and the last block of a strip to finish adds up that strip's bands. Bound by memory traffic.
 //
-// The rows come from a Source, which has load(row, col) as a Matrix does, but may compute them. A convolution's
+// The rows come from a Source, which has load(row, col) as a Matrix does, but may compute them. A layer's
 // backward pass so gets its bias gradient from the kernel that writes the gradient of its output.
 #pragma once
 
@@ -11,22 +11,31 @@
 
 namespace ringlet::cuda {
 
+struct BandRule {
+  int min_elements;  // For fewer, one more block is not worth its partial sums.
+  int resident;      // Blocks on a multiprocessor. All of them run at once.
+};
+
+constexpr BandRule kRowBands{8192, kBlocksPerMultiprocessor};
+constexpr BandRule kSquareBands{2048, 3};  // A row stands for four pixels, whose sums take more registers.
+
 // How the matrix is cut. It depends on the sizes alone, as the size of a workspace must.
 struct Bands {
-  static constexpr int kStripCols = 64;      // A cache line of bf16.
-  static constexpr int kMinElements = 8192;  // For fewer, one more block is not worth its partial sums.
+  static constexpr int kStripCols = 64;  // A cache line of bf16.
 
   int strips;
+  int most;  // In a strip. It never falls as rows are added, where `count` may.
   int rows;  // In each band.
   int count;
 
-  Bands(const Device& device, View x) : strips(ceil_div(x.pitch, kStripCols)) {
-    const int64_t most = ceil_div(device.multiprocessors * kBlocksPerMultiprocessor, strips);
-    rows = std::max(ceil_div(x.rows, most), kMinElements / std::min<int64_t>(x.pitch, kStripCols));
+  Bands(const Device& device, View x, BandRule rule) : strips(ceil_div(x.pitch, kStripCols)) {
+    most = std::min(std::max<int64_t>(device.multiprocessors * rule.resident / strips, 1),
+                    ceil_div(x.rows * std::min<int64_t>(x.pitch, kStripCols), rule.min_elements));
+    rows = ceil_div(x.rows, most);
     count = ceil_div(x.rows, rows);
   }
 
-  int64_t partial_sums() const { return count == 1 ? 0 : int64_t{strips} * count * kStripCols; }
+  int64_t partial_sums() const { return most == 1 ? 0 : int64_t{strips} * most * kStripCols; }
 };
 
 // One strip's partial sums, as a Source with a row for each band.
@@ -67,25 +76,6 @@ __device__ Floats<P> sum_rows(const Source& source, int begin, int end, int col,
   return sum;
 }
 
-// A tree: in each round the upper half of the remaining threads hand their sums to the lower half, until those with
-// y = 0 have it all.
-template <int kSize>
-__device__ Packet<float, kSize> sum_along_y(Packet<float, kSize> sum) {
-  __shared__ float handed[kSize][kBlockThreads];  // Neighbouring threads use neighbouring banks.
-  const unsigned thread = threadIdx.y * blockDim.x + threadIdx.x;
-#pragma unroll 1
-  for (unsigned half = kBlockThreads / 2; half >= blockDim.x; half /= 2) {
-    if (half <= thread && thread < 2 * half) {
-      for (int i = 0; i < kSize; ++i) handed[i][thread] = sum[i];
-    }
-    __syncthreads();
-    if (thread < half) {
-      for (int i = 0; i < kSize; ++i) sum[i] += handed[i][thread + half];
-    }
-  }
-  return sum;
-}
-
 // `x` has the sizes of the source, and if it has memory too, gets the source's values. `sums` is optional.
 template <class P, int kLoads, class Source>
 __global__ void column_sums_kernel(Source source, Matrix<P> x, int band_rows, float* partial_sums, unsigned* counters,
@@ -98,7 +88,7 @@ __global__ void column_sums_kernel(Source source, Matrix<P> x, int band_rows, fl
   const int begin = band * band_rows;
   const int rows = col < x.pitch ? min(band_rows, x.rows - begin) : 0;
   Floats<P> sum = sum_rows<P, kLoads>(source, begin, begin + rows, col, [&](int row, const Floats<P>& values) {
-    if (x) x.store(row, col, values);
+    if (x) x.store_whole(row, col, values);
   });
   if (!sums) return;
   sum = sum_along_y(sum);
@@ -114,8 +104,9 @@ __global__ void column_sums_kernel(Source source, Matrix<P> x, int band_rows, fl
 
 // A thread has kLoads packets of the source in flight.
 template <class P, int kLoads, class Source>
-void launch_column_sums(const Device& device, const Source& source, View x, Slot sums, void* workspace) {
-  const Bands bands(device, x);
+void launch_column_sums(const Device& device, const Source& source, View x, Slot sums, void* workspace,
+                        BandRule rule = kRowBands) {
+  const Bands bands(device, x, rule);
   const unsigned across = std::bit_ceil<unsigned>(std::min<int64_t>(x.pitch, Bands::kStripCols) / P::kSize);
   launch_kernel(device, "column_sums", column_sums_kernel<P, kLoads, Source>, dim3(bands.strips, bands.count),
                 dim3(across, kBlockThreads / across), 0, source, x, bands.rows, static_cast<float*>(workspace),

@@ -6,26 +6,23 @@
 namespace ringlet::cuda {
 namespace {
 
-// The Source for a layer with a ReLU and no pool.
+// The Source whose rows are the sums of squares of dz, which it writes on the way.
 template <class P>
-struct Gated {
-  Matrix<P> y;
-  Matrix<P> dy;
+struct SquareSums {
+  Unpooling<P> unpool;
 
-  __device__ Floats<P> load(int row, int col) const { return relu_gradient(y.load(row, col), dy.load(row, col)); }
+  __device__ Floats<P> load(int square, int col) const { return unpool(square, col); }
 };
 
 }  // namespace
 
 void conv_output_gradient(const Device& device, const Conv& conv, View y, View winners, View dy, View dz, Slot dbias,
                           void* workspace) {
+  if (!conv.pools()) return relu_backward_and_sums(device, y, dy, dz, dbias, workspace);
   choose_packet({dy, y, winners, dz, dbias.view}, [&]<class P>(P) {
-    if (conv.pools()) {
-      const Unpooled<P> source{conv.max_pool(), dy, winners, conv.act == Act::relu ? y : View{}};
-      launch_column_sums<P, 1>(device, source, dz, dbias, workspace);
-    } else {
-      launch_column_sums<P, kLoadsInFlight / 2>(device, Gated<P>{y, dy}, dz, dbias, workspace);
-    }
+    const SquareSums<P> source{{conv.max_pool(), dy, winners, conv.act == Act::relu ? y : View{}, overwrite(dz)}};
+    launch_column_sums<P, 1>(device, source, Unpooling<P>::by_squares(conv.max_pool(), dz), dbias, workspace,
+                             kSquareBands);
   });
 }
 

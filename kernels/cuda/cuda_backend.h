@@ -38,7 +38,7 @@ class CudaBackend : public GpuBackend {
     cuda::max_pool_forward(use(), pool, x, y, winners);
   }
   void max_pool_backward(const MaxPool& pool, View dy, View winners, Slot dx) override {
-    cuda::max_pool_backward(use(), pool, dy, winners, {}, dx);
+    cuda::max_pool_backward(use(), pool, dy, winners, dx);
   }
   void avg_pool_forward(const AvgPool& pool, View x, View y) override { cuda::avg_pool_forward(use(), pool, x, y); }
   void avg_pool_backward(const AvgPool& pool, View dy, Slot dx) override {
@@ -57,6 +57,9 @@ class CudaBackend : public GpuBackend {
     return std::max({column_sums_bytes(device_, x), sum_squares_bytes(device_, x), cross_entropy_bytes(x)});
   }
   void column_sums(View x, Slot sums, void* workspace) override { cuda::column_sums(use(), x, sums, workspace); }
+  void relu_backward_and_sums(View y, View dy, View dz, Slot sums, void* workspace) override {
+    cuda::relu_backward_and_sums(use(), y, dy, dz, sums, workspace);
+  }
   void sum_squares(View x, Slot sum, void* workspace) override { cuda::sum_squares(use(), x, sum, workspace); }
   void cross_entropy_forward(const CrossEntropy& batch, View loss, Metrics* metrics, void* workspace) override {
     cuda::cross_entropy_forward(use(), batch, loss, metrics, workspace);

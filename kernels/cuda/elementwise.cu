@@ -1,5 +1,5 @@
 // Kernels in which each thread computes packets of the output on its own. Bound by memory traffic.
-#include "kernels/cuda/streaming.cuh"
+#include "kernels/cuda/packed.cuh"
 #include "kernels/random.h"
 
 namespace ringlet::cuda {
@@ -41,7 +41,7 @@ __global__ void relu_backward_kernel(Grid<P> grid, Matrix<P> y, Matrix<P> dy, Ma
   follow_previous_kernel();
   const auto [row, col, outside] = grid.place();
   if (outside) return;
-  dx.store(row, col, relu_gradient(y.load(row, col), dy.load(row, col)));
+  dx.store_whole(row, col, widened(gated(y.read(row, col), dy.read(row, col))));
 }
 
 constexpr int kWordsPerGroup = 4;
@@ -117,8 +117,8 @@ void relu_backward(const Device& device, View y, View dy, Slot dx) {
 void dropout(const Device& device, const Dropout& dropout, const StepState* state, View x, Slot y) {
   choose_packet({x, y.view}, [&]<class P>(P) {
     const Grid<P> grid(x);
-    launch_kernel(device, "dropout", dropout_kernel<P>, grid.blocks(kDropoutRounds), kBlockThreads, 0, grid, dropout,
-                  Divisor(x.rows / dropout.samples), state, x, y);
+    launch_kernel(device, "dropout", dropout_kernel<P>, grid.blocks(kDropoutRounds * kBlockThreads), kBlockThreads, 0,
+                  grid, dropout, Divisor(x.rows / dropout.samples), state, x, y);
   });
 }
 

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "kernels/cuda/check.h"
 
 namespace ringlet::cuda {
@@ -75,6 +77,7 @@ int64_t GpuBackend::free_bytes() const {
 }
 
 void GpuBackend::upload(const void* host, void* device, int64_t bytes) {
+  if (posting_) return mail_.add(host, device, bytes);
   use();
   if (!pinned_) pinned_ = std::make_unique<PinnedRing>();
   pinned_->upload(host, device, bytes, device_.stream);
@@ -109,11 +112,30 @@ void GpuBackend::wait_for(const Mark& mark) {
 }
 
 std::function<void()> GpuBackend::capture(const std::function<void()>& enqueue) {
-  cudaGraphExec_t instance = nullptr;
-  check(cudaGraphInstantiate(&instance, record(use().stream, enqueue).get(), 0), "cudaGraphInstantiate");
-  return [this, graph = std::shared_ptr<CUgraphExec_st>(instance, cudaGraphExecDestroy)] {
-    check(cudaGraphLaunch(graph.get(), use().stream), "cudaGraphLaunch");
+  const Device& device = use();
+  if (!mailbox_ || !mailbox_->takes(mail_)) mailbox_ = std::make_shared<Mailbox>(*this, mail_);
+  const auto deliver_and_enqueue = [&] {
+    mailbox_->deliver(device);
+    enqueue();
   };
+  cudaGraphExec_t instance = nullptr;
+  check(cudaGraphInstantiate(&instance, record(device.stream, deliver_and_enqueue).get(), 0), "cudaGraphInstantiate");
+  return [this, mailbox = mailbox_, graph = std::shared_ptr<CUgraphExec_st>(instance, cudaGraphExecDestroy)] {
+    mailbox->put(std::exchange(mail_, {}), use().stream);
+    check(cudaGraphLaunch(graph.get(), device_.stream), "cudaGraphLaunch");
+  };
+}
+
+void GpuBackend::post(const std::function<void()>& send) {
+  posting_ = true;
+  try {
+    send();
+  } catch (...) {
+    posting_ = false;
+    mail_ = {};
+    throw;
+  }
+  posting_ = false;
 }
 
 }  // namespace ringlet::cuda

@@ -4,6 +4,7 @@
 
 #include "kernels/backend.h"
 #include "kernels/cuda/launch.h"
+#include "kernels/cuda/mailbox.h"
 #include "kernels/cuda/pinned_ring.h"
 
 namespace ringlet::cuda {
@@ -30,6 +31,7 @@ class GpuBackend : public Backend {
   Mark mark() override;
   void wait_for(const Mark& mark) override;
   std::function<void()> capture(const std::function<void()>& enqueue) override;
+  void post(const std::function<void()>& send) override;
 
  protected:
   // Makes this the calling thread's current GPU: the thread may have used another back end since its last call here.
@@ -40,6 +42,9 @@ class GpuBackend : public Backend {
 
  private:
   std::unique_ptr<PinnedRing> pinned_;  // Made by the first upload.
+  bool posting_ = false;
+  Mail mail_;                         // For the next replay.
+  std::shared_ptr<Mailbox> mailbox_;  // The last capture's. A step is captured again after every evaluation.
 };
 
 }  // namespace ringlet::cuda

@@ -49,9 +49,9 @@ void conv_weight_gradient(const Device& device, const Conv& conv, View dz, View 
 void conv_output_gradient(const Device& device, const Conv& conv, View y, View winners, View dy, View dz, Slot dbias,
                           void* workspace);
 
-// pool.cu. If a ReLU came before the max-pool, passing the pooled output as `relu_y` also undoes that.
+// pool.cu
 void max_pool_forward(const Device& device, const MaxPool& pool, View x, View y, View winners);
-void max_pool_backward(const Device& device, const MaxPool& pool, View dy, View winners, View relu_y, Slot dx);
+void max_pool_backward(const Device& device, const MaxPool& pool, View dy, View winners, Slot dx);
 void avg_pool_forward(const Device& device, const AvgPool& pool, View x, View y);
 void avg_pool_backward(const Device& device, const AvgPool& pool, View dy, Slot dx);
 
@@ -68,6 +68,7 @@ void prepare_batch(const Device& device, const PrepareBatch& batch, View bytes, 
 // reduce.cu
 int64_t column_sums_bytes(const Device& device, View x);
 void column_sums(const Device& device, View x, Slot sums, void* workspace);
+void relu_backward_and_sums(const Device& device, View y, View dy, View dz, Slot sums, void* workspace);
 int64_t sum_squares_bytes(const Device& device, View x);
 void sum_squares(const Device& device, View x, Slot sum, void* workspace);
 

@@ -1,5 +1,6 @@
-// SGD and Adam in one pass each, clipping included, with a thread for four weights. Bound by memory traffic: Adam reads
-// 16 bytes for each weight and writes 12, or 14 with a working copy in bf16. The formulas are in descriptors.h.
+// SGD and Adam in one pass each, clipping included. Bound by memory traffic: Adam reads 16 bytes for each weight and
+// writes 12, or 14 with a working copy in bf16. They run beside the backward pass, so they should leave it the
+// multiprocessors' time all the same. The formulas are in descriptors.h.
 #include <cmath>
 
 #include "kernels/cuda/streaming.cuh"
@@ -7,17 +8,40 @@
 namespace ringlet::cuda {
 namespace {
 
+// The weights of an Update, and who takes which. A thread takes several packets in turn, so that it works out the
+// step's factors once for all of them; but only where that leaves blocks enough to fill the GPU.
 template <class P>
-struct Weights {
-  Matrix<P> master;
-  Matrix<Like<__nv_bfloat16, P>> working;  // Optional.
-
-  explicit Weights(const Update& update) : master(update.weights), working(update.working) {}
-
-  __device__ void store(int row, int col, Floats<P> values) const {
-    master.store(row, col, values);
-    if (working) working.store(row, col, values);
+class Weights {
+ public:
+  Weights(const Device& device, const Update& update)
+      : master_(update.weights), working_(update.working), gradients_(update.gradients) {
+    const int64_t rounds = master_.pitch / (int64_t{kRound} * kBlocksPerMultiprocessor * device.multiprocessors);
+    per_block_ = kRound * std::clamp<int64_t>(rounds, 1, kMostRounds);
   }
+
+  unsigned blocks() const { return ceil_div(master_.pitch, per_block_); }
+
+  // Calls change(weights, gradients, col) for each of this thread's packets, and stores the weights that it returns.
+  template <class Change>
+  __device__ void update(Change change) const {
+    const int begin = blockIdx.x * per_block_;
+    const int end = min(begin + per_block_, master_.pitch);
+#pragma unroll 1
+    for (int col = begin + threadIdx.x * P::kSize; col < end; col += kRound) {
+      const P weight = change(master_.read(0, col), gradients_.read(0, col), col);
+      master_.write(0, col, weight);
+      if (working_) working_.write(0, col, narrowed<Like<__nv_bfloat16, P>>(weight));
+    }
+  }
+
+ private:
+  static constexpr int kRound = kBlockThreads * P::kSize;
+  static constexpr int kMostRounds = 16;
+
+  Matrix<P> master_;
+  Matrix<Like<__nv_bfloat16, P>> working_;  // Optional.
+  Matrix<P> gradients_;
+  int per_block_;
 };
 
 // What the gradients are multiplied by.
@@ -27,22 +51,19 @@ __device__ float clip_factor(const Update& update) {
 }
 
 template <class P>
-__global__ void sgd_kernel(Grid<P> grid, Sgd sgd, Update update, Weights<P> weights, Matrix<P> gradients,
-                           Matrix<P> velocities) {
+__global__ void sgd_kernel(Sgd sgd, Update update, Weights<P> weights, Matrix<P> velocities) {
   follow_previous_kernel();
-  const auto [row, col, outside] = grid.place();
-  if (outside) return;
-  Floats<P> weight = weights.master.load(row, col);
-  const Floats<P> gradient = gradients.load(row, col);
-  Floats<P> velocity = velocities ? velocities.load(row, col) : Floats<P>{};
   const float clip = clip_factor(update);
   const float rate = update.state->learning_rate;
-  for (int i = 0; i < P::kSize; ++i) {
-    velocity[i] = sgd.momentum * velocity[i] + (clip * gradient[i] + sgd.weight_decay * weight[i]);
-    weight[i] -= rate * velocity[i];
-  }
-  weights.store(row, col, weight);
-  if (velocities) velocities.store(row, col, velocity);
+  weights.update([&](P weight, P gradient, int col) {
+    P velocity = velocities ? velocities.read(0, col) : P{};
+    for (int i = 0; i < P::kSize; ++i) {
+      velocity[i] = sgd.momentum * velocity[i] + (clip * gradient[i] + sgd.weight_decay * weight[i]);
+      weight[i] -= rate * velocity[i];
+    }
+    if (velocities) velocities.write(0, col, velocity);
+    return weight;
+  });
 }
 
 // One of Adam's two moving averages. As a float, a beta of 0.999 would put 1 - beta off by one part in 10^5, so the
@@ -62,50 +83,53 @@ class MovingAverage {
   float log_beta_;
 };
 
-template <class P>
-__global__ void adam_kernel(Grid<P> grid, Adam adam, MovingAverage first, MovingAverage second, Update update,
-                            Weights<P> weights, Matrix<P> gradients, Matrix<P> means, Matrix<P> squares) {
-  follow_previous_kernel();
-  const auto [row, col, outside] = grid.place();
-  if (outside) return;
-  Floats<P> weight = weights.master.load(row, col);
-  const Floats<P> gradient = gradients.load(row, col);
-  Floats<P> m = means.load(row, col);
-  Floats<P> v = squares.load(row, col);
+// This and __fdividef() may be off in the last two bits. Rounding correctly would double the kernel's arithmetic.
+__device__ float quick_root(float x) {
+  float root = 0;
+  asm("sqrt.approx.f32 %0, %1;" : "=f"(root) : "f"(x));
+  return root;
+}
 
+template <class P>
+__global__ void adam_kernel(Adam adam, MovingAverage first, MovingAverage second, Update update, Weights<P> weights,
+                            Matrix<P> means, Matrix<P> squares) {
+  follow_previous_kernel();
   const float clip = clip_factor(update);
   const float rate = update.state->learning_rate;
   const float step_size = rate / first.bias_correction(update.state->step);
   const float unbias_root = rsqrtf(second.bias_correction(update.state->step));
-  for (int i = 0; i < P::kSize; ++i) {
-    float g = clip * gradient[i];
-    if (adam.decoupled) {
-      weight[i] -= rate * adam.weight_decay * weight[i];
-    } else {
-      g += adam.weight_decay * weight[i];
+  const float gradient_decay = adam.decoupled ? 0 : adam.weight_decay;
+  const float weight_change = adam.decoupled ? -rate * adam.weight_decay : 0;
+  weights.update([&](P weight, P gradient, int col) {
+    P m = means.read(0, col);
+    P v = squares.read(0, col);
+    for (int i = 0; i < P::kSize; ++i) {
+      const float g = clip * gradient[i] + gradient_decay * weight[i];
+      m[i] = first.next(m[i], g);
+      v[i] = second.next(v[i], g * g);
+      const float direction = __fdividef(m[i], quick_root(v[i]) * unbias_root + adam.epsilon);
+      weight[i] = fmaf(-step_size, direction, fmaf(weight_change, weight[i], weight[i]));
     }
-    m[i] = first.next(m[i], g);
-    v[i] = second.next(v[i], g * g);
-    weight[i] -= step_size * m[i] / (sqrtf(v[i]) * unbias_root + adam.epsilon);
-  }
-  weights.store(row, col, weight);
-  means.store(row, col, m);
-  squares.store(row, col, v);
+    means.write(0, col, m);
+    squares.write(0, col, v);
+    return weight;
+  });
 }
 
 }  // namespace
 
 void sgd(const Device& device, const Sgd& sgd, const Update& update, View velocity) {
   choose_width<float>({update.weights, update.gradients, update.working, velocity}, [&]<class P>(P) {
-    launch_per_packet(device, "sgd", update.weights, sgd_kernel<P>, sgd, update, Weights<P>(update), update.gradients,
-                      velocity);
+    const Weights<P> weights(device, update);
+    launch_kernel(device, "sgd", sgd_kernel<P>, weights.blocks(), kBlockThreads, 0, sgd, update, weights, velocity);
   });
 }
 
 void adam(const Device& device, const Adam& adam, const Update& update, View m, View v) {
   choose_width<float>({update.weights, update.gradients, update.working, m, v}, [&]<class P>(P) {
-    launch_per_packet(device, "adam", update.weights, adam_kernel<P>, adam, MovingAverage(adam.beta1),
-                      MovingAverage(adam.beta2), update, Weights<P>(update), update.gradients, m, v);
+    const Weights<P> weights(device, update);
+    launch_kernel(device, "adam", adam_kernel<P>, weights.blocks(), kBlockThreads, 0, adam, MovingAverage(adam.beta1),
+                  MovingAverage(adam.beta2), update, weights, m, v);
   });
 }
 

@@ -37,12 +37,4 @@ constexpr Packet<float, kSize> activate(Act act, Packet<float, kSize> x) {
   return x;
 }
 
-template <int kSize>
-constexpr Packet<float, kSize> relu_gradient(Packet<float, kSize> y, Packet<float, kSize> dy) {
-  for (int i = 0; i < kSize; ++i) {
-    if (y[i] <= 0) dy[i] = 0;
-  }
-  return dy;
-}
-
 }  // namespace ringlet::cuda

@@ -13,10 +13,13 @@ Event make_event() {
   return {event, cudaEventDestroy};
 }
 
-PinnedRing::PinnedRing() {
+std::shared_ptr<void> allocate_pinned(int64_t bytes) {
   void* memory = nullptr;
-  check(cudaMallocHost(&memory, kSlots * kSlotBytes), "cudaMallocHost");
-  memory_ = {memory, cudaFreeHost};
+  check(cudaMallocHost(&memory, bytes), "cudaMallocHost");
+  return {memory, cudaFreeHost};
+}
+
+PinnedRing::PinnedRing() : memory_(allocate_pinned(kSlots * kSlotBytes)) {
   std::ranges::generate(fetched_, make_event);
 }
 

@@ -11,7 +11,8 @@ namespace ringlet::cuda {
 
 using Event = std::shared_ptr<CUevent_st>;
 
-Event make_event();  // For ordering only: it keeps no time.
+Event make_event();                                    // For ordering only: it keeps no time.
+std::shared_ptr<void> allocate_pinned(int64_t bytes);  // Page-locked memory, which kernels can read too.
 
 // Uploads that do not wait for the GPU. The bytes go into the next of a ring of page-locked slots, from which the GPU
 // fetches them when its stream gets there. The host waits only if it is a whole ring ahead.

@@ -1,15 +1,53 @@
-// Pooling, with one thread for a packet of channels of a pixel that is written. The backward kernels gather from the
-// windows over their pixel, so they need no atomics where windows overlap. Bound by memory traffic.
+// Pooling, with a thread for a packet of channels. The backward kernels gather from the windows over their pixels, so
+// they need no atomics where windows overlap. Bound by memory traffic.
 #include <cmath>
 
 #include "kernels/cuda/max_pool.cuh"
+#include "kernels/cuda/reduce.cuh"
 
 namespace ringlet::cuda {
 namespace {
 
+// The largest value so far in each channel, and the tap that it came from.
+template <class P>
+class Leaders {
+ public:
+  using T = P::Element;
+
+  __device__ explicit Leaders(int first_tap) : taps_(Packed<P>::repeated(first_tap)) {
+    Floats<P> lowest;
+    for (float& value : lowest.values) value = -INFINITY;
+    best_ = narrowed<P>(lowest);
+  }
+
+  __device__ void challenge(Packed<P> values, int tap) {
+    const Packed<P> taps = Packed<P>::repeated(tap);
+    for (int i = 0; i < Packed<P>::kWords; ++i) {
+      const uint32_t value = values.words[i];
+      const uint32_t is_nan = not_at_most<T>(value, value);
+      const uint32_t wins = greater<T>(value, best_.words[i]) | is_nan;
+      best_.words[i] = choose(wins, value, best_.words[i]);
+      taps_.words[i] = choose(wins, taps.words[i], taps_.words[i]);
+    }
+  }
+
+  __device__ P best() const { return best_.packet(); }
+
+  __device__ Like<uint8_t, P> winners() const {
+    Like<uint8_t, P> bytes;
+    for (int i = 0; i < P::kSize; ++i) bytes[i] = taps_.low_byte(i);
+    return bytes;
+  }
+
+ private:
+  Packed<P> best_;
+  Packed<P> taps_;
+};
+
 // y = the largest x under a window. Its tap (r, s) is the winner, which is all that backward needs of x.
 template <class P>
 __global__ void max_pool_forward_kernel(Grid<P> grid, MaxPoolShape pool, Matrix<P> x, Matrix<P> y, Winners<P> winners) {
+  constexpr int kLoads = 3;  // In flight at once. Where fewer are left, the last is taken again, which changes nothing.
   follow_previous_kernel();
   const auto [row, col, outside] = grid.place();
   if (outside) return;
@@ -18,56 +56,50 @@ __global__ void max_pool_forward_kernel(Grid<P> grid, MaxPoolShape pool, Matrix<
   const int left = pool.across.start(pixel.x);
   const int first_r = max(-top, 0);
   const int first_s = max(-left, 0);
+  const int last_r = min(pool.down.size, pool.in.height() - top) - 1;
+  const int last_s = min(pool.across.size, pool.in.width() - left) - 1;
 
-  Floats<P> best;
-  Like<uint8_t, P> winner;
-  for (int i = 0; i < P::kSize; ++i) {
-    best[i] = -INFINITY;
-    winner[i] = first_r * pool.across.size + first_s;
-  }
+  Leaders<P> leaders(pool.tap(first_r, first_s));
 #pragma unroll 1
-  for (int r = first_r; r < min(pool.down.size, pool.in.height() - top); ++r) {
-#pragma unroll 2
-    for (int s = first_s; s < min(pool.across.size, pool.in.width() - left); ++s) {
-      const Floats<P> value = x.load(pool.in.row(pixel.image, top + r, left + s), col);
-      for (int i = 0; i < P::kSize; ++i) {
-        if (value[i] > best[i] || isnan(value[i])) {
-          best[i] = value[i];
-          winner[i] = r * pool.across.size + s;
-        }
-      }
+  for (int r = first_r; r <= last_r; ++r) {
+    const int line = pool.in.row(pixel.image, top + r, left);
+#pragma unroll 1
+    for (int s = first_s; s <= last_s; s += kLoads) {
+      P values[kLoads];
+      for (int i = 0; i < kLoads; ++i) values[i] = x.read(line + min(s + i, last_s), col);
+      for (int i = 0; i < kLoads; ++i) leaders.challenge(values[i], pool.tap(r, min(s + i, last_s)));
     }
   }
-  y.store(row, col, best);
-  winners.write(row, col, winner);
+  y.write(row, col, leaders.best());
+  winners.write(row, col, leaders.winners());
 }
 
 template <class P>
-__global__ void max_pool_backward_kernel(Grid<P> grid, Unpooled<P> gradient, Matrix<P> dx) {
+__global__ void max_pool_backward_kernel(Grid<P> squares, Unpooling<P> unpool) {
   follow_previous_kernel();
-  const auto [row, col, outside] = grid.place();
-  if (outside) return;
-  dx.store(row, col, gradient.load(row, col));
+  const auto [square, col, outside] = squares.place();
+  if (!outside) unpool(square, col);
 }
 
-// y = sum of x under a window / divisor
+// y = sum of x under a window / divisor. The threads along y share a window's lines.
 template <class P>
 __global__ void avg_pool_forward_kernel(Grid<P> grid, AvgPool pool, PixelGrid out, Matrix<P> x, Matrix<P> y) {
   follow_previous_kernel();
   const auto [row, col, outside] = grid.place();
-  if (outside) return;
   const Pixel pixel = out.pixel(row);
-  const Span rows = pool.rows(pixel.y);
+  const Span rows = outside ? Span{} : pool.rows(pixel.y);
   const Span cols = pool.cols(pixel.x);
 
   Floats<P> mean{};
 #pragma unroll 1
-  for (int h = rows.begin; h < rows.end; ++h) {
+  for (int h = rows.begin + threadIdx.y; h < rows.end; h += blockDim.y) {
     for (int w = cols.begin; w < cols.end; ++w) mean += x.load(pool.in.pixel(pixel.image, h, w), col);
   }
+  mean = sum_along_y(mean);
+  if (outside || threadIdx.y != 0) return;
   const float share = 1.0F / pool.divisor(pixel.y, pixel.x);
   for (int i = 0; i < P::kSize; ++i) mean[i] *= share;
-  y.store(row, col, mean);
+  y.store_whole(row, col, mean);
 }
 
 // Along one axis, the outputs whose windows cover an input. For adaptive pooling that is the same rule in reverse.
@@ -97,7 +129,7 @@ __global__ void avg_pool_backward_kernel(Grid<P> grid, AvgPool pool, PixelGrid i
       for (int i = 0; i < P::kSize; ++i) sum[i] += gradient[i] * share;
     }
   }
-  dx.store(row, col, sum);
+  dx.store_whole(row, col, sum);
 }
 
 }  // namespace
@@ -108,16 +140,21 @@ void max_pool_forward(const Device& device, const MaxPool& pool, View x, View y,
   });
 }
 
-void max_pool_backward(const Device& device, const MaxPool& pool, View dy, View winners, View relu_y, Slot dx) {
-  choose_packet({dy, winners, relu_y, dx.view}, [&]<class P>(P) {
-    launch_per_packet(device, "max_pool_backward", dx.view, max_pool_backward_kernel<P>, {pool, dy, winners, relu_y},
-                      dx);
+void max_pool_backward(const Device& device, const MaxPool& pool, View dy, View winners, Slot dx) {
+  choose_packet({dy, winners, dx.view}, [&]<class P>(P) {
+    launch_per_packet(device, "max_pool_backward", Unpooling<P>::by_squares(pool, dx.view), max_pool_backward_kernel<P>,
+                      {pool, dy, winners, {}, dx});
   });
 }
 
+// A global average has few outputs and tall windows, through which one thread would wait for each line in turn.
 void avg_pool_forward(const Device& device, const AvgPool& pool, View x, View y) {
+  constexpr int kTallLines = 4;
+  const int across = pool.rows(0).size() < kTallLines ? kBlockThreads : kWarpSize;
   choose_packet({x, y}, [&]<class P>(P) {
-    launch_per_packet(device, "avg_pool_forward", y, avg_pool_forward_kernel<P>, pool, PixelGrid(pool.out()), x, y);
+    const Grid<P> grid(y);
+    launch_kernel(device, "avg_pool_forward", avg_pool_forward_kernel<P>, grid.blocks(across),
+                  dim3(across, kBlockThreads / across), 0, grid, pool, PixelGrid(pool.out()), x, y);
   });
 }
 

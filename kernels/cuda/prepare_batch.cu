@@ -21,11 +21,11 @@ __global__ void scale_bytes_kernel(Grid<P> grid, PrepareBatch batch, const uint8
   const auto bytes = read_packet<Like<uint8_t, P>>(data_set + batch.source(row) * images.pitch + col);
   Floats<P> values;
   for (int i = 0; i < P::kSize; ++i) values[i] = bytes[i] * (1.0F / UINT8_MAX);
-  images.store(row, col, values);
+  images.store_whole(row, col, values);
 }
 
 constexpr int64_t kSectorBytes = 32;
-constexpr int64_t kMostStagedBytes = 48 * 1024;  // What a kernel has without asking.
+constexpr int64_t kMostStagedBytes = 48 * 1024;  // So that several blocks share a multiprocessor.
 
 // Of an input image, the lines that the output's lines [first, end) are made from.
 constexpr Span lines_under(const PrepareBatch& batch, int64_t first, int64_t end) {
@@ -33,24 +33,20 @@ constexpr Span lines_under(const PrepareBatch& batch, int64_t first, int64_t end
           ResizeTaps(end - 1, batch.in.h, batch.size.h).span().end};
 }
 
-// A block makes a band of lines of one image: as many as give each of its threads a packet.
+// A block makes a band of lines of one image.
+constexpr int kBandLines = 8;
+
 struct ResizePlan {
-  Divisor packets_per_line;
-  int band;
   Divisor bands_per_image;
   Divisor pixel_pitch;
   int64_t data_set_bytes;
   int64_t staged_bytes = 0;  // Stays zero if the input lines of a band do not fit, or the data set is unaligned.
 
-  ResizePlan(const PrepareBatch& batch, View bytes, int64_t packets)
-      : packets_per_line(packets),
-        band(std::max<int64_t>(kBlockThreads / packets, 1)),
-        bands_per_image(ceil_div(batch.size.h, band)),
-        pixel_pitch(bytes.pitch),
-        data_set_bytes(bytes.bytes()) {
+  ResizePlan(const PrepareBatch& batch, View bytes)
+      : bands_per_image(ceil_div(batch.size.h, kBandLines)), pixel_pitch(bytes.pitch), data_set_bytes(bytes.bytes()) {
     int64_t most_lines = 0;
-    for (int64_t first = 0; first < batch.size.h; first += band) {
-      most_lines = std::max(most_lines, lines_under(batch, first, std::min(first + band, batch.size.h)).size());
+    for (int64_t first = 0; first < batch.size.h; first += kBandLines) {
+      most_lines = std::max(most_lines, lines_under(batch, first, std::min(first + kBandLines, batch.size.h)).size());
     }
     const int64_t needed = most_lines * batch.in.w * bytes.pitch + 2 * kSectorBytes;
     const bool aligned = reinterpret_cast<uintptr_t>(bytes.data) % kWidestAccess == 0;
@@ -73,42 +69,68 @@ __device__ const uint8_t* stage(const uint8_t* data_set, int64_t data_set_bytes,
   return staged + (wanted.begin - begin);
 }
 
-// A packet of an output line, whose elements share their vertical taps. `source` starts at input line `top`.
-template <class P>
-__device__ Floats<P> resized(const PrepareBatch& batch, Divisor pixel_pitch, const uint8_t* source, int top, int line,
-                             int col) {
-  const ResizeTaps down(line, batch.in.h, batch.size.h);
-  const Span rows = down.span();
-
-  Floats<P> values;
-#pragma unroll
-  for (int i = 0; i < P::kSize; ++i) {
-    const auto [pixel, channel] = pixel_pitch.divide(col + i);
-    const ResizeTaps across(pixel, batch.in.w, batch.size.w);
-    const Span cols = across.span();
-    float sum = 0;
-    float total_weight = 0;
-#pragma unroll 1
-    for (int y = rows.begin; y < rows.end; ++y) {
-#pragma unroll 1
-      for (int x = cols.begin; x < cols.end; ++x) {
-        const float weight = down.weight(y) * across.weight(x);
-        sum += weight * source[batch.in.pixel(0, y - top, x) * pixel_pitch.value() + channel];
-        total_weight += weight;
-      }
-    }
-    values[i] = sum / (total_weight * UINT8_MAX);
+// The weights of ResizeTaps for a loop that walks over the inputs. A GPU is quicker at floats than at 64-bit integers.
+class Triangle {
+ public:
+  __device__ Triangle(int output, int64_t from, int64_t to, int64_t first_input)
+      : next_input_(2 * to), next_output_(2 * from) {
+    const ResizeTaps taps(output, from, to);
+    radius_ = taps.radius();
+    offset_ = taps.offset(first_input);
   }
-  return values;
+
+  // Of the present input, in the output or in one that comes later.
+  __device__ float weight(int later = 0) const { return fmaxf(radius_ - fabsf(offset_ - later * next_output_), 0); }
+  __device__ void advance() { offset_ += next_input_; }
+
+ private:
+  float next_input_;
+  float next_output_;
+  float radius_;
+  float offset_;
+};
+
+// One element of every line of a band, from the input lines `under` it, the first of which is at `source`. The resize
+// is separable: each input line is resized across just once, and then adds to all the band's lines.
+__device__ Packet<float, kBandLines> resized_column(const PrepareBatch& batch, Divisor pixel_pitch,
+                                                    const uint8_t* source, Span under, int first_line, int col) {
+  const auto [pixel, channel] = pixel_pitch.divide(col);
+  const Span cols = ResizeTaps(pixel, batch.in.w, batch.size.w).span();
+  const Triangle from_left(pixel, batch.in.w, batch.size.w, cols.begin);
+  Triangle down(first_line, batch.in.h, batch.size.h, under.begin);
+  source += cols.begin * pixel_pitch.value() + channel;
+
+  Packet<float, kBandLines> sums{};
+  Packet<float, kBandLines> weights{};
+#pragma unroll 1
+  for (int lines_left = under.size(); lines_left > 0; --lines_left, down.advance()) {
+    Triangle across = from_left;
+    float sum = 0;
+    float weight = 0;
+#pragma unroll 1
+    for (int x = 0; x < static_cast<int>(cols.size()); ++x, across.advance()) {
+      sum += across.weight() * source[x * pixel_pitch.value()];
+      weight += across.weight();
+    }
+    for (int line = 0; line < kBandLines; ++line) {
+      sums[line] += down.weight(line) * sum;
+      weights[line] += down.weight(line) * weight;
+    }
+    source += batch.in.w * pixel_pitch.value();
+  }
+  for (int line = 0; line < kBandLines; ++line) sums[line] = __fdividef(sums[line], weights[line] * UINT8_MAX);
+  return sums;
 }
 
-// A row is a line of an image. Bound by finding the horizontal taps.
+// A row is a line of an image. Each thread computes a column of a tile, which the block then stores line by line.
+// Bound by its arithmetic.
 template <class P>
 __global__ void resize_kernel(ResizePlan plan, PrepareBatch batch, const uint8_t* data_set, Matrix<P> lines) {
+  __shared__ __align__(kWidestAccess) typename P::Element tile[kBandLines][kBlockThreads];
   follow_previous_kernel();
   const auto [image, band] = plan.bands_per_image.divide(blockIdx.x);
-  const int first = band * plan.band;
-  const int count = min(plan.band, static_cast<int>(batch.size.h) - first);
+  const int first = band * kBandLines;
+  const int count = min(kBandLines, static_cast<int>(batch.size.h) - first);
   const Span under = lines_under(batch, first, first + count);
   const int64_t line_bytes = batch.in.w * plan.pixel_pitch.value();
   const int64_t begin = (batch.source(image) * batch.in.h + under.begin) * line_bytes;
@@ -117,11 +139,20 @@ __global__ void resize_kernel(ResizePlan plan, PrepareBatch batch, const uint8_t
                                     : data_set + begin;
 
 #pragma unroll 1
-  for (int i = threadIdx.x; i < count * plan.packets_per_line.value(); i += kBlockThreads) {
-    const auto [line, packet] = plan.packets_per_line.divide(i);
-    const int col = packet * P::kSize;
-    lines.store(image * batch.size.h + first + line, col,
-                resized<P>(batch, plan.pixel_pitch, source, under.begin, first + line, col));
+  for (int left = 0; left < lines.pitch; left += kBlockThreads) {
+    if (const int col = left + threadIdx.x; col < lines.pitch) {
+      const auto column = resized_column(batch, plan.pixel_pitch, source, under, first, col);
+      for (int line = 0; line < kBandLines; ++line) tile[line][threadIdx.x] = column[line];
+    }
+    __syncthreads();
+#pragma unroll 1
+    for (unsigned i = threadIdx.x * P::kSize; i < count * kBlockThreads; i += kBlockThreads * P::kSize) {
+      const int line = i / kBlockThreads;
+      const int col = i % kBlockThreads;
+      if (left + col >= lines.pitch) continue;
+      lines.write(image * batch.size.h + first + line, left + col, read_packet<P>(&tile[line][col]));
+    }
+    __syncthreads();
   }
 }
 
@@ -141,7 +172,7 @@ void prepare_batch(const Device& device, const PrepareBatch& batch, View bytes, 
   } else {
     const View lines = joined(images, batch.size.w);
     choose_packet({lines}, [&]<class P>(P) {
-      const ResizePlan plan(batch, bytes, lines.pitch / P::kSize);
+      const ResizePlan plan(batch, bytes);
       const unsigned blocks = batch.in.n * plan.bands_per_image.value();
       launch_kernel(device, "resize", resize_kernel<P>, blocks, kBlockThreads, plan.staged_bytes, plan, batch,
                     bytes.row<uint8_t>(), lines);

@@ -1,8 +1,18 @@
 // Reductions of a whole view, each in one launch and without atomic sums. Bound by memory traffic.
 #include "kernels/cuda/column_sums.cuh"
+#include "kernels/cuda/packed.cuh"
 
 namespace ringlet::cuda {
 namespace {
+
+// The Source of dz, for a layer with a ReLU.
+template <class P>
+struct Gated {
+  Matrix<P> y;
+  Matrix<P> dy;
+
+  __device__ Floats<P> load(int row, int col) const { return widened(gated(y.read(row, col), dy.read(row, col))); }
+};
 
 constexpr int kMinSquaresPerThread = 64;  // For fewer, one more block is not worth its partial sum.
 
@@ -44,13 +54,20 @@ int64_t sum_squares_blocks(const Device& device, View x) {
 }  // namespace
 
 int64_t column_sums_bytes(const Device& device, View x) {
-  return Bands(device, x).partial_sums() * size_of(DType::f32);
+  return std::max(Bands(device, x, kRowBands).partial_sums(), Bands(device, x, kSquareBands).partial_sums()) *
+         size_of(DType::f32);
 }
 
 void column_sums(const Device& device, View x, Slot sums, void* workspace) {
   const View sizes{nullptr, x.type, x.rows, x.cols, x.pitch};
   choose_packet({x, sums.view}, [&]<class P>(P) {
     launch_column_sums<P, kLoadsInFlight>(device, Matrix<P>(x), sizes, sums, workspace);
+  });
+}
+
+void relu_backward_and_sums(const Device& device, View y, View dy, View dz, Slot sums, void* workspace) {
+  choose_packet({dy, y, dz, sums.view}, [&]<class P>(P) {
+    launch_column_sums<P, kLoadsInFlight / 2>(device, Gated<P>{y, dy}, dz, sums, workspace);
   });
 }
 

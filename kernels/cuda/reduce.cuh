@@ -8,7 +8,6 @@ namespace ringlet::cuda {
 
 constexpr int kBlockWarps = kBlockThreads / kWarpSize;
 constexpr unsigned kAllLanes = 0xFFFFFFFF;
-constexpr int kBlocksPerMultiprocessor = 4;  // Enough to keep the memory busy, and few enough partial sums.
 
 // A thread waits for a load only when it uses the value, so a loop that sums starts this many before it adds any.
 constexpr int kLoadsInFlight = 4;
@@ -31,6 +30,25 @@ __device__ T block_sum(T value) {
   value = warp_sum(lane < kBlockWarps ? of_warp[lane] : T{0});
   __syncthreads();  // The next call reuses of_warp.
   return value;
+}
+
+// A tree: in each round the upper half of the remaining threads hand their sums to the lower half, until those with
+// y = 0 have it all.
+template <int kSize>
+__device__ Packet<float, kSize> sum_along_y(Packet<float, kSize> sum) {
+  __shared__ float handed[kSize][kBlockThreads];  // Neighbouring threads use neighbouring banks.
+  const unsigned thread = threadIdx.y * blockDim.x + threadIdx.x;
+#pragma unroll 1
+  for (unsigned half = kBlockThreads / 2; half >= blockDim.x; half /= 2) {
+    if (half <= thread && thread < 2 * half) {
+      for (int i = 0; i < kSize; ++i) handed[i][thread] = sum[i];
+    }
+    __syncthreads();
+    if (thread < half) {
+      for (int i = 0; i < kSize; ++i) sum[i] += handed[i][thread + half];
+    }
+  }
+  return sum;
 }
 
 }  // namespace ringlet::cuda

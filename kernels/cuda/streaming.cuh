@@ -17,6 +17,7 @@
 namespace ringlet::cuda {
 
 constexpr int kBlockThreads = 256;
+constexpr int kBlocksPerMultiprocessor = 4;  // Enough to keep the memory busy.
 
 // As many elements as P has, of another type.
 template <class T, class P>
@@ -54,6 +55,39 @@ __device__ void write_packet(typename P::Element* to, P packet) {
   *reinterpret_cast<BitsOf<P>*>(to) = same_bits<BitsOf<P>>(packet);
 }
 
+// Whether P is made of pairs of bf16, each in one word. A bf16 is the upper half of a float.
+template <class P>
+constexpr bool kHasPairs = std::is_same_v<typename P::Element, __nv_bfloat16> && P::kSize > 1;
+
+template <class P>
+__device__ Floats<P> widened(P packet) {
+  Floats<P> values;
+  for (int i = 0; i < P::kSize; ++i) {
+    if constexpr (kHasPairs<P>) {
+      const uint32_t pair = same_bits<WordsOf<P>>(packet).words[i / 2];
+      values[i] = __uint_as_float(i % 2 == 0 ? pair << 16 : pair & 0xFFFF0000);
+    } else {
+      values[i] = packet[i];
+    }
+  }
+  return values;
+}
+
+template <class P>
+__device__ P narrowed(Floats<P> values) {
+  if constexpr (kHasPairs<P>) {
+    WordsOf<P> pairs;
+    for (int i = 0; i < P::kSize; i += 2) {
+      pairs.words[i / 2] = same_bits<uint32_t>(__floats2bfloat162_rn(values[i], values[i + 1]));
+    }
+    return same_bits<P>(pairs);
+  } else {
+    P packet;
+    for (int i = 0; i < P::kSize; ++i) packet[i] = values[i];
+    return packet;
+  }
+}
+
 // A View or a Slot as a kernel sees it: packet by packet. Stores keep the padding zero.
 template <class P>
 struct Matrix {
@@ -80,18 +114,17 @@ struct Matrix {
   __device__ P read(int row, int col) const { return read_packet<P>(data + (row * pitch + col)); }
   __device__ void write(int row, int col, P packet) const { write_packet(data + (row * pitch + col), packet); }
 
-  __device__ Floats<P> load(int row, int col) const {
-    const P packet = read(row, col);
-    Floats<P> values;
-    for (int i = 0; i < P::kSize; ++i) values[i] = packet[i];
-    return values;
-  }
+  __device__ Floats<P> load(int row, int col) const { return widened(read(row, col)); }
 
   __device__ void store(int row, int col, Floats<P> values) const {
+    for (int i = 0; i < P::kSize; ++i) values[i] = col + i < cols ? values[i] : 0.0F;
+    store_whole(row, col, values);
+  }
+
+  // For values whose padding is zero already.
+  __device__ void store_whole(int row, int col, Floats<P> values) const {
     if (accumulates) values += load(row, col);
-    P packet;
-    for (int i = 0; i < P::kSize; ++i) packet[i] = col + i < cols ? values[i] : 0.0F;
-    write(row, col, packet);
+    write(row, col, narrowed<P>(values));
   }
 };
 
@@ -136,11 +169,11 @@ class Grid {
 
   explicit Grid(View view) : per_row_(view.pitch / P::kSize), packets_(view.stored() / P::kSize) {}
 
-  unsigned blocks(int rounds = 1) const { return ceil_div(packets_, rounds * kBlockThreads); }
+  unsigned blocks(int packets_each = kBlockThreads) const { return ceil_div(packets_, packets_each); }
 
-  // This thread's packet; or, if it takes several, the one of this round.
+  // The packet of this thread's x; or, if it takes several, the one of this round.
   __device__ Place place(int round = 0, int rounds = 1) const {
-    const int packet = (blockIdx.x * rounds + round) * kBlockThreads + threadIdx.x;
+    const int packet = (blockIdx.x * rounds + round) * blockDim.x + threadIdx.x;
     const auto [row, in_row] = per_row_.divide(packet);
     return {row, in_row * P::kSize, packet >= packets_};
   }

@@ -223,6 +223,41 @@ TEST_F(CudaBackend, ReductionsMatchWhenEachBlockTakesManyRounds) {
   check(column_sums(matrix(2500, 30), Write::accumulate));
 }
 
+TEST_F(CudaBackend, OptimizersMatchWhenEachThreadTakesManyRounds) {
+  for (const int count : {20'003, 70'008}) {
+    check(sgd(count, {0.9F, 0.1F}));
+    check(adam(count, {.weight_decay = 0.1F}));
+  }
+}
+
+// More replays than the mailbox has slots, with no wait between them. The first letter takes two blocks and ends inside
+// a packet, and the second starts inside one.
+TEST_F(CudaBackend, EachReplayGetsWhatWasPostedForIt) {
+  constexpr int kCount = 1103;
+  constexpr int kReplays = 70;
+  const Buffer memory(*backend, 2 * kCount * sizeof(float), Memory::bare);
+  const View all{memory.data(), DType::f32, 2, kCount, kCount};
+  const View posted = all.some_rows(0, 1);
+  const View sums = all.some_rows(1, 1);
+  backend->zero(sums);
+
+  std::function<void()> replay;
+  std::vector<float> values(kCount);
+  std::vector<float> expected(kCount);
+  for (int turn = 0; turn < kReplays; ++turn) {
+    for (int i = 0; i < kCount; ++i) expected[i] += values[i] = static_cast<float>(turn * turn + i);
+    backend->post([&] {
+      backend->upload(values.data(), posted.data, 1029 * sizeof(float));
+      backend->upload(&values[1029], posted.row() + 1029, (kCount - 1029) * sizeof(float));
+    });
+    if (turn % 50 == 0) replay = backend->capture([&] { backend->add(posted, sums, sums); });
+    replay();
+  }
+  backend->download(sums.data, values.data(), sums.bytes());
+  EXPECT_EQ(values, expected);
+  EXPECT_THAT(replay, ThrowsMessage<Error>(HasSubstr("the same addresses and sizes")));
+}
+
 TEST_F(CudaBackend, RefusesATensorBeyondItsIndices) {
   const Buffer memory(*backend, kAlignment, Memory::bare);
   const View huge{memory.data(), DType::f32, 1 << 21, 1024, 1024};

@@ -20,6 +20,18 @@ Case exact_sum_squares(View shape) {
   return test;
 }
 
+Case relu_backward_and_sums(View shape, Write mode) {
+  Case test = column_sums(shape, mode);
+  test.kernel = "relu_backward_and_sums";
+  for (const Operand& operand : relu_backward(shape).operands) {
+    if (operand.name != "dy") test.operands.push_back(operand);
+  }
+  test.call = [](Backend& backend, const Arguments& args) {
+    backend.relu_backward_and_sums(args["y"], args["x"], args["dx"], args.slot("sums"), args.workspace);
+  };
+  return test;
+}
+
 // What dropout multiplies `samples` samples of 5 x 30 elements by.
 std::vector<double> dropout_factors(Backend& backend, const Dropout& descriptor, const StepState& state) {
   const View shape = matrix(5 * descriptor.samples, 30);
@@ -145,6 +157,7 @@ TEST_P(Kernels, ReductionsMatch) {
   for (const Write mode : kModes) {
     for (const View& shape : kShapes) {
       check(column_sums(shape, mode));
+      check(relu_backward_and_sums(shape, mode));
       check(sum_squares(shape, mode));
     }
     for (const int count : kCounts) check(sum_squares(flat(count), mode));

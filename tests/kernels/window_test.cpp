@@ -1,4 +1,6 @@
 // Pooling and resizing.
+#include <cmath>
+
 #include "tests/kernels/fixture.h"
 
 namespace ringlet::cases {
@@ -16,6 +18,7 @@ TEST_P(Kernels, MaxPoolFollowsTheRulesForTiesNanAndInfinity) {
   for (const Window& window : {Window{2, 2}, Window{3, 2}, Window{3, 1, 1}, Window{2, 3, 1}}) {
     for (const int64_t channels : {3, 30}) {
       const Case test = max_pool_backward({{2, 7, 8, channels}, window});
+      check(refilled(test, "x", listed(std::vector<double>(channels * 2 * 7 * 8, -INFINITY))));
       check(refilled(test, "x", quarters()));
       check(with_special_values(test, "x"));
     }

@@ -1,6 +1,8 @@
 """Training on CUDA follows training on the CPU, with dropout on."""
 
 import json
+import re
+from collections import Counter
 
 import pytest
 from jobs import ADAM, SGD, assert_same_losses, gpusim, write_digits
@@ -91,6 +93,27 @@ def test_a_table_on_a_gpu_follows_the_cpu_in_fp32_by_default(train, tmp_path, pa
     job = train(*flags, "--device", "cuda", "--accumulate", passes, under=gpusim(1))
     assert (job.summary["settings"]["precision"], job.summary["graph"]) == ("fp32", passes == 1)
     assert_same_losses(job, train(*flags))
+
+
+@pytest.mark.parametrize("source", ["resident", "streamed", "table"])
+def test_a_step_is_one_launch_and_the_host_runs_ahead(train, tmp_path, source):
+    """Only streamed images are copied, on a stream of their own. 40 more steps go once round the mailbox."""
+    flags = (*SOFTMAX, "--random-flip") if source == "streamed" else SOFTMAX
+    if source == "table":  # Whose batch in bf16 is not a whole number of words.
+        (tmp_path / "t.csv").write_text("size,price\n" + "".join(f"{i % 11},{i % 7 / 4}\n" for i in range(30)))
+        flags = ("--model", "linear", "--data", tmp_path / "t.csv", "--target", "price", "--batch-size", 3)
+    flags += ("--device", "cuda", "--precision", "bf16", "--no-eval", "--log-every", 1000, "--eval-every", 1000)
+    report = tmp_path / "report.json"
+    calls = Counter()
+    for steps, sign in ((3, -1), (43, 1)):
+        job = train(*flags, "--max-steps", steps, under=(*gpusim(1, "sm_90a")[:-1], "--report-json", report, "--"))
+        calls.update({name: sign * count for name, count in json.loads(report.read_text())["calls"].items()})
+
+    assert calls.pop("cudaGraphLaunch") == 40
+    assert calls.pop("cudaMemcpyAsync") == (40 if source == "streamed" else 0)
+    assert calls.pop("cudaEventSynchronize") == 2  # For a step that lies 16 back.
+    assert not [name for name in +calls if re.search("Launch|Mem|Synchronize|Query", name)]
+    assert job.model == train(*flags, "--max-steps", 43, "--no-graph", under=gpusim(1, "sm_90a")).model
 
 
 def count_step_kernels(train, report, *flags):
