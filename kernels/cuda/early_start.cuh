@@ -21,20 +21,35 @@ __device__ inline void follow_previous_kernel() {
 #endif
 }
 
+struct Blocks {
+  dim3 grid;
+  unsigned per_cluster = 1;  // Along x.
+
+  Blocks(dim3 grid, unsigned per_cluster = 1) : grid(grid), per_cluster(per_cluster) {}
+  Blocks(unsigned count) : grid(count) {}
+};
+
 // kernel<<<blocks, threads, shared_bytes, device.stream>>>(arguments...), for one that calls follow_previous_kernel().
 template <class... Params>
-void launch_kernel(const Device& device, const char* name, void (*kernel)(Params...), dim3 blocks, dim3 threads,
+void launch_kernel(const Device& device, const char* name, void (*kernel)(Params...), Blocks blocks, dim3 threads,
                    size_t shared_bytes, const std::type_identity_t<Params>&... arguments) {
   // A kernel has to ask for more than 48 KiB.
   if (shared_bytes > 0)
     check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes), name);
 
+  cudaLaunchAttribute attributes[2];
+  cudaLaunchConfig_t config{blocks.grid, threads, shared_bytes, device.stream, attributes};
+  if (blocks.per_cluster > 1) {
+    attributes[config.numAttrs++] = {.id = cudaLaunchAttributeClusterDimension,
+                                     .val = {.clusterDim = {blocks.per_cluster, 1, 1}}};
+  }
   // The code decides, not the GPU: one that is newer than the build runs the PTX of sm_80, which has no wait.
   cudaFuncAttributes code{};
   check(cudaFuncGetAttributes(&code, kernel), name);
-  cudaLaunchAttribute early_start{.id = cudaLaunchAttributeProgrammaticStreamSerialization};
-  early_start.val.programmaticStreamSerializationAllowed = 1;
-  const cudaLaunchConfig_t config{blocks, threads, shared_bytes, device.stream, &early_start, code.ptxVersion >= 90};
+  if (code.ptxVersion >= 90) {
+    attributes[config.numAttrs++] = {.id = cudaLaunchAttributeProgrammaticStreamSerialization,
+                                     .val = {.programmaticStreamSerializationAllowed = 1}};
+  }
 
   const void* addresses[] = {&arguments...};
   cudaLaunchKernelExC(&config, reinterpret_cast<const void*>(kernel), const_cast<void**>(addresses));

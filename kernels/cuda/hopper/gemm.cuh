@@ -8,18 +8,9 @@ namespace ringlet::cuda::hopper {
 template <class Shared, class A, class B, class Output>
 void launch(const Device& device, const char* name, const Product<A, B, Output>& product) {
   static_assert(sizeof(Shared) <= kMaxSharedBytes);
-  const auto kernel = wgmma_gemm_kernel<Shared, A, B, Output>;
-  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, sizeof(Shared)), name);
-  const unsigned cluster_blocks = product.schedule.cluster.area();
-  cudaLaunchAttribute clusters{.id = cudaLaunchAttributeClusterDimension,
-                               .val = {.clusterDim = {cluster_blocks, 1, 1}}};
-  const cudaLaunchConfig_t config{.gridDim = dim3(product.schedule.blocks()),
-                                  .blockDim = dim3(Shared::kThreads),
-                                  .dynamicSmemBytes = sizeof(Shared),
-                                  .stream = device.stream,
-                                  .attrs = &clusters,
-                                  .numAttrs = cluster_blocks > 1 ? 1U : 0U};
-  check(cudaLaunchKernelEx(&config, kernel, product), name);
+  const Blocks blocks(product.schedule.blocks(), product.schedule.cluster.area());
+  launch_kernel(device, name, wgmma_gemm_kernel<Shared, A, B, Output>, blocks, Shared::kThreads, sizeof(Shared),
+                product);
 }
 
 template <Rectangle... kTiles>
