@@ -193,8 +193,8 @@ bench_kernels() {
   limited "$build/bench_gpu" "${flags[@]}" --benchmark_filter="$names"
 }
 
-# script NAME [FLAG...]: one of those in bench/.
-script() {
+# run_script NAME [FLAG...]: one of those in bench/.
+run_script() {
   if $quick; then skip "too large for --quick"; fi
   command -v python3 >/dev/null || skip "there is no python3"
   limited python3 "$root/bench/$1.py" --build "$build" "${@:2}"
@@ -203,7 +203,7 @@ script() {
 train_step() {
   local precision=bf16
   if [[ $(gpu_architectures) == 75* ]]; then precision=fp32; fi
-  script train_step --device cuda --precision $precision --figures "$(mktemp "$work/XXXX.figures")" "$@"
+  run_script train_step --device cuda --precision $precision --figures "$work/steps-$BASHPID.figures" "$@"
 }
 
 time_to_99() { train_step --model --to-99; }
@@ -211,7 +211,7 @@ time_to_99() { train_step --model --to-99; }
 timeline() {
   [[ -f $build/lib/libringlet_timeline.so ]] || skip "this build found no CUPTI"
   if ldd "$build/lib/libringlet_timeline.so" | grep -q 'not found'; then skip "libcupti is not on the library path"; fi
-  script timeline --model cnn alexnet flowers
+  run_script timeline --model cnn alexnet flowers
 }
 
 # PyTorch's modes without a graph run the same kernels as these two, with gaps between them.
