@@ -39,11 +39,10 @@ constexpr int kBandLines = 8;
 struct ResizePlan {
   Divisor bands_per_image;
   Divisor pixel_pitch;
-  int64_t data_set_bytes;
   int64_t staged_bytes = 0;  // Stays zero if the input lines of a band do not fit, or the data set is unaligned.
 
   ResizePlan(const PrepareBatch& batch, View bytes)
-      : bands_per_image(ceil_div(batch.size.h, kBandLines)), pixel_pitch(bytes.pitch), data_set_bytes(bytes.bytes()) {
+      : bands_per_image(ceil_div(batch.size.h, kBandLines)), pixel_pitch(bytes.pitch) {
     int64_t most_lines = 0;
     for (int64_t first = 0; first < batch.size.h; first += kBandLines) {
       most_lines = std::max(most_lines, lines_under(batch, first, std::min(first + kBandLines, batch.size.h)).size());
@@ -54,19 +53,25 @@ struct ResizePlan {
   }
 };
 
-// The block copies the sectors that hold `wanted` to shared memory. Returns where its first byte is there.
-__device__ const uint8_t* stage(const uint8_t* data_set, int64_t data_set_bytes, Span wanted) {
+// The block copies the sectors that hold `wanted` to shared memory, as far as they are of this image: its neighbour may
+// be on its way from the host. Returns where the first wanted byte is there.
+__device__ const uint8_t* stage(const uint8_t* data_set, Span image, Span wanted) {
   using Bytes = Packet<uint8_t, kWidestAccess>;
   extern __shared__ __align__(kWidestAccess) uint8_t staged[];
-  const int64_t begin = wanted.begin / kSectorBytes * kSectorBytes;
-  const int count = std::min(round_up(wanted.end, kSectorBytes), data_set_bytes) - begin;
-  const int whole = count / Bytes::kSize * Bytes::kSize;
-  for (int i = threadIdx.x * Bytes::kSize; i < whole; i += kBlockThreads * Bytes::kSize) {
-    write_packet(staged + i, read_packet<Bytes>(data_set + begin + i));
+  const int64_t origin = wanted.begin / kSectorBytes * kSectorBytes;
+  const uint8_t* const from = data_set + origin;
+  const int begin = std::max<int64_t>(image.begin - origin, 0);
+  const int end = std::min(round_up(wanted.end, kSectorBytes), image.end) - origin;
+#pragma unroll 1
+  for (int i = threadIdx.x * Bytes::kSize; i < end; i += kBlockThreads * Bytes::kSize) {
+    if (begin <= i && i + Bytes::kSize <= end) {
+      write_packet(staged + i, read_packet<Bytes>(from + i));
+    } else {
+      for (int byte = max(i, begin); byte < min(i + Bytes::kSize, end); ++byte) staged[byte] = from[byte];
+    }
   }
-  if (const int i = whole + threadIdx.x; i < count) staged[i] = data_set[begin + i];
   __syncthreads();
-  return staged + (wanted.begin - begin);
+  return staged + (wanted.begin - origin);
 }
 
 // The weights of ResizeTaps for a loop that walks over the inputs. A GPU is quicker at floats than at 64-bit integers.
@@ -133,10 +138,10 @@ __global__ void resize_kernel(ResizePlan plan, PrepareBatch batch, const uint8_t
   const int count = min(kBandLines, static_cast<int>(batch.size.h) - first);
   const Span under = lines_under(batch, first, first + count);
   const int64_t line_bytes = batch.in.w * plan.pixel_pitch.value();
-  const int64_t begin = (batch.source(image) * batch.in.h + under.begin) * line_bytes;
-  const uint8_t* const source = plan.staged_bytes > 0
-                                    ? stage(data_set, plan.data_set_bytes, {begin, begin + under.size() * line_bytes})
-                                    : data_set + begin;
+  const int64_t top = batch.source(image) * batch.in.h;
+  const Span whole{top * line_bytes, (top + batch.in.h) * line_bytes};
+  const Span wanted{(top + under.begin) * line_bytes, (top + under.end) * line_bytes};
+  const uint8_t* const source = plan.staged_bytes > 0 ? stage(data_set, whole, wanted) : data_set + wanted.begin;
 
 #pragma unroll 1
   for (int left = 0; left < lines.pitch; left += kBlockThreads) {

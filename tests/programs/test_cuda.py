@@ -105,7 +105,7 @@ def test_a_step_is_one_launch_and_the_host_runs_ahead(train, tmp_path, source):
     flags += ("--device", "cuda", "--precision", "bf16", "--no-eval", "--log-every", 1000, "--eval-every", 1000)
     report = tmp_path / "report.json"
     calls = Counter()
-    for steps, sign in ((3, -1), (43, 1)):
+    for steps, sign in ((5, -1), (45, 1)):
         job = train(*flags, "--max-steps", steps, under=(*gpusim(1, "sm_90a")[:-1], "--report-json", report, "--"))
         calls.update({name: sign * count for name, count in json.loads(report.read_text())["calls"].items()})
 
@@ -113,7 +113,7 @@ def test_a_step_is_one_launch_and_the_host_runs_ahead(train, tmp_path, source):
     assert calls.pop("cudaMemcpyAsync") == (40 if source == "streamed" else 0)
     assert calls.pop("cudaEventSynchronize") == 2  # For a step that lies 16 back.
     assert not [name for name in +calls if re.search("Launch|Mem|Synchronize|Query", name)]
-    assert job.model == train(*flags, "--max-steps", 43, "--no-graph", under=gpusim(1, "sm_90a")).model
+    assert job.model == train(*flags, "--max-steps", 45, "--no-graph", under=gpusim(1, "sm_90a")).model
 
 
 def count_step_kernels(train, report, *flags):
