@@ -54,7 +54,8 @@ FAMILIES = (
     Family("wgmma, scattering", r"wgmma_gemm.*ScatteredRows", ("HGMMA", "MULTICAST")),
     Family("wgmma to f32", r"wgmma_gemm.*Gradient<float>", ("HGMMA", "MULTICAST", "UTMASTG")),
     Family("wgmma to bf16", r"wgmma_gemm", ("HGMMA", "MULTICAST", "STSM", "UTMASTG")),
-    Family("first layers", r"first_layer", ("HMMA", "LDSM", "LDGSTS.128"), oldest=80),
+    Family("halo split sums", r"halo_sum_parts", ("LDG.128",)),
+    Family("halo", r"halo_", ("HMMA", "LDSM", "LDGSTS.128"), oldest=80),
     Family("mma, gathering", r"mma_gemm" + GATHER, ("HMMA",), oldest=80, gathers=True),
     # ldmatrix cannot transpose tf32, so with both operands summed down their columns it has nothing to do.
     Family("mma tf32, transposing", r"mma_gemm<float(.*\(Sum\)1){2}", ("HMMA", "LDGSTS.128"), oldest=80),

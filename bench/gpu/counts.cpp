@@ -43,6 +43,7 @@ int run(int argc, char** argv) {
     const gpusim::Totals before = so_far();
     staged.call();
     const gpusim::Totals after = so_far();
+    if (after.launches > 0 && after.instructions == 0) throw Error(kUsage, Error::Cause::bad_input);  // No report.
     fmt::print(fmt::runtime(kColumns), name, after.launches - before.launches,
                in_microseconds(static_cast<double>(after.instructions - before.instructions) / kIssuedPerSecond),
                in_microseconds(kH100.least_seconds(test)), in_millions(after.fetched_bytes - before.fetched_bytes),

@@ -20,7 +20,8 @@ void launch(const std::vector<Case>& tests, const CudaOptions& options, int mult
   }
 }
 
-// A matmul for each tile and transpose, and a convolution for each number of channels.
+// A matmul for each tile and transpose, and for each number of channels a convolution whose images are too narrow for
+// halo/.
 std::vector<Case> products(const std::vector<Extent>& tiles, const std::vector<int64_t>& channels) {
   constexpr int64_t kDepth = 256;
   std::vector<Case> tests;
@@ -31,7 +32,7 @@ std::vector<Case> products(const std::vector<Extent>& tiles, const std::vector<i
       }
     }
   }
-  for (const int64_t c : channels) tests.push_back(conv_backward({{2, 8, 8, c}, c, {3, 1, 1}}));
+  for (const int64_t c : channels) tests.push_back(conv_backward({{2, 16, 4, c}, c, {3, 1, 1}}));
   return tests;
 }
 
@@ -58,6 +59,20 @@ std::vector<Case> first_layers() {
           conv_backward({{1, 4, 224, 3}, 16, {3, 1, 1}}, no_dx)};
 }
 
+// Each of halo/'s kernels. A block reads a first layer's weights once, by element, so there it gets many tiles.
+std::vector<Case> narrow_layers() {
+  std::vector<Case> tests;
+  for (const int64_t width : {16, 32, 64}) {
+    for (const Window& pool : {Window{}, kPool2}) {
+      tests.push_back(conv_backward({{1, 16, 32, width}, 32, kSame3, Act::relu, pool}));
+      tests.push_back(conv_backward({{1, 16, 32, 16}, width, kSame3, Act::relu, pool}));
+      tests.push_back(conv_backward({{1, 64, 224, 3}, width, kSame3, Act::relu, pool}, {.dx = Write::skip}));
+    }
+  }
+  tests.push_back(conv_backward({{1, 14, 14, 32}, 64, kSame5, Act::relu, kPool2}));
+  return tests;
+}
+
 std::vector<Case> streams() {
   const Images images{4, 16, 16, 64};
   const View shape = matrix(images);
@@ -79,7 +94,8 @@ std::vector<Case> streams() {
       adam(shape.stored(), {}, update),
   };
   for (const Window& pool : {Window{}, Window{2, 2}, Window{3, 2}}) {
-    tests.push_back(conv_backward({images, images.c, {1}, Act::relu, pool}, {.dx = Write::skip, .dw = Write::skip}));
+    tests.push_back(
+        conv_backward({images, 2 * images.c, {1}, Act::relu, pool}, {.dx = Write::skip, .dw = Write::skip}));
     if (pool.size == 0) continue;
     tests.push_back(max_pool_backward({images, pool}));
     tests.push_back(avg_pool_forward({images, pool}));
@@ -103,6 +119,7 @@ int main() {
     launch(products({256, 64, {32, 128}}, {32, 64, 128}), options, kBestFitTile);
     launch(first_layers(), options, kBestFitTile);
   }
+  launch(narrow_layers(), kMmaBf16, kBestFitTile);
   launch(wgmma_tiles(), kWgmma, kBestFitTile);
   launch({matmul({.m = 32, .n = 256, .k = 2048, .transpose_b = true})}, kWgmma, kWholeGpu);  // Its sums are split.
   for (const CudaOptions& options : {kSimt, kMmaBf16}) launch(streams(), options, kWholeGpu);

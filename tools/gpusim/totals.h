@@ -7,8 +7,8 @@ namespace gpusim {
 
 struct Totals {
   uint64_t launches = 0;
-  uint64_t instructions = 0;   // Of warps.
-  uint64_t fetched_bytes = 0;  // Counted only with --report or --report-json.
+  uint64_t instructions = 0;  // Of warps. This and the next are counted only with --report or --report-json.
+  uint64_t fetched_bytes = 0;
 };
 
 }  // namespace gpusim
