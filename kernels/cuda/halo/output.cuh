@@ -74,6 +74,8 @@ class LaneOutput {
  private:
   using Pairs = Packet<uint32_t, kPairs>;
 
+  __device__ static __nv_bfloat162 pair(uint32_t bits) { return same_bits<__nv_bfloat162>(bits); }
+
   // Calls visit(patch, place, index) for those of the lane's pixels that are stored. A square is kSide x kSide of them.
   template <int kSide, class Visit>
   __device__ void for_each_pixel(Pixel first, Visit visit) const {
@@ -116,7 +118,7 @@ class LaneOutput {
       for (int place = 1; place < 4; ++place) {
         const __nv_bfloat162 value = __float22bfloat162_rn(sums_at(square, place, i));
         const uint32_t wins = __hgt2_mask(value, best) | __hneu2_mask(value, value);
-        winner = (winner & ~wins) | (place * kBoth & wins);
+        winner = choose(wins, place * kBoth, winner);
         best = __hmax2_nan(best, value);
       }
       winner |= __hle2_mask(best, pair(0)) & (out_.act == Act::relu ? kClosed * kBoth : 0);

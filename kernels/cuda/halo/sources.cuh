@@ -53,7 +53,7 @@ class Pixels {
       const int index = halo.place(i).index;
       const Vector y = memory[2 * halo.size() + index];
       Vector gradient = tile[index];
-      for (int j = 0; j < Vector::kSize; ++j) gradient[j] &= __hgtu2_mask(pair(y[j]), pair(0));
+      for (int j = 0; j < Vector::kSize; ++j) gradient[j] &= not_at_most<Bf16>(y[j], 0);
       tile[index] = gradient;
     }
     return tile;

@@ -2,9 +2,7 @@
 // it, halo included, to shared memory once. Every tap of the window is then that same memory at another offset.
 #pragma once
 
-#include <cuda_bf16.h>
-
-#include "kernels/cuda/streaming.cuh"
+#include "kernels/cuda/packed.cuh"
 
 namespace ringlet::cuda::halo {
 
@@ -14,9 +12,6 @@ using Vector = Packet<uint32_t, 4>;  // Eight channels of a pixel: a row for ldm
 constexpr int kVector = 8;      // Channels in a Vector, and rows that ldmatrix reads at a time.
 constexpr int kFragment = 16;   // Filters, pixels or terms of a sum in a fragment.
 constexpr int kTileWidth = 16;  // Output pixels.
-
-// Two bf16 that a register holds.
-__device__ inline __nv_bfloat162 pair(uint32_t bits) { return same_bits<__nv_bfloat162>(bits); }
 
 // The warp's number. Through a shuffle the compiler knows it to be the same in every lane, and keeps it once a warp.
 __device__ inline int uniform_warp() { return __shfl_sync(~0U, threadIdx.x / kWarpSize, 0); }

@@ -19,15 +19,15 @@ constexpr int kFragments = kWarpTerms + 1;  // Of a warp, for each 16 filters. T
 // Blocks that a multiprocessor has the registers for.
 constexpr int most_resident(int64_t filters) { return for_filters(filters, 4, 3, 2); }
 
-// One warp's sums for 16 filters, as they lie in its registers.
+// One warp's sums for 16 filters, as they lie in its registers. Only kernels from sm_80 on call its methods.
 struct Part {
   Quad fragments[kFragments][kWarpSize];
 
-  __device__ void write(const Quad (&sums)[kFragments]) {
+  [[maybe_unused]] __device__ void write(const Quad (&sums)[kFragments]) {
     for (int i = 0; i < kFragments; ++i) fragments[i][threadIdx.x % kWarpSize] = sums[i];
   }
 
-  __device__ void add_to(Quad (&sums)[kFragments]) const {
+  [[maybe_unused]] __device__ void add_to(Quad (&sums)[kFragments]) const {
     for (int i = 0; i < kFragments; ++i) sums[i] += Quad(fragments[i][threadIdx.x % kWarpSize]);
   }
 };
