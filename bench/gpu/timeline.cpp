@@ -58,7 +58,7 @@ bool succeeded(CUptiResult result) {
 }  // namespace
 
 // The driver calls this in the library that $CUDA_INJECTION64_PATH names. Returns 1 on success.
-extern "C" int InitializeInjection() {  // NOLINT(readability-identifier-naming)
+extern "C" int InitializeInjection() {
   const char* const path = std::getenv("RINGLET_TIMELINE");
   trace = path != nullptr ? std::fopen(path, "w") : nullptr;
   if (trace == nullptr || !succeeded(cuptiActivityRegisterCallbacks(lend_buffer, take_buffer))) return 0;

@@ -21,6 +21,7 @@ __device__ inline void follow_previous_kernel() {
 #endif
 }
 
+// The blocks of a launch, which sm_90 can run in clusters.
 struct Blocks {
   dim3 grid;
   unsigned per_cluster = 1;  // Along x.
@@ -51,7 +52,7 @@ void launch_kernel(const Device& device, const char* name, void (*kernel)(Params
                                      .val = {.programmaticStreamSerializationAllowed = 1}};
   }
 
-  const void* addresses[] = {&arguments...};
+  const void* addresses[] = {static_cast<const void*>(&arguments)...};
   cudaLaunchKernelExC(&config, reinterpret_cast<const void*>(kernel), const_cast<void**>(addresses));
   check_launch(name);
 }
