@@ -134,6 +134,20 @@ TEST(Buckets, AreFreedFrontToBackOnceEveryGradientInThemIsReady) {
   EXPECT_THAT([&] { Buckets(parameters, 13, 512); }, fails_with(".shards = 13"));
 }
 
+TEST(Buckets, AreFreedAsOneRangeForALoneRank) {
+  Context cx(make_cpu_backend(1));
+  OddNet net;
+  const Parameters parameters(cx, net, {});
+  Buckets buckets(parameters, 1, 256);
+
+  buckets.mark_ready(1);
+  const std::vector<Span> freed = buckets.mark_ready(0);
+  ASSERT_EQ(freed.size(), 1);
+  EXPECT_EQ(freed.front().begin, 0);
+  EXPECT_EQ(freed.front().end, parameters.placed()[1].range.end);
+  EXPECT_GT(freed.front().end, buckets.ranges().front().end);
+}
+
 struct Trained {
   std::vector<float> weights;
   int64_t state_bytes = 0;
