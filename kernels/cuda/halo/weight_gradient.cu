@@ -9,7 +9,6 @@
 #include "kernels/cuda/halo/sources.cuh"
 
 namespace ringlet::cuda::halo {
-namespace {
 
 constexpr int kWarps = 6;
 constexpr int kThreads = kWarps * kWarpSize;
@@ -19,18 +18,20 @@ constexpr int kFragments = kWarpTerms + 1;  // Of a warp, for each 16 filters. T
 // Blocks that a multiprocessor has the registers for.
 constexpr int most_resident(int64_t filters) { return for_filters(filters, 4, 3, 2); }
 
-// One warp's sums for 16 filters, as they lie in its registers. Only kernels from sm_80 on call its methods.
+// One warp's sums for 16 filters, as they lie in its registers.
 struct Part {
   Quad fragments[kFragments][kWarpSize];
 
-  [[maybe_unused]] __device__ void write(const Quad (&sums)[kFragments]) {
+  __device__ void write(const Quad (&sums)[kFragments]) {
     for (int i = 0; i < kFragments; ++i) fragments[i][threadIdx.x % kWarpSize] = sums[i];
   }
 
-  [[maybe_unused]] __device__ void add_to(Quad (&sums)[kFragments]) const {
+  __device__ void add_to(Quad (&sums)[kFragments]) const {
     for (int i = 0; i < kFragments; ++i) sums[i] += Quad(fragments[i][threadIdx.x % kWarpSize]);
   }
 };
+
+namespace {
 
 // blockIdx.x counts splits of the tiles, and blockIdx.y teams' worth of terms. Parts are [split][filters / 16][warp of
 // terms].
