@@ -19,6 +19,8 @@ dependencies:
   - libabseil
   - libprotobuf
   - isa-l
+  - libzip
+  - libutf8proc
   - libvips
   - glib  # This and the next are for the pkg-config file of libvips.
   - expat

@@ -46,6 +46,8 @@ ModelDescription parse(const Metadata& metadata) {
     std::tie(problem.height, problem.width) = std::tie(size.h, size.w);
     problem.channels = size_from(preprocessing.at("channels"), kMaxImageChannels);
     description.source_size = extent_from(preprocessing.at("source_size"));
+    if (preprocessing.contains("background")) description.pixels.background = preprocessing.at("background");
+    if (preprocessing.contains("pixel_max")) description.pixels.pixel_max = preprocessing.at("pixel_max");
     if (problem.is_regression()) throw bad_input("it names no classes");
   }
   return description;
@@ -55,12 +57,13 @@ ModelDescription parse(const Metadata& metadata) {
 
 Metadata to_metadata(const ModelDescription& description) {
   const Problem& problem = description.problem;
-  const Json preprocessing = description.table
-                                 ? Json{{"table", *description.table}}
-                                 : Json{{"source_size", {description.source_size.h, description.source_size.w}},
-                                        {"size", {problem.height, problem.width}},
-                                        {"channels", problem.channels},
-                                        {"divide_by", 255}};
+  Json preprocessing = description.table ? Json{{"table", *description.table}}
+                                         : Json{{"source_size", {description.source_size.h, description.source_size.w}},
+                                                {"size", {problem.height, problem.width}},
+                                                {"channels", problem.channels},
+                                                {"divide_by", 255}};
+  if (description.pixels.background) preprocessing["background"] = *description.pixels.background;
+  if (description.pixels.pixel_max) preprocessing["pixel_max"] = *description.pixels.pixel_max;
   Metadata metadata{{"format", "pt"},  // What PyTorch's loaders look for.
                     {kVersionKey, std::to_string(kModelFormatVersion)},
                     {"model", description.model},

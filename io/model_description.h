@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/model.h"
+#include "io/image/pixel_rules.h"
 #include "io/safetensors.h"
 #include "io/table/encoding.h"
 
@@ -19,6 +20,7 @@ struct ModelDescription {
   Extent source_size;  // Of the bytes that it was trained on, before prepare_batch resized them.
   std::vector<std::string> class_names;
   std::optional<TableEncoding> table;
+  PixelRules pixels;
 };
 
 // As the metadata of a safetensors file, and back. `file` is what errors name.

@@ -33,7 +33,7 @@ install_basics() {
   if command -v mpirun >/dev/null && command -v mpicc >/dev/null && [[ $(command -v mpicc) != /usr/bin/* ]]; then mpi=(); fi
   install_packages g++ cmake ninja-build pkg-config "${mpi[@]}" libhwy-dev libabsl-dev libfmt-dev libcli11-dev \
     nlohmann-json3-dev zlib1g-dev libpng-dev libprotobuf-dev protobuf-compiler libisal-dev libvips-dev \
-    libcpp-httplib-dev
+    libcpp-httplib-dev libzip-dev libutf8proc-dev
 }
 
 # Configures build/ with these options, showing CMake's output only if it fails.

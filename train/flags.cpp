@@ -12,6 +12,7 @@
 #include "io/data/classes.h"
 #include "io/limits.h"
 #include "train/command_line.h"
+#include "train/data_flags.h"
 #include "train/devices.h"
 
 namespace ringlet {
@@ -57,9 +58,9 @@ void add_image_flags(CommandLine& line, Flags& flags) {
   line.option("--image-size N", flags.image_size,
               "The side that images are resized to, bilinearly and antialiased. Default: the model's, else the data's")
       ->transform(whole(1, kMaxImageSide));
-  line.option("--image-feature NAME", flags.image_feature, "The image in a TFRecord. Default: any of the usual names");
-  line.option("--label-feature NAME", flags.label_feature,
-              "The label in a TFRecord or a pixel CSV file. Default: any of the usual names");
+  line.option("--image-feature NAME", flags.image_feature, kImageFeatureHelp);
+  line.option("--label-feature NAME", flags.label_feature, kLabelFeatureHelp);
+  add_pixel_flags(line, flags.background, flags.pixel_max);
   line.flag("--skip-bad-images", flags.skip_bad_images,
             "Decode every image before training, and leave out and count those that fail");
   line.option("--random-crop X", flags.random_crop,
@@ -78,6 +79,10 @@ void add_table_flags(CommandLine& line, Flags& flags) {
               "What to predict: text is classified, and numbers are regressed. Required for a table");
   line.flag("--log-target", flags.log_target, "Predict its natural logarithm. Errors are then in log units");
   line.option("--ignore COLUMN,...", flags.ignore, "Columns to leave out")->delimiter(',')->take_all();
+  line.option("--keep COLUMN,...", flags.keep, "Columns to use although they identify the rows")
+      ->delimiter(',')
+      ->take_all();
+  add_decimal_flag(line, flags.decimal);
   line.option("--hidden N,...", flags.hidden, "The widths of the hidden layers. Default: for mlp, 64,64")
       ->delimiter(',')
       ->take_all()

@@ -20,6 +20,8 @@ struct Flags {
   std::optional<int64_t> image_size;
   std::string image_feature;
   std::string label_feature;
+  std::optional<std::string> background;
+  std::optional<double> pixel_max;
   bool skip_bad_images = false;
   double random_crop = 1;
   bool random_flip = false;
@@ -27,6 +29,8 @@ struct Flags {
   std::string target;
   bool log_target = false;
   std::vector<std::string> ignore;
+  std::vector<std::string> keep;
+  std::string decimal;
   std::vector<int64_t> hidden;
   std::optional<int64_t> batch_size;
   std::optional<int64_t> batch_per_rank;

@@ -25,7 +25,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Flags, model, data, classes, val_split, image
                                    no_graph, collective, out, log_every, eval_every, no_eval, image_feature,
                                    label_feature, skip_bad_images, random_crop, random_flip, cache_mb, target,
                                    log_target, ignore, hidden, accumulate, check_sync, timeout, profile, log_dir,
-                                   checkpoint_dir, checkpoint_every, keep_checkpoints, time_limit)
+                                   checkpoint_dir, checkpoint_every, keep_checkpoints, time_limit, background,
+                                   pixel_max, keep, decimal)
 
 namespace {
 

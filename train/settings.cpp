@@ -49,6 +49,10 @@ std::string settings_text(const Flags& flags, const Plan& plan) {
   if (!flags.hidden.empty()) settings["hidden"] = flags.hidden;
   if (!flags.image_feature.empty()) settings["image_feature"] = flags.image_feature;
   if (!flags.label_feature.empty()) settings["label_feature"] = flags.label_feature;
+  if (flags.background) settings["background"] = *flags.background;
+  if (flags.pixel_max) settings["pixel_max"] = *flags.pixel_max;
+  if (!flags.keep.empty()) settings["keep"] = flags.keep;
+  if (!flags.decimal.empty()) settings["decimal"] = flags.decimal;
   return settings.dump(-1, ' ', false, Json::error_handler_t::replace);  // Paths need not be UTF-8.
 }
 

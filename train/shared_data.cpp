@@ -22,10 +22,14 @@ void require_fitting_flags(const Flags& flags, const Model& model) {
     refuse(flags.image_size.has_value(), "--image-size");
     refuse(flags.random_crop < 1, "--random-crop");
     refuse(flags.random_flip, "--random-flip");
+    refuse(flags.background.has_value(), "--background");
+    refuse(flags.pixel_max.has_value(), "--pixel-max");
   } else {
     refuse(!flags.target.empty(), "--target");
     refuse(flags.log_target, "--log-target");
     refuse(!flags.ignore.empty(), "--ignore");
+    refuse(!flags.keep.empty(), "--keep");
+    refuse(!flags.decimal.empty(), "--decimal");
   }
 }
 
@@ -88,11 +92,14 @@ Data load_shared_data(Group& group, const Flags& flags, const Model& model) {
                                   .image_side = flags.image_size.value_or(model.image_size),
                                   .image_feature = flags.image_feature,
                                   .label_feature = flags.label_feature,
+                                  .pixels = {flags.background, flags.pixel_max},
                                   .skip_bad_images = flags.skip_bad_images,
                                   .table = model.for_tables,
                                   .target = flags.target,
                                   .log_target = flags.log_target,
-                                  .ignore = flags.ignore});
+                                  .ignore = flags.ignore,
+                                  .keep = flags.keep,
+                                  .decimal = flags.decimal});
     if (group.size() > 1) mine = fingerprint(data);
   });
   require_same_data(group, mine);

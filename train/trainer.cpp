@@ -233,7 +233,7 @@ class Trainer {
 
   ModelDescription description() const {
     const Data& data = run_.data;
-    return {flags_.model, plan_.problem, {data.height, data.width}, data.class_names, data.table};
+    return {flags_.model, plan_.problem, {data.height, data.width}, data.class_names, data.table, data.pixels};
   }
 
   const Run& run_;

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "io/image/pixel_rules.h"
 #include "io/table/encoding.h"
 #include "kernels/descriptors.h"
 
@@ -29,6 +30,9 @@ class Dataset {
 
   virtual std::string where(int64_t row) const = 0;             // "train.csv:412", "00.tfrec: record 7", "roses/1.jpg"
   virtual std::string id(int64_t /*row*/) const { return ""; }  // Its cell in Data::id_column, if its file has one.
+
+  // Of a table: the columns in which this row has a text that training never saw. The network gets them as empty.
+  virtual std::vector<std::string> unknown_levels(int64_t /*row*/) const { return {}; }
 };
 
 // Some rows of a data set.
@@ -48,10 +52,11 @@ struct Data {
   std::string format;
   std::string location;
   std::string label_field;  // Where the labels or targets are from: `column "label"`, `folder names`.
-  std::string id_column;    // Of a table that is to be predicted: the one that names its rows, if any.
+  std::string id_column;    // Of a CSV file that is to be predicted: the one that names its rows, if any.
   int64_t height = 0;       // Of images, as Dataset::read gives them.
   int64_t width = 0;
   int64_t channels = 0;
+  PixelRules pixels;  // By which the images were read, for a model to keep.
   std::optional<TableEncoding> table;
   int64_t classes = 0;                   // 0 for regression.
   std::vector<std::string> class_names;  // One a class: its number, if the data has no name for it.

@@ -25,14 +25,19 @@ struct DataOptions {
   std::optional<int64_t> classes;   // Without it, the labels tell their number.
 
   int64_t image_side = 0;     // The network's, or 0 if it takes images at their own size.
-  std::string image_feature;  // In a TFRecord; empty for the usual names.
+  std::string image_feature;  // A record's feature, an array or a column; empty for the usual names.
   std::string label_feature;
+  PixelRules pixels;
   bool skip_bad_images = false;  // Loading passes over them; see broken_rows().
 
   bool table = false;  // Whether the network is one for tables. If not, a CSV file holds pixels.
   std::string target;  // The column to predict.
   bool log_target = false;
-  std::vector<std::string> ignore;  // Columns that are no inputs.
+  std::vector<std::string> ignore;  // Columns that are no inputs, or that a model gets as empty.
+  std::vector<std::string> keep;    // Columns that are inputs although they identify the rows.
+  std::string decimal;              // "point" or "comma"; empty if the numbers are to show it.
+
+  const PixelRules& pixel_rules() const { return model != nullptr ? model->pixels : pixels; }
 };
 
 }  // namespace ringlet

@@ -10,7 +10,14 @@
 
 namespace ringlet {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TableEncoding::Column, name, mean, deviation, levels)
+void to_json(nlohmann::json& json, const TableEncoding::Column& column) {
+  json = {{"name", column.name}, {"mean", column.mean}, {"deviation", column.deviation}, {"levels", column.levels}};
+  if (column.sparse) json["sparse"] = true;
+}
+
+void from_json(const nlohmann::json& json, TableEncoding::Column& column) {
+  column = {json.at("name"), json.at("mean"), json.at("deviation"), json.at("levels"), json.value("sparse", false)};
+}
 
 double TableEncoding::Column::code_of(std::string_view cell) const {
   if (is_text()) {
@@ -35,24 +42,53 @@ void TableEncoding::Column::expand(double code, std::span<float> features) const
   }
 }
 
+void TableEncoding::Column::refuse_as_blank(std::string_view where, std::string_view unknown,
+                                            std::string_view advice) const {
+  if (!unknown.empty()) {
+    throw bad_input("{}: column {} has only levels that training never saw, such as {}; it saw {}{}", where,
+                    in_quotes(name), in_quotes(unknown), in_quotes(levels), advice);
+  }
+  if (!sparse && deviation != 0)
+    throw bad_input("{}: column {} is empty in every row{}", where, in_quotes(name), advice);
+}
+
 int64_t TableEncoding::features() const {
   int64_t count = 0;
   for (const Column& column : columns) count += column.features();
   return count;
 }
 
-void TableEncoding::encode(std::span<const std::string> cells, std::span<float> features) const {
-  if (cells.size() != columns.size()) throw bad_input("expected {} columns, found {}", columns.size(), cells.size());
-  for (size_t i = 0; i < columns.size(); ++i) {
-    const Column& column = columns[i];
-    column.expand(column.code_of(trimmed(cells[i])), features.first(column.features()));
-    features = features.subspan(column.features());
-  }
-}
-
 double TableEncoding::value_of(float output) const {
   const double value = output * target.deviation + target.mean;
   return log_target ? std::exp(value) : value;
+}
+
+EncodedRow RowEncoder::encode(std::span<const std::string> cells) {
+  if (cells.size() != seen_.size()) throw bad_input("expected {} columns, found {}", seen_.size(), cells.size());
+  EncodedRow row{std::vector<float>(encoding_.features())};
+  std::span<float> rest = row.features;
+  for (size_t i = 0; i < cells.size(); ++i) {
+    const TableEncoding::Column& column = encoding_.columns[i];
+    const std::string_view cell = trimmed(cells[i]);
+    const double code = column.code_of(cell);
+    if (!std::isnan(code)) {
+      seen_[i].known = true;
+    } else if (column.is_text() && !is_missing(cell)) {
+      seen_[i].unknown = cell;
+      row.unknown_levels.push_back(column.name);
+    }
+    column.expand(code, rest.first(column.features()));
+    rest = rest.subspan(column.features());
+  }
+  ++rows_;
+  return row;
+}
+
+void RowEncoder::check() const {
+  constexpr int64_t kFewestRows = 10;  // Fewer may well agree by chance, and a client has no flag to insist with.
+  for (size_t i = 0; i < seen_.size() && rows_ >= kFewestRows; ++i) {
+    if (!seen_[i].known) encoding_.columns[i].refuse_as_blank("the request", seen_[i].unknown, "");
+  }
 }
 
 // Told to ignore errors, the JSON writer drops every byte that is not UTF-8.

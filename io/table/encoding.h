@@ -18,6 +18,7 @@ struct TableEncoding {
     double mean = 0;
     double deviation = 1;             // 0 if the training rows all agreed: the feature is then always 0.
     std::vector<std::string> levels;  // Sorted; empty for a column of numbers.
+    bool sparse = false;              // Whether most training rows had it empty.
 
     bool is_text() const { return !levels.empty(); }
     int64_t features() const { return is_text() ? std::ssize(levels) : 1; }
@@ -25,6 +26,10 @@ struct TableEncoding {
     // A cell's code is its number, or the place of its level; NaN if it is empty or the level is unknown.
     double code_of(std::string_view cell) const;
     void expand(double code, std::span<float> features) const;
+
+    // For rows of which none has a value here that the model knows: throws, unless training was much the same.
+    // `unknown` is a text that one of them has, or empty if all are. `advice` ends the message.
+    void refuse_as_blank(std::string_view where, std::string_view unknown, std::string_view advice) const;
   };
 
   std::vector<Column> columns;
@@ -33,13 +38,37 @@ struct TableEncoding {
 
   int64_t features() const;
 
-  // A cell for each of `columns`, with a point as the decimal mark. An error names the column.
-  void encode(std::span<const std::string> cells, std::span<float> features) const;
-
   // A regression's output in the target's own units.
   double value_of(float output) const;
   // What turns a squared error of outputs into one of targets, or of their logarithms.
   double squared_error_scale() const { return target.deviation * target.deviation; }
+};
+
+struct EncodedRow {
+  std::vector<float> features;
+  std::vector<std::string> unknown_levels;  // The columns that have a text that training never saw.
+};
+
+// Encodes the rows of one request.
+class RowEncoder {
+ public:
+  explicit RowEncoder(const TableEncoding& encoding) : encoding_(encoding), seen_(encoding.columns.size()) {}
+
+  // A cell for each of the encoding's columns, with a point as the decimal mark. An error names the column.
+  EncodedRow encode(std::span<const std::string> cells);
+
+  // After the last row: if there were ten or more, refuses a column that was unknown or empty in them all.
+  void check() const;
+
+ private:
+  struct Seen {
+    bool known = false;
+    std::string unknown;
+  };
+
+  const TableEncoding& encoding_;
+  std::vector<Seen> seen_;
+  int64_t rows_ = 0;
 };
 
 // Whether a name or a level can be saved with a model.

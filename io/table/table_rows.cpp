@@ -164,6 +164,17 @@ float TableRows::target(int64_t row) const {
   return standardised;
 }
 
+std::vector<std::string> TableRows::unknown_levels(int64_t row) const {
+  std::vector<double> cells(codes_.size() + 1);
+  read_cells(row, cells);
+  std::vector<std::string> columns;
+  for (size_t i = 0; i < codes_.size(); ++i) {
+    if (!codes_[i].empty() && !std::isnan(cells[i]) && std::isnan(codes_[i][static_cast<size_t>(cells[i])]))
+      columns.push_back(encoding_.columns[i].name);
+  }
+  return columns;
+}
+
 void TableRows::read(int64_t row, std::span<uint8_t> sample) const {
   std::vector<double> cells(codes_.size() + 1);
   read_cells(row, cells);

@@ -41,6 +41,7 @@ class TableRows : public Dataset {
   bool in_memory() const override { return rows_.in_memory(); }
   std::string where(int64_t row) const override { return rows_.where(row); }
   std::string id(int64_t row) const override { return row < std::ssize(ids_) ? ids_[row] : ""; }
+  std::vector<std::string> unknown_levels(int64_t row) const override;
   const std::string& id_column() const { return id_column_; }
 
  private:

@@ -14,8 +14,6 @@ namespace {
 
 using Use = TableRows::Use;
 
-constexpr int64_t kMaxEncodedFeatures = 64 << 20;  // One-hot columns can make a short text very large.
-
 // Kaggle's test.csv is its train.csv without the target.
 void set_aside_unlabelled(std::vector<CsvFile>& files, const std::string& target, Purpose purpose, Data& data) {
   for (CsvFile& file : files) {
@@ -90,7 +88,7 @@ Data load_table(const SplitFiles& files, const DataOptions& options) {
   return data;
 }
 
-std::vector<float> encode_csv(const TableEncoding& encoding, std::string_view text) {
+void encode_csv(const TableEncoding& encoding, std::string_view text, const std::function<void(EncodedRow)>& take) {
   CsvReader reader("CSV", text);
   std::vector<int64_t> places(encoding.columns.size());
   if (const auto named = places_by_name(encoding, reader)) {
@@ -103,25 +101,21 @@ std::vector<float> encode_csv(const TableEncoding& encoding, std::string_view te
 
   DecimalMarks marks(reader);
   std::vector<std::string> cells(places.size());
-  std::vector<float> features;
-  const int64_t width = encoding.features();
+  RowEncoder encoder(encoding);
   do {
-    if (std::ssize(features) + width > kMaxEncodedFeatures)
-      throw reader.error(fmt::format("over the limit of {} rows at once for this model", kMaxEncodedFeatures / width));
     for (size_t i = 0; i < places.size(); ++i) {
       const TableEncoding::Column& column = encoding.columns[i];
       cells[i] = reader.cells()[places[i]];
       if (!column.is_text() && marks.parse(cells[i], column.name)) std::ranges::replace(cells[i], ',', '.');
     }
-    features.resize(features.size() + width);
     try {
-      encoding.encode(cells, std::span(features).last(width));
+      take(encoder.encode(cells));
     } catch (const Error& problem) {
       throw reader.error(problem.what());
     }
   } while (reader.next());
   marks.check();
-  return features;
+  encoder.check();
 }
 
 }  // namespace ringlet

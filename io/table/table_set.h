@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "io/data/dataset.h"
 #include "io/data/options.h"
 #include "io/data/split_files.h"
@@ -9,7 +11,7 @@ namespace ringlet {
 // CSV files with a header and a target column, complete with the held-out rows, the classes and the encoding.
 Data load_table(const SplitFiles& files, const DataOptions& options);
 
-// The features of the rows of a CSV text, end to end. Without a header it has the encoding's columns, in their order.
-std::vector<float> encode_csv(const TableEncoding& encoding, std::string_view text);
+// Hands over each row of a CSV text. Without a header it has the encoding's columns, in their order.
+void encode_csv(const TableEncoding& encoding, std::string_view text, const std::function<void(EncodedRow)>& take);
 
 }  // namespace ringlet

@@ -47,7 +47,7 @@ void check(std::string_view text) {
   load_or_refuse([&] {
     read_all(load_pixel_csv(files, {.purpose = text.size() % 2 == 0 ? Purpose::training : Purpose::prediction}));
   });
-  load_or_refuse([&] { require(encode_csv(encoding, text).size() % encoding.features() == 0); });
+  load_or_refuse([&] { encode_csv(encoding, text, [](const EncodedRow& row) { require(row.features.size() == 3); }); });
 }
 
 }  // namespace

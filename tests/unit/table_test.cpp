@@ -30,6 +30,13 @@ struct Table : CsvFiles {
     return all;
   }
 
+  static std::vector<float> encode(const TableEncoding& encoding, const std::string& text) {
+    std::vector<float> all;
+    encode_csv(encoding, text,
+               [&](const EncodedRow& row) { std::ranges::copy(row.features, std::back_inserter(all)); });
+    return all;
+  }
+
   static TableEncoding encoding_of(const Data& data) { return data.table.value_or(TableEncoding{}); }
 };
 
@@ -158,15 +165,30 @@ TEST_F(Table, ErrorsNameTheLineAndTheColumn) {
   expect_refused(kHouses, "name the column to predict with --target");
 }
 
+TEST_F(Table, ARowNamesTheColumnsWhoseLevelTrainingNeverSaw) {
+  const Data data = load(kHouses, "size,town,price\n1,Cork,1\n1,,1\n1,ayr,1\n");
+  EXPECT_THAT(data.test.dataset->unknown_levels(0), ElementsAre("town"));
+  EXPECT_THAT(data.test.dataset->unknown_levels(1), ElementsAre());
+  EXPECT_THAT(data.test.dataset->unknown_levels(2), ElementsAre());
+
+  const TableEncoding encoding = encoding_of(data);
+  RowEncoder encoder(encoding);
+  const std::vector<std::string> cells{"1", "Cork"};
+  for (int row = 0; row < 10; ++row) {
+    EXPECT_NO_THROW(encoder.check());
+    EXPECT_THAT(encoder.encode(cells).unknown_levels, ElementsAre("town"));
+  }
+  EXPECT_THAT([&] { encoder.check(); }, fails_with("only levels that training never saw, such as \"Cork\""));
+}
+
 TEST_F(Table, ATextIsEncodedAsAFileIsWithOrWithoutAHeader) {
   const Data data = load(kHouses);
   const TableEncoding encoding = encoding_of(data);
-  EXPECT_EQ(encode_csv(encoding, kHouses), features(data, data.train));
-  EXPECT_THAT(encode_csv(encoding, "3,\n,Bath"), ElementsAre(1, 0, 0, 0, 0, 1));
-  EXPECT_THAT(encode_csv(encoding, "2,5;Ayr"), ElementsAre(0.5, 1, 0));
-  EXPECT_THAT([&] { encode_csv(encoding, "1,Ayr\nx,Ayr"); },
-              fails_with("CSV:2: column \"size\": \"x\" is not a number"));
-  EXPECT_THAT([&] { encode_csv(encoding, "1,Ayr,3"); }, fails_with("expected 2 columns, found 3"));
+  EXPECT_EQ(encode(encoding, kHouses), features(data, data.train));
+  EXPECT_THAT(encode(encoding, "3,\n,Bath"), ElementsAre(1, 0, 0, 0, 0, 1));
+  EXPECT_THAT(encode(encoding, "2,5;Ayr"), ElementsAre(0.5, 1, 0));
+  EXPECT_THAT([&] { encode(encoding, "1,Ayr\nx,Ayr"); }, fails_with("CSV:2: column \"size\": \"x\" is not a number"));
+  EXPECT_THAT([&] { encode(encoding, "1,Ayr,3"); }, fails_with("expected 2 columns, found 3"));
 }
 
 }  // namespace

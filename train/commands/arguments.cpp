@@ -3,6 +3,7 @@
 
 #include "train/command_line.h"
 #include "train/commands/commands.h"
+#include "train/data_flags.h"
 #include "train/devices.h"
 
 namespace ringlet {
@@ -42,9 +43,14 @@ void add_machine(CommandLine& line, Arguments& to) {
 }
 
 void add_reading(CommandLine& line, Arguments& to) {
-  line.option("--image-feature NAME", to.reading.image_feature,
-              "The image in a TFRecord. Default: any of the usual names");
+  line.option("--image-feature NAME", to.reading.image_feature, kImageFeatureHelp);
+  line.option("--label-feature NAME", to.reading.label_feature, kLabelFeatureHelp);
+  add_pixel_flags(line, to.reading.pixels.background, to.reading.pixels.pixel_max);
   line.flag("--skip-bad-images", to.reading.skip_bad_images, "Name images that cannot be decoded on stderr, and go on");
+  line.option("--ignore COLUMN,...", to.reading.ignore, "Inputs of a table's model to take as empty")
+      ->delimiter(',')
+      ->take_all();
+  add_decimal_flag(line, to.reading.decimal);
 }
 
 void add_eval(CommandLine& line, Arguments& to) {
@@ -59,8 +65,6 @@ void add_eval(CommandLine& line, Arguments& to) {
               "validation split, the run's own")
       ->check(kNotNegative);
   line.option("--seed N", to.seed, "Picks those rows. Default: the run's own")->transform(whole(0, INT64_MAX));
-  line.option("--label-feature NAME", to.reading.label_feature,
-              "The label in a TFRecord or a pixel CSV file. Default: any of the usual names");
   add_reading(line, to);
   line.heading("Output");
   line.flag("--json", to.json, "Print the score as JSON: count, loss and accuracy, or in regression count and mse");
@@ -122,6 +126,8 @@ void add_serve(CommandLine& line, Arguments& to) {
   line.option("--connections N", to.connections,
               fmt::format("How many are served at once; more wait. Default: {}", to.connections))
       ->transform(whole(1, kMaxConnections));
+  line.heading("Images");
+  add_pixel_flags(line, to.reading.pixels.background, to.reading.pixels.pixel_max);
   add_machine(line, to);
 }
 

@@ -82,6 +82,7 @@ Score score_of(Predictor& predictor, const Data& data, const Split& split, bool 
 void eval_command(const Arguments& arguments, const std::vector<Model>& models) {
   const SavedModel saved = find_model(arguments.model, arguments.registry);
   Predictor predictor(saved.file, models, device_choice(arguments.device), arguments.threads);
+  predictor.override_pixel_rules(arguments.reading.pixels);
   const ModelDescription& model = predictor.description();
   Data data = load_for(model, Purpose::evaluation, arguments.data, arguments.reading);
   hold_out_again(data, arguments, saved.file);

@@ -69,6 +69,7 @@ class Printer {
 void predict_command(const Arguments& arguments, const std::vector<Model>& models) {
   Predictor predictor(find_model(arguments.model, arguments.registry).file, models, device_choice(arguments.device),
                       arguments.threads);
+  predictor.override_pixel_rules(arguments.reading.pixels);
   const ModelDescription& model = predictor.description();
   if (arguments.invert && model.table) throw bad_input("--invert is for images, and this model takes a table's rows");
 

@@ -13,6 +13,7 @@ void serve_command(const Arguments& arguments, const std::vector<Model>& models)
   const SavedModel saved = find_model(arguments.model, arguments.registry);
   hold_stop_signals();
   Predictor predictor(saved.file, models, device_choice(arguments.device), arguments.threads);
+  predictor.override_pixel_rules(arguments.reading.pixels);
 
   std::string name = arguments.name.empty() ? saved.name : arguments.name;
   if (name.empty()) name = predictor.description().model;

@@ -46,6 +46,13 @@ Predictor::Predictor(const std::filesystem::path& file, const std::vector<Model>
   load_weights(file, *network_);
 }
 
+void Predictor::override_pixel_rules(const PixelRules& given) {
+  if (description_.table && (given.background || given.pixel_max))
+    throw bad_input("--background and --pixel-max are for images, and this model takes a table's rows");
+  if (given.background) description_.pixels.background = given.background;
+  if (given.pixel_max) description_.pixels.pixel_max = given.pixel_max;
+}
+
 int64_t Predictor::batch_within(int64_t samples) const {
   const Problem& problem = description_.problem;
   const int64_t pixels = problem.is_table() ? problem.features : problem.height * problem.width;

@@ -31,6 +31,7 @@ class Predictor {
   Predictor(const std::filesystem::path& file, const std::vector<Model>& models, DeviceChoice device, int threads = 0);
 
   const ModelDescription& description() const { return description_; }
+  void override_pixel_rules(const PixelRules& given);  // Those that are set replace the model's own.
   int threads() const { return placement_.threads; }
 
   // How many of some samples make the next batch: a power of two, because the pool keeps blocks for every size it sees.

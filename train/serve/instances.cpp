@@ -155,9 +155,7 @@ void Instances::add_pixels(std::vector<float> pixels, Extent size) {
 
 void Instances::add_csv(std::string_view text) {
   if (!model_.table) return add_pixel_csv(text);
-  const int64_t width = model_.problem.features;
-  const std::vector<float> rows = encode_csv(*model_.table, text);
-  for (auto row = rows.begin(); row != rows.end(); row += width) add({.numbers = {row, row + width}});
+  encode_csv(*model_.table, text, [&](EncodedRow row) { add({.numbers = std::move(row.features)}); });
 }
 
 void Instances::add_pixel_csv(std::string_view text) {
@@ -196,13 +194,13 @@ void Instances::add_row(const TableEncoding& table, const Json& row) {
     cells.push_back(value.is_null() ? "" : value.is_string() ? value.get<std::string>() : value.dump());
   }
 
-  std::vector<float> features(model_.problem.features);
+  EncodedRow encoded;
   try {
-    table.encode(cells, features);
+    encoded = RowEncoder(table).encode(cells);
   } catch (const Error& error) {
     throw bad_input("{}: {}", next_name(), error.what());
   }
-  add({.numbers = std::move(features)});
+  add({.numbers = std::move(encoded.features)});
 }
 
 }  // namespace ringlet
