@@ -1,6 +1,5 @@
 #include "dist/placement.h"
 
-#include <omp.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -104,7 +103,10 @@ Placement place(Group& group, DeviceChoice choice, int threads) {
     ranks.push_back(nlohmann::json::parse(text).get<Resources>());
   }
   Placement placement = place(ranks, group.rank(), choice, threads);
-  if (threads == 0) placement.threads = std::min(placement.threads, omp_get_max_threads());  // OMP_NUM_THREADS
+  if (const char* limit = std::getenv("OMP_NUM_THREADS"); threads == 0 && limit != nullptr) {  // As job systems set it.
+    if (const int64_t most = std::strtol(limit, nullptr, 10); most > 0)
+      placement.threads = static_cast<int>(std::min<int64_t>(placement.threads, most));
+  }
   return placement;
 }
 

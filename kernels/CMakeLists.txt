@@ -1,11 +1,10 @@
-find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(Highway REQUIRED IMPORTED_TARGET libhwy>=1.0)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS reference/*.cpp cpu/*.cpp)
 add_library(ringlet_kernels STATIC host_backend.cpp ${sources})
 target_include_directories(ringlet_kernels PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(ringlet_kernels PRIVATE fmt::fmt OpenMP::OpenMP_CXX PkgConfig::Highway)
+target_link_libraries(ringlet_kernels PRIVATE fmt::fmt PkgConfig::Highway Threads::Threads)
 
 # The kernels are compiled for AVX-512, AVX2, NEON and one of Highway's two portable fallbacks. Its other targets, of
 # which each release has more, are not worth their compile time or have vectors of no fixed size. Public, so that tests

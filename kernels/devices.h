@@ -18,7 +18,7 @@ using Mark = std::shared_ptr<void>;
 // Scalar loops that read like the formulas and sum in double: what the other two are tested against.
 std::shared_ptr<Backend> make_reference_backend(DType storage = DType::f32);
 
-// Highway vectors on OpenMP threads.
+// Highway vectors on several threads.
 std::shared_ptr<Backend> make_cpu_backend(int threads);
 
 struct Gpu {

@@ -14,7 +14,6 @@ set_source_files_properties(flags.cpp program.cpp PROPERTIES COMPILE_OPTIONS -O0
 
 # What follows training.
 find_package(absl REQUIRED)  # For base64.
-find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(httplib CONFIG QUIET)  # conda-forge has this package, and Debian only a pkg-config file.
 if(NOT TARGET httplib::httplib)
   find_package(PkgConfig REQUIRED)
@@ -25,7 +24,7 @@ file(GLOB sources CONFIGURE_DEPENDS commands/*.cpp inference/*.cpp serve/*.cpp)
 add_library(ringlet_commands STATIC ${sources})
 compile_by_folder(ringlet_commands)
 target_link_libraries(ringlet_commands PUBLIC ringlet_train
-  PRIVATE absl::strings CLI11::CLI11 httplib::httplib nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX)
+  PRIVATE absl::strings CLI11::CLI11 httplib::httplib nlohmann_json::nlohmann_json)
 if(httplib_FOUND AND NOT HTTPLIB_IS_COMPILED)  # conda-forge's is a header that leaves gzip off.
   find_package(ZLIB REQUIRED)
   target_link_libraries(ringlet_commands PRIVATE ZLIB::ZLIB)

@@ -1,34 +1,31 @@
 #pragma once
 
 #include <algorithm>
-#include <atomic>
 #include <cstdint>
 
 #include "kernels/descriptors.h"
 
 namespace ringlet::cpu {
 
-// A team of OpenMP threads of a fixed size.
+// The calling thread and its helpers, up to a fixed number in all. threads.cpp says how they share the work.
 class Threads {
  public:
+  using Call = void (*)(const void* task, int64_t i, int thread);
+
   explicit Threads(int count) : count_(count) {}
 
   int count() const { return count_; }
 
-  // Calls task(0) to task(tasks - 1), each on whichever thread is free.
+  // Calls task(0) to task(tasks - 1), each on whichever thread is free. A task must not throw.
   template <class Task>
   void run(int64_t tasks, const Task& task) const {
-#pragma omp parallel for num_threads(count_) schedule(dynamic) if (tasks > 1)
-    for (int64_t i = 0; i < tasks; ++i) task(i);
+    run_numbered(tasks, [&](int64_t i, int /*thread*/) { task(i); });
   }
 
   // The same with task(i, thread), where `thread` is below count() and no two calls at once have the same.
   template <class Task>
   void run_numbered(int64_t tasks, const Task& task) const {
-    std::atomic<int64_t> next = 0;
-    run(std::min<int64_t>(tasks, count_), [&](int64_t thread) {
-      for (int64_t i = next++; i < tasks; i = next++) task(i, static_cast<int>(thread));
-    });
+    share(tasks, &task, [](const void* own, int64_t i, int thread) { (*static_cast<const Task*>(own))(i, thread); });
   }
 
   // Calls task(first, count) on consecutive parts of `items` things that are `floats_each` large.
@@ -48,6 +45,8 @@ class Threads {
 
  private:
   static constexpr int64_t kLeastFloats = 8192;  // Less than this is done sooner than another thread wakes.
+
+  void share(int64_t tasks, const void* task, Call call) const;
 
   int count_;
 };

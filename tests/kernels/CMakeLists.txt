@@ -1,13 +1,12 @@
 add_subdirectory(cases)
 
-find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(Highway REQUIRED IMPORTED_TARGET libhwy)
 
 add_executable(kernel_tests
   comparison_test.cpp conv_test.cpp cpu_conv_test.cpp fixture.cpp known_answers_test.cpp matmul_test.cpp
   stream_test.cpp window_test.cpp)
-target_link_libraries(kernel_tests PRIVATE kernel_cases GTest::gmock GTest::gtest_main OpenMP::OpenMP_CXX PkgConfig::Highway)
+target_link_libraries(kernel_tests PRIVATE kernel_cases GTest::gmock GTest::gtest_main PkgConfig::Highway)
 target_compile_options(kernel_tests PRIVATE -O0)  # Builds faster, and the loops are all in the libraries.
 if(RINGLET_CUDA)
   target_sources(kernel_tests PRIVATE cuda_test.cpp halo_test.cpp hopper_test.cpp ladder_test.cpp vendor_test.cpp)
@@ -16,9 +15,7 @@ if(RINGLET_CUDA)
     COMPILE_DEFINITIONS RINGLET_HAS_VENDOR=$<TARGET_EXISTS:ringlet_vendor>)
 endif()
 
-# The tests use more threads than a small machine has cores, where threads that spin would crawl.
 add_test(NAME kernels COMMAND kernel_tests --gtest_filter=-*Cuda*)
-set_tests_properties(kernels PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
 
 # Each tier runs as the oldest GPU that has it, and only the known answers are repeated on newer ones. A real GPU
 # runs all three shares, and skips what it lacks.

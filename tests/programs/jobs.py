@@ -20,7 +20,6 @@ ENVIRONMENT = {
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
     "OMPI_MCA_pml": "ob1",  # Starts faster: no search for network fabrics.
     "OMPI_MCA_odls_base_sigkill_timeout": "0",  # Ends a failed job faster.
-    "OMP_WAIT_POLICY": "passive",  # Other tests are using the cores too.
 }
 TRAIN_IMAGES, TRAIN_LABELS = "train-images-idx3-ubyte", "train-labels-idx1-ubyte"
 TEST_IMAGES, TEST_LABELS = "t10k-images-idx3-ubyte", "t10k-labels-idx1-ubyte"

@@ -8,22 +8,22 @@
 #include "io/data/image_folders.h"
 #include "io/data/load.h"
 #include "io/data/paths.h"
+#include "kernels/cpu/threads.h"
 
 namespace ringlet {
 namespace {
 
-using Reading = std::variant<Sample, Error>;  // No exception may leave an OpenMP loop.
+using Reading = std::variant<Sample, Error>;  // No exception may leave a task.
 
 std::vector<Reading> read_in_parallel(const Rows& rows, Span range, int threads) {
   std::vector<Reading> readings(range.size());
-#pragma omp parallel for num_threads(threads) schedule(dynamic)
-  for (int64_t row = range.begin; row < range.end; ++row) {
+  cpu::Threads(threads).run(range.size(), [&](int64_t i) {
     try {
-      readings[row - range.begin] = rows.read(row);
+      readings[i] = rows.read(range.begin + i);
     } catch (const std::exception& exception) {
-      readings[row - range.begin] = as_error(exception);
+      readings[i] = as_error(exception);
     }
-  }
+  });
   return readings;
 }
 

@@ -57,7 +57,7 @@ class Crews {
   template <class Work>
   void take_jobs(int64_t jobs, const Work& work) const {
     if (count() > 1) return all_.run_numbered(jobs, work);
-    for (int64_t job = 0; job < jobs; ++job) work(job, 0);  // Inside a parallel region, each stage would start threads.
+    for (int64_t job = 0; job < jobs; ++job) work(job, 0);  // Not as a task, since its stages take all the threads.
   }
 
   // Within a job, these divide a stage among the crew.

@@ -2,5 +2,3 @@
 add_library(kernel_cases STATIC
   case.cpp compare.cpp fills.cpp products.cpp staged_case.cpp streams.cpp updates.cpp vendor.cpp windows.cpp)
 target_link_libraries(kernel_cases PUBLIC ringlet_kernels fmt::fmt)
-find_package(OpenMP REQUIRED COMPONENTS CXX)
-target_link_libraries(kernel_cases PRIVATE OpenMP::OpenMP_CXX)  # For the headers of the CPU back end.
