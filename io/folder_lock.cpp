@@ -28,4 +28,9 @@ FolderLock::FolderLock(const std::filesystem::path& folder, const char* file_nam
   }
 }
 
+bool FolderLock::is_abandoned(const std::filesystem::path& file) {
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> lock(std::fopen(file.c_str(), "re"), std::fclose);
+  return lock && flock(fileno(lock.get()), LOCK_SH | LOCK_NB) == 0;
+}
+
 }  // namespace ringlet

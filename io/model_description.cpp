@@ -36,6 +36,8 @@ ModelDescription parse(const Metadata& metadata) {
   if (fields.contains("hidden")) {
     for (const Json& width : json_in("hidden")) problem.hidden.push_back(size_from(width, kMaxHiddenWidth));
   }
+  if (fields.contains("network")) description.network = json_in("network");
+  if (fields.contains("seen_rows")) description.seen_rows = json_in("seen_rows").get<SeenRows>();
 
   const Json preprocessing = json_in("preprocessing");
   if (preprocessing.contains("table")) {
@@ -70,12 +72,16 @@ Metadata to_metadata(const ModelDescription& description) {
                     {"preprocessing", text_of(preprocessing)},
                     {"classes", text_of(description.class_names)}};
   if (!problem.hidden.empty()) metadata["hidden"] = text_of(problem.hidden);
+  if (!description.network.empty()) metadata["network"] = text_of(description.network);
+  if (description.seen_rows) metadata["seen_rows"] = text_of(*description.seen_rows);
   return metadata;
 }
 
+bool has_description(const Metadata& metadata) { return metadata.contains(kVersionKey); }
+
 ModelDescription description_from(const Metadata& metadata, const std::string& file) {
   check_version(metadata, file);
-  if (!metadata.contains(kVersionKey)) {
+  if (!has_description(metadata)) {
     throw bad_input(
         "{}: not a Ringlet model: it has weights, but does not say of which network; `ringlet train --init` takes such "
         "a file",

@@ -29,6 +29,18 @@ void OutputFile::sync() {
 
 void OutputFile::fail() const { throw failure("cannot write {}: {}", path_.string(), std::strerror(errno)); }
 
+void require_replaceable(const std::filesystem::path& path, std::string_view flag, std::string_view kind,
+                         const std::function<bool()>& is_ours) {
+  std::error_code unreadable;  // Comes up again, with its message, when the file is written.
+  if (!std::filesystem::exists(std::filesystem::symlink_status(path, unreadable))) return;
+  try {
+    if (std::filesystem::is_regular_file(path) && (std::filesystem::is_empty(path) || is_ours())) return;
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): what cannot be read as ours is not ours.
+  }
+  throw bad_input("{}: {} is not {} that Ringlet wrote, so it is not replaced; move it, or name another path", flag,
+                  path.string(), kind);
+}
+
 AtomicFile::~AtomicFile() { std::remove(partial_.c_str()); }
 
 void AtomicFile::commit() {

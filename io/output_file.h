@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <cstdio>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <string_view>
 
@@ -25,11 +26,18 @@ class OutputFile {
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
 };
 
+// Ringlet replaces only files that it wrote. This refuses whatever else is at a path, unless that is an empty file.
+// `is_ours` tells by a file's content, and may throw for no. `flag` is what named the path.
+void require_replaceable(const std::filesystem::path& path, std::string_view flag, std::string_view kind,
+                         const std::function<bool()>& is_ours);
+
+constexpr const char* kPartialSuffix = ".ringlet.partial";
+
 // A file that appears whole or not at all: it is written under another name until commit().
 class AtomicFile {
  public:
   explicit AtomicFile(const std::filesystem::path& path)
-      : path_(path), partial_(path.string() + ".partial"), file_(partial_) {}
+      : path_(path), partial_(path.string() + kPartialSuffix), file_(partial_) {}
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();

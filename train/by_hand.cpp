@@ -129,7 +129,12 @@ void Weights::update() {
 void Weights::save(const std::string& path) {
   if (state_->step_begun) throw bad_input("save: a step is under way; call update() first");
   state_->optimizer->gather_exact();
-  state_->job.state_.group->on_root([&] { save_weights(path, state_->network, {{"format", "pt"}}); });
+  state_->job.state_.group->on_root([&] {
+    const Metadata metadata{{"format", "pt"}};
+    require_replaceable(path, "save", "a file of weights",
+                        [&] { return SafetensorsReader(path).metadata() == metadata; });
+    save_weights(path, state_->network, metadata);
+  });
 }
 
 void Weights::load(const std::string& path) {

@@ -99,7 +99,7 @@ class Weights {
   void update();
 
   // A PyTorch state_dict in a safetensors file. Every rank must call these, and not between backward and update().
-  void save(const std::string& path);
+  void save(const std::string& path);  // Replaces no file of another kind.
   void load(const std::string& path);  // The optimizer starts afresh.
 
  private:

@@ -48,7 +48,7 @@ void add_data_flags(CommandLine& line, const TrainProgram& program, Flags& flags
       ->check(kNotNegative);
   line.option("--init FILE", flags.init,
               "Starting weights: a PyTorch state_dict saved as safetensors, in any float type, with the model's names "
-              "and shapes")
+              "and shapes. A table model of Ringlet's also brings its columns and their encoding")
       ->check(kPath);
   line.config_file("These settings as TOML, such as batch-size = 64. Flags win");
 }
@@ -83,7 +83,7 @@ void add_table_flags(CommandLine& line, Flags& flags) {
       ->delimiter(',')
       ->take_all();
   add_decimal_flag(line, flags.decimal);
-  line.option("--hidden N,...", flags.hidden, "The widths of the hidden layers. Default: for mlp, 64,64")
+  line.option("--hidden N,...", flags.hidden, "The widths of mlp's hidden layers. Default: 64,64")
       ->delimiter(',')
       ->take_all()
       ->transform(whole(1, kMaxHiddenWidth));

@@ -41,7 +41,7 @@ struct Flags {
   std::optional<double> lr;
   std::optional<double> momentum;
   std::optional<double> weight_decay;
-  double clip_norm = 0;
+  std::optional<double> clip_norm;
   std::optional<std::string> schedule;
   std::optional<int64_t> warmup_steps;
   std::optional<double> dropout;

@@ -9,7 +9,7 @@
 #include "io/data/classes.h"
 #include "kernels/backend.h"
 #include "train/devices.h"
-#include "train/settings.h"
+#include "train/network.h"
 #include "train/text.h"
 
 namespace ringlet {
@@ -64,13 +64,6 @@ std::string table_row(std::string_view layer, std::string_view op, std::string_v
 
 }  // namespace
 
-int64_t parameter_count(const Module& network) {
-  int64_t count = 0;
-  for (const Parameter* parameter : network.parameters())
-    count += parameter->spec.trained ? element_count(parameter->spec.shape) : 0;
-  return count;
-}
-
 std::string describe_data(const Data& data, const Plan& plan) {
   std::string counts = with_commas(data.train.size()) + " train";
   if (!data.validation.empty()) counts += fmt::format(", {} validation", with_commas(data.validation.size()));
@@ -89,14 +82,6 @@ std::string describe_data(const Data& data, const Plan& plan) {
   for (const int32_t label : unseen_classes(data)) unseen.push_back(data.class_names[label]);
   if (!unseen.empty()) text += line("Warning", "no training row has the label " + first_few(unseen));
   return text;
-}
-
-Trace trace_of(const Context& cx, Module& network, const Problem& problem) {
-  Trace trace;
-  Context probe = cx.for_inference();
-  probe.trace = &trace;
-  network(probe, probe.zeros(problem.input(1)));
-  return trace;
 }
 
 std::string describe_network(const Trace& trace, const Module& network, const std::string& name) {
@@ -155,23 +140,20 @@ std::string describe_plan(const Plan& plan, int ranks) {
 
 std::string describe_output(const Run& run) {
   std::string text = line("Output", run.folder->path().string());
-  if (!run.resumption.state) return text;
+  if (!run.start) return text;
   for (const std::string& warning : run.resumption.warnings) text += line("Warning", warning);
-  const int64_t step = run.plan.epochs.start.step;
+  const int64_t step = run.start->position.step;
   text +=
       line("Resuming", fmt::format("after step {}, from {}", step, run.folder->checkpoints().path_for(step).string()));
   if (step == run.plan.steps)
     return text + line("Notice", "it has all the steps that were asked for, so the model is its weights as they are");
-  const std::string changes = changed_settings(run.resumption, run.identity.settings);
-  return changes.empty() ? text : text + line("", "changed: " + changes);
+  return run.resumption.changes.empty() ? text : text + line("", "changed: " + run.resumption.changes);
 }
 
 std::string describe_finished(const Run& run) {
-  const std::string changes = changed_settings(run.resumption, settings_text(run.flags, run.plan));
-  return fmt::format(
-      "The run in {} is finished, after {}.{}\n{}", run.folder->path().string(), counted(run.finished_at, "step"),
-      run.resumption.state ? " A larger --max-steps or --epochs goes on from there." : "",
-      changes.empty() ? "" : fmt::format("Not applied: {}. For a new run, name another --out.\n", changes));
+  return fmt::format("The run in {} is finished, after {}.{}\n", run.folder->path().string(),
+                     counted(run.plan.steps, "step"),
+                     run.start ? " A larger --max-steps or --epochs goes on from there." : "");
 }
 
 }  // namespace ringlet

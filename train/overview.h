@@ -11,14 +11,11 @@ namespace ringlet {
 
 std::string describe_data(const Data& data, const Plan& plan);
 
-Trace trace_of(const Context& cx, Module& network, const Problem& problem);  // On one blank sample.
 std::string describe_network(const Trace& trace, const Module& network, const std::string& name);  // A table of layers.
 
 std::string describe_machine(const Backend& backend, const Placement& placement, const Flags& flags, int ranks);
 std::string describe_plan(const Plan& plan, int ranks);
 std::string describe_output(const Run& run);
 std::string describe_finished(const Run& run);  // Instead of all that, if there is nothing to do.
-
-int64_t parameter_count(const Module& network);
 
 }  // namespace ringlet

@@ -39,7 +39,7 @@ Recipe starting_recipe(const Flags& flags, Recipe recipe) {
 OptimizerSettings optimizer_for(const Flags& flags, OptimizerSettings optimizer) {
   optimizer.momentum = static_cast<float>(flags.momentum.value_or(optimizer.momentum));
   optimizer.weight_decay = static_cast<float>(flags.weight_decay.value_or(optimizer.weight_decay));
-  if (flags.clip_norm > 0) optimizer.clip_norm = static_cast<float>(flags.clip_norm);
+  optimizer.clip_norm = static_cast<float>(flags.clip_norm.value_or(optimizer.clip_norm));
   if (optimizer.momentum != 0 && optimizer.rule != Rule::sgd) {
     throw bad_input("--momentum is for --optimizer sgd, not for {}", name_of(optimizer.rule));
   }
@@ -60,6 +60,7 @@ Schedule schedule_for(const Flags& flags, const Recipe& recipe, int64_t steps) {
 Plan make_plan(const Flags& flags, const Model& model, const Data& data, const Placement& placement, int ranks,
                Position start) {
   if (flags.batch_size && flags.batch_per_rank) throw bad_input("give --batch-size or --batch-per-rank, not both");
+  if (flags.no_eval && flags.eval_every) throw bad_input("give --eval-every or --no-eval, not both");
   const Recipe recipe = starting_recipe(flags, model.recipe);
 
   Plan plan{.problem = problem_for(flags, model, data), .optimizer = optimizer_for(flags, recipe.optimizer)};
@@ -68,9 +69,10 @@ Plan make_plan(const Flags& flags, const Model& model, const Data& data, const P
                  start};
   plan.passes = std::min(flags.accumulate, ceil_div(plan.epochs.batch_size, ranks));
   const int64_t epoch = plan.epochs.steps_per_epoch();
-  plan.steps =
-      plan.epochs.last_step_of(flags.epochs.value_or(std::max(recipe.epochs, ceil_div(recipe.least_steps, epoch))));
+  const int64_t epochs = flags.epochs.value_or(std::max(recipe.epochs, ceil_div(recipe.least_steps, epoch)));
+  plan.steps = epochs < plan.epoch_of(start.step) ? 0 : plan.epochs.last_step_of(epochs);
   if (flags.max_steps) plan.steps = flags.epochs ? std::min(plan.steps, *flags.max_steps) : *flags.max_steps;
+  plan.overshot = plan.steps < start.step;
   plan.steps = std::max(plan.steps, start.step);
   plan.schedule = schedule_for(flags, recipe, plan.steps);
   plan.log_every = flags.log_every.value_or(placement.on_gpu() ? kGpuLogEvery : kCpuLogEvery);

@@ -11,9 +11,10 @@ namespace ringlet {
 // The experiment, with every choice made: the flags where they speak, else the model's recipe or PyTorch's defaults.
 struct Plan {
   Problem problem;
-  Epochs epochs;       // With the global batch size, and where the run starts.
-  int64_t passes = 1;  // Through the network, for each step.
-  int64_t steps = 0;   // The last.
+  Epochs epochs;          // With the global batch size, and where the run starts.
+  int64_t passes = 1;     // Through the network, for each step.
+  int64_t steps = 0;      // The last.
+  bool overshot = false;  // The flags ask for an end before the start, so `steps` is the start's.
   OptimizerSettings optimizer;
   Schedule schedule;
   int64_t log_every = 0;

@@ -7,21 +7,20 @@
 
 namespace ringlet {
 
-Recorder::Recorder(const Run& run, const Replica& replica)
+Recorder::Recorder(const Run& run)
     : folder_(*run.folder),
       data_(run.data),
-      network_(*replica.network),
+      network_(*run.replica->network),
       console_(run.plan, run.flags.log_every.has_value()) {
   const int ranks = run.group->size();
-  const Trace trace = trace_of(replica.cx, *replica.network, run.plan.problem);
-  layers_ = describe_network(trace, network_, run.flags.model);
-  folder_.open(run.flags, run.identity, run.plan, run.placement, ranks);
+  layers_ = describe_network(run.trace, network_, run.flags.model);
+  folder_.open(run.flags, run.resumption.identity, run.plan, run.placement, ranks);
   tensorboard_ = std::make_unique<TensorBoardLog>(folder_.events_path(), run.plan.epochs.start.step + 1);
-  tensorboard_->log_graph(trace);
+  tensorboard_->log_graph(run.trace);
   tensorboard_->log_samples(data_);
 
   say(describe_data(data_, run.plan) + layers_ +
-      describe_machine(replica.cx.backend(), run.placement, run.flags, ranks) + describe_plan(run.plan, ranks) +
+      describe_machine(run.replica->cx.backend(), run.placement, run.flags, ranks) + describe_plan(run.plan, ranks) +
       describe_output(run) + "\n");
 }
 

@@ -3,7 +3,6 @@
 #include <mutex>
 
 #include "train/console.h"
-#include "train/learner.h"
 #include "train/prediction.h"
 #include "train/run.h"
 #include "train/tensorboard.h"
@@ -21,7 +20,7 @@ struct Review {
 class Recorder {
  public:
   // Opens the folder, and says what is about to be done.
-  Recorder(const Run& run, const Replica& replica);
+  explicit Recorder(const Run& run);
 
   void say(const std::string& text) { console_.print(text); }
   void progress(const Progress& progress);

@@ -1,8 +1,13 @@
 #include "train/run.h"
 
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "engine/errors.h"
 #include "io/data/cache.h"
-#include "io/data/fingerprint.h"
+#include "io/model_file.h"
 #include "train/devices.h"
+#include "train/network.h"
 #include "train/settings.h"
 #include "train/shared_data.h"
 
@@ -12,34 +17,103 @@ namespace {
 constexpr int64_t kJobCacheMib = 1024;
 constexpr int64_t kLeastCacheMib = 128;
 
-// The test split has no say in the weights, so mending it does not make another run.
-std::string training_fingerprint(Data data) {
-  data.test = {};
-  return fingerprint(data);
+// The metadata of the weights from --init. A run that goes on has its own model's instead, which kept what matters.
+Metadata init_metadata(const Flags& flags, const Past& past) {
+  if (flags.init.empty()) return {};
+  if (const std::optional<Earlier>& earlier = past.any()) return to_metadata(earlier->model);
+  return SafetensorsReader(flags.init).metadata();
+}
+
+// Rank 0 looks at the folders, and tells all ranks what follows for them. Returns what --init was, if it describes
+// itself.
+std::optional<ModelDescription> share_past(Run& run, Past& past) {
+  using Json = nlohmann::json;
+  std::string message;
+  run.group->on_root([&] {
+    run.folder = std::make_unique<RunFolder>(run.flags);
+    past = find_past(*run.folder);
+    if (past.checkpoint) require_same_init(*past.checkpoint, run.flags.init);
+    if (past.model) require_same_init(*past.model, run.flags.init);
+    if (const std::optional<Earlier>& earlier = past.any(); earlier && run.flags.keep.empty())
+      run.flags.keep = columns_to_keep(*earlier);
+    Json::to_cbor({{"state", past.state ? to_text(*past.state) : ""},
+                   {"keep", run.flags.keep},
+                   {"metadata", init_metadata(run.flags, past)}},
+                  message);
+  });
+  const Json shared = Json::from_cbor(run.group->broadcast(message));
+  if (const std::string state = shared.at("state"); !state.empty()) run.start = state_from(state);
+  shared.at("keep").get_to(run.flags.keep);
+  const Metadata metadata = shared.at("metadata");
+  return has_description(metadata) ? std::optional(description_from(metadata, run.flags.init)) : std::nullopt;
+}
+
+SeenRows rows_to_be_seen(const Run& run, const DataChecksums& rows) {
+  if (run.data.val_split == 0) return {rows.train, {}};
+  SeenRows seen(rows.train, rows.validation);
+  seen.val_split = run.data.val_split;
+  seen.seed = run.flags.seed;
+  return seen;
+}
+
+// A score is of rows that the model has not seen, in this run or in the one that --init is from.
+void require_unseen(const Run& run, const DataChecksums& rows, const SeenRows& own, const SeenRows* init) {
+  const auto require = [&](std::string_view split, const RowChecksums& scored, bool is_drawn) {
+    if (const double share = is_drawn ? 0 : own.share_among(scored); share > 0) {
+      throw bad_input(
+          "{}: about {:.0f}% of its {} rows are training rows too, so their score would be too good; "
+          "remove the copies, or give --no-eval",
+          run.data.location, 100 * share, split);
+    }
+    if (const double share = init != nullptr ? init->share_among(scored) : 0; share > 0) {
+      throw bad_input(
+          "--init {} was trained on about {:.0f}% of the {} rows, so their score would be too good; give "
+          "its own data with --val-split {} --seed {}, or other {} rows, or --no-eval",
+          run.flags.init, 100 * share, split, init->val_split, init->seed, split);
+    }
+  };
+  require("validation", rows.validation, run.data.val_split > 0);
+  require("test", rows.test, false);
 }
 
 }  // namespace
 
-Run::Run(const std::shared_ptr<Group>& ranks, const Model& model, Flags given)
-    : group(ranks), flags(std::move(given)), placement(place(*group, device_choice(flags.device), flags.threads)) {
+Run::Run(const std::shared_ptr<Group>& ranks, const Model& model, const Flags& given)
+    : group(ranks), flags(given), placement(place(*group, device_choice(flags.device), flags.threads)) {
   flags.precision = precision_for(flags, model, placement);
-  data = load_shared_data(*group, flags, model);
+  Past past;
+  const std::optional<ModelDescription> init = share_past(*this, past);
+  SharedData shared = load_shared_data(*group, flags, model, init);
+  data = std::move(shared.data);
   flags.val_split = data.val_split;
-  plan = make_plan(flags, model, data, placement, group->size());
+  plan = make_plan(flags, model, data, placement, group->size(), start ? start->position : Position{});
+
+  const bool is_new = group->gather(past.any() ? 0 : 1).front() == 1;
+  group->together([&] {
+    require_use_of_hidden(model, plan.problem);
+    replica = std::make_unique<Replica>(model, flags, plan.problem, placement, group->size());
+    if (is_new && !flags.init.empty()) load_weights(flags.init, *replica->network);
+  });
 
   group->on_root([&] {
-    identity = {settings_text(flags, plan), training_fingerprint(data)};
-    folder = std::make_unique<RunFolder>(flags);
-    resumption = find_resumption(*folder, identity, plan);
+    Module& network = *replica->network;
+    trace = trace_of(replica->cx, network, plan.problem);
+    if (flags.dropout > 0 && dropout_rates(trace).empty())
+      throw bad_input("--dropout is not for --model {}, which has no dropout", model.name);
+
+    SeenRows seen = rows_to_be_seen(*this, shared.rows);
+    const SeenRows* seen_by_init = init && init->seen_rows ? &*init->seen_rows : nullptr;
+    if (is_new && !flags.no_eval) require_unseen(*this, shared.rows, seen, seen_by_init);
+    if (seen_by_init != nullptr) seen.inherit(*seen_by_init);
+    description = {flags.model, plan.problem, {data.height, data.width}, data.class_names,
+                   data.table,  data.pixels,  op_lines(trace),           std::move(seen)};
+
+    Identity identity{settings_text(flags, plan, network, trace), shared.fingerprint.training, shared.fingerprint.test};
+    if (const std::optional<Earlier>& earlier = past.any()) identity.init = earlier->identity.init;
+    if (is_new && !flags.init.empty()) identity.init = init_checksum(flags.init);
+    resumption = reconcile(past, {given, plan, data, network, description, identity});
   });
-  if (const std::string text = group->broadcast(resumption.state ? to_text(*resumption.state) : ""); !text.empty()) {
-    const RunState& state = resumption.state.emplace(state_from(text));
-    plan = make_plan(flags, model, data, placement, group->size(), state.position);
-    // With no step left to take, the weights owe nothing to these flags.
-    identity.settings = plan.steps == state.position.step ? state.identity.settings : settings_text(flags, plan);
-  }
-  group->on_root([&] { finished_at = finished_steps(*folder, plan).value_or(0); });
-  finished_at = group->gather(finished_at).front();
+  finished = group->gather(resumption.finished ? 1 : 0).front() == 1;
   cache_samples(data, flags.cache_mb.value_or(std::max(kJobCacheMib / group->size(), kLeastCacheMib)) << 20);
 }
 

@@ -2,18 +2,23 @@
 
 #include <fmt/chrono.h>
 
+#include <cstring>
 #include <ctime>
 #include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "engine/errors.h"
+#include "io/model_description.h"
 #include "train/devices.h"
+#include "train/report/report.h"
 
 namespace ringlet {
 namespace {
 
 namespace fs = std::filesystem;
 using Json = nlohmann::ordered_json;
+
+constexpr const char* kLockFile = ".lock";
 
 // Creating the folder is the test for whether its name is free, so jobs that start together get one each.
 fs::path new_run_folder(const std::string& model) {
@@ -55,16 +60,68 @@ void create(const fs::path& folder, std::string_view flag) {
   if (problem) throw bad_input("{}: cannot create the folder {}: {}", flag, folder.string(), problem.message());
 }
 
+// A kill may have cut the last line short, and a power cut may have left zeros.
+bool has_only_metrics(const fs::path& metrics) {
+  constexpr std::string_view kStart = R"({"step":)";
+  std::ifstream file(metrics);
+  for (std::string text; std::getline(file, text);) {
+    const std::string_view line = text.c_str();
+    if (!line.starts_with(kStart) && !kStart.starts_with(line)) return false;
+  }
+  return true;
+}
+
 }  // namespace
+
+Json read_record(const fs::path& file, int newest_format) {
+  std::ifstream text(file);
+  if (!text) throw bad_input("{}: {}", file.string(), std::strerror(errno));
+  Json record = Json::parse(text, nullptr, false);
+  if (!record.is_object() || !record["format_version"].is_number_integer())
+    throw bad_input("{}: damaged, or not written by Ringlet", file.string());
+  if (record["format_version"] > newest_format) {
+    throw bad_input("{}: has format version {}, and this Ringlet reads up to {}; upgrade it", file.string(),
+                    record["format_version"].dump(), newest_format);
+  }
+  return record;
+}
+
+// A job that is killed can write nothing, but loses its lock. That is tried first, since a job may end in between.
+Json read_summary(const fs::path& folder) {
+  const bool has_no_job = FolderLock::is_abandoned(folder / kLockFile);
+  Json summary = read_record(folder / kSummaryFile, kRunFormatVersion);
+  if (has_no_job && summary["status"] == "running")
+    summary.update({{"status", "failed"}, {"error", "the job was killed, or one of its ranks crashed"}});
+  return summary;
+}
 
 RunFolder::RunFolder(const Flags& flags)
     : path_(flags.out), checkpoints_(flags.checkpoint_dir), events_(flags.log_dir) {
+  if (!path_.empty()) require_own_files();
   lock_what_exists();
 }
 
+// The summary is written first, so without it no file here is a run's.
+void RunFolder::require_own_files() const {
+  bool is_run = false;
+  require_replaceable(summary_path(), "--out", "a summary", [&] {
+    const Json summary = read_record(summary_path(), INT32_MAX);
+    return is_run = summary.contains("optimizer_state_bytes") && summary.contains("settings");
+  });
+  const auto require = [&](const fs::path& file, std::string_view kind, bool (*is_ours)(const fs::path&)) {
+    require_replaceable(file, "--out", kind, [&] { return is_run && is_ours(file); });
+  };
+  require(path_ / kMetricsFile, "a run's metrics file", has_only_metrics);
+  require(report_path(), "a run's report", is_report);
+  require(model_path(), "a run's model",
+          [](const fs::path& file) { return has_description(SafetensorsReader(file).metadata()); });
+}
+
+bool RunFolder::has_model() const { return !path_.empty() && fs::exists(model_path()) && !fs::is_empty(model_path()); }
+
 void RunFolder::lock_what_exists() {
   std::error_code missing;
-  if (!lock_ && fs::is_directory(path_, missing)) lock_.emplace(path_, ".lock", "--out");
+  if (!lock_ && fs::is_directory(path_, missing)) lock_.emplace(path_, kLockFile, "--out");
   // Also the run folder's own checkpoints/, since another job may name that as its --checkpoint-dir.
   if (const fs::path folder = checkpoints().path(); !checkpoints_lock_ && fs::is_directory(folder, missing))
     checkpoints_lock_.emplace(folder, ".checkpoints.lock", checkpoints_.empty() ? "--out" : "--checkpoint-dir");
@@ -83,7 +140,10 @@ void RunFolder::open(const Flags& flags, const Identity& identity, const Plan& p
                                        {"graph", uses_graph(flags, placement)},
                                        {"threads", placement.threads},
                                        {"settings", Json::parse(identity.settings)},
-                                       {"data_fingerprint", identity.data}});
+                                       {"data_fingerprint", identity.data},
+                                       {"test_fingerprint", identity.test}});
+  if (!identity.init.empty()) (*setup_)["init_checksum"] = identity.init;
+  if (!identity.changes.empty()) (*setup_)["changes"] = identity.changes;
   if (path_.empty()) path_ = new_run_folder(flags.model);
   create(path_, "--out");
   create(checkpoints().path(), "--checkpoint-dir");

@@ -20,10 +20,14 @@ constexpr const char* kSummaryFile = "summary.json";
 constexpr const char* kMetricsFile = "metrics.jsonl";
 constexpr const char* kCheckpointsFolder = "checkpoints";
 
+// Both refuse what Ringlet did not write, and the format of a later release. `read_record` takes any versioned JSON.
+nlohmann::ordered_json read_record(const std::filesystem::path& file, int newest_format);
+nlohmann::ordered_json read_summary(const std::filesystem::path& folder);  // A job that was killed reads as failed.
+
 // The files of one run. Only rank 0 has one.
 class RunFolder {
  public:
-  // Keeps other jobs out of the folders that exist. Nothing else changes until open().
+  // Refuses a folder with somebody else's files in the way, and keeps other jobs out. Nothing changes until open().
   explicit RunFolder(const Flags& flags);
   ~RunFolder();
 
@@ -36,6 +40,7 @@ class RunFolder {
   std::filesystem::path report_path() const { return path_ / "report.html"; }
   std::filesystem::path events_path() const { return events_.empty() ? path_ / "tensorboard" : events_; }
   CheckpointFolder checkpoints() const;
+  bool has_model() const;
 
   void log_progress(const Progress& progress);
   void log_score(int64_t step, const std::string& split, const Score& score);
@@ -44,6 +49,7 @@ class RunFolder {
   void write_summary(const Outcome& outcome) const;
 
  private:
+  void require_own_files() const;
   void lock_what_exists();
 
   std::filesystem::path path_;

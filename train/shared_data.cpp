@@ -5,8 +5,8 @@
 #include <sstream>
 
 #include "engine/errors.h"
-#include "io/data/fingerprint.h"
 #include "io/data/load.h"
+#include "io/table/cells.h"
 #include "train/text.h"
 
 namespace ringlet {
@@ -24,6 +24,9 @@ void require_fitting_flags(const Flags& flags, const Model& model) {
     refuse(flags.random_flip, "--random-flip");
     refuse(flags.background.has_value(), "--background");
     refuse(flags.pixel_max.has_value(), "--pixel-max");
+    refuse(!flags.image_feature.empty(), "--image-feature");
+    refuse(!flags.label_feature.empty(), "--label-feature");
+    refuse(flags.skip_bad_images, "--skip-bad-images");
   } else {
     refuse(!flags.target.empty(), "--target");
     refuse(flags.log_target, "--log-target");
@@ -31,6 +34,54 @@ void require_fitting_flags(const Flags& flags, const Model& model) {
     refuse(!flags.keep.empty(), "--keep");
     refuse(!flags.decimal.empty(), "--decimal");
   }
+}
+
+// Weights mean something only with the columns that they were trained on.
+void require_flags_of(const ModelDescription& init, const TableEncoding& table, const Flags& flags) {
+  const auto is_input = [&](const std::string& name) {
+    return std::ranges::any_of(table.columns, [&](const auto& one) { return name_key(one.name) == name_key(name); });
+  };
+  const auto require = [&](bool agrees, std::string_view flag) {
+    if (agrees) return;
+    std::vector<std::string> inputs(table.columns.size());
+    std::ranges::transform(table.columns, inputs.begin(), &TableEncoding::Column::name);
+    throw bad_input("{} must be as it was for --init {}, which predicts {}{} from {}", flag, flags.init,
+                    table.log_target ? "the logarithm of " : "", in_quotes(table.target.name), in_quotes(inputs));
+  };
+  require(name_key(flags.target) == name_key(table.target.name), "--target");
+  require(flags.log_target == table.log_target, "--log-target");
+  require(flags.classes.value_or(init.problem.classes) == init.problem.classes, "--classes");
+  require(std::ranges::none_of(flags.ignore, is_input), "--ignore");
+  require(std::ranges::all_of(flags.keep, is_input), "--keep");
+}
+
+Data load_for_training(const Flags& flags, const Model& model, const std::optional<ModelDescription>& init) {
+  DataOptions options{.val_split = flags.val_split,
+                      .seed = flags.seed,
+                      .classes = flags.classes,
+                      .image_side = flags.image_size.value_or(model.image_size),
+                      .image_feature = flags.image_feature,
+                      .label_feature = flags.label_feature,
+                      .pixels = {flags.background, flags.pixel_max},
+                      .skip_bad_images = flags.skip_bad_images,
+                      .table = model.for_tables,
+                      .target = flags.target,
+                      .log_target = flags.log_target,
+                      .ignore = flags.ignore,
+                      .keep = flags.keep,
+                      .decimal = flags.decimal};
+  if (!model.for_tables || !init || !init->table) return load_data(flags.data, options);
+
+  require_flags_of(*init, *init->table, flags);
+  options.model = &*init;
+  options.ignore.clear();
+  Data data = load_data(flags.data, options);
+  data.notes.emplace_back("the columns and their encoding are those of --init; any other column is left out");
+  const auto unknown = std::ranges::count_if(
+      data.train.rows, [&](int64_t row) { return !data.train.dataset->unknown_levels(row).empty(); });
+  if (unknown > 0)
+    data.notes.push_back("levels that it does not know are taken as empty, in " + counted(unknown, "training row"));
+  return data;
 }
 
 // Ranks with different copies of the data would take different numbers of steps, and wait for each other for ever.
@@ -81,30 +132,20 @@ void skip_broken_images(Group& group, Data& data) {
 
 }  // namespace
 
-Data load_shared_data(Group& group, const Flags& flags, const Model& model) {
+SharedData load_shared_data(Group& group, const Flags& flags, const Model& model,
+                            const std::optional<ModelDescription>& init) {
   require_fitting_flags(flags, model);
-  Data data;
-  std::string mine;
+  SharedData shared;
+  Data& data = shared.data;
   group.together([&] {
-    data = load_data(flags.data, {.val_split = flags.val_split,
-                                  .seed = flags.seed,
-                                  .classes = flags.classes,
-                                  .image_side = flags.image_size.value_or(model.image_size),
-                                  .image_feature = flags.image_feature,
-                                  .label_feature = flags.label_feature,
-                                  .pixels = {flags.background, flags.pixel_max},
-                                  .skip_bad_images = flags.skip_bad_images,
-                                  .table = model.for_tables,
-                                  .target = flags.target,
-                                  .log_target = flags.log_target,
-                                  .ignore = flags.ignore,
-                                  .keep = flags.keep,
-                                  .decimal = flags.decimal});
-    if (group.size() > 1) mine = fingerprint(data);
+    data = load_for_training(flags, model, init);
+    shared.rows = data_checksums(data);
+    shared.fingerprint = fingerprint(data, shared.rows);
   });
-  require_same_data(group, mine);
+  require_same_data(group, shared.fingerprint.training + ", and " + shared.fingerprint.test);
   if (flags.skip_bad_images) skip_broken_images(group, data);
-  return data;
+  if (data.skipped > 0) shared.fingerprint.training += ", less the broken ones";
+  return shared;
 }
 
 }  // namespace ringlet

@@ -1,12 +1,21 @@
 #pragma once
 
 #include "dist/group.h"
-#include "io/data/dataset.h"
+#include "io/data/fingerprint.h"
+#include "io/model_description.h"
 #include "train/flags.h"
 
 namespace ringlet {
 
-// The data that the flags name, loaded by every rank and checked to be the same on all.
-Data load_shared_data(Group& group, const Flags& flags, const Model& model);
+struct SharedData {
+  Data data;
+  DataChecksums rows;  // From before any broken images were skipped.
+  Fingerprint fingerprint;
+};
+
+// The data that the flags name, loaded by every rank and checked to be the same on all. `init` describes the weights
+// that the run began with, if they are a model of Ringlet's: a table then has that model's columns and encoding.
+SharedData load_shared_data(Group& group, const Flags& flags, const Model& model,
+                            const std::optional<ModelDescription>& init);
 
 }  // namespace ringlet

@@ -11,6 +11,7 @@
 #include "train/checkpoint/file.h"
 #include "train/evaluator.h"
 #include "train/interruptions.h"
+#include "train/network.h"
 #include "train/overview.h"
 #include "train/recorder.h"
 #include "train/run.h"
@@ -46,19 +47,19 @@ void require_finite(const Score& score, std::string_view loss, int64_t step) {
 
 class Trainer {
  public:
-  Trainer(const Run& run, Replica& replica)
+  explicit Trainer(const Run& run)
       : run_(run),
         group_(*run.group),
         flags_(run.flags),
         plan_(run.plan),
-        replica_(replica),
-        learner_(replica, run.data, flags_, plan_, run.group, run.placement),
+        replica_(*run.replica),
+        learner_(replica_, run.data, flags_, plan_, run.group, run.placement),
         validation_(scored("validation", run.data.validation)),
         test_(scored("test", run.data.test)),
-        speedometer_(replica.cx.backend()),
+        speedometer_(replica_.cx.backend()),
         interruptions_(group_, flags_.time_limit,
                        flags_.checkpoint_every ? std::nullopt : std::optional(kSecondsBetweenCheckpoints)),
-        outcome_{.parameters = parameter_count(*replica.network),
+        outcome_{.parameters = parameter_count(*replica_.network),
                  .optimizer_state_bytes = learner_.optimizer().state_bytes(),
                  .skipped_images = run.data.skipped} {}
 
@@ -67,9 +68,9 @@ class Trainer {
   ~Trainer() { group_.on_failure(nullptr); }
 
   Outcome train() {
-    if (run_.resumption.state) resume(*run_.resumption.state);
+    if (run_.start) resume(*run_.start);
     group_.on_root([&] {
-      recorder_ = std::make_unique<Recorder>(run_, replica_);
+      recorder_ = std::make_unique<Recorder>(run_);
       recorder_->summary(outcome_);
       group_.on_failure([this](const Error& error) { recorder_->failure(error.what(), step_); });
     });
@@ -181,7 +182,7 @@ class Trainer {
     Metrics mine;
     replica_.cx.backend().download(replica_.cx.metrics(), &mine, sizeof(mine));
     const RunState state{.position = plan_.epochs.after(step_),
-                         .identity = run_.identity,
+                         .identity = run_.resumption.identity,
                          .moments = moment_names(plan_.optimizer),
                          .best = outcome_.best,
                          .unreported = group_.gather(mine)};
@@ -189,7 +190,7 @@ class Trainer {
     require_finite(unreported, "training", unreported.diverged_at);
 
     group_.on_root([&] { run_.folder->sync_metrics(); });
-    save_checkpoint(checkpoint_path(step_), description(), state, replica_, learner_.optimizer(), group_);
+    save_checkpoint(checkpoint_path(step_), run_.description, state, replica_, learner_.optimizer(), group_);
     group_.on_root([&] {
       run_.folder->checkpoints().prune(flags_.keep_checkpoints, outcome_.best.step);
       recorder_->summary(outcome_);
@@ -215,7 +216,7 @@ class Trainer {
     outcome_.input_wait_share = speedometer_.share_of_time(learner_.seconds_waited_for_input());
     learner_.gather_weights();
     learner_.optimizer().gather_exact();
-    group_.on_root([&] { save_model(run_.folder->model_path(), *replica_.network, description()); });
+    group_.on_root([&] { save_model(run_.folder->model_path(), *replica_.network, run_.description); });
 
     outcome_.status = outcome_.stop_reason.empty() ? "finished" : "stopped";
     outcome_.peak_memory_bytes = std::ranges::max(group_.gather(peak_memory_bytes()));
@@ -229,11 +230,6 @@ class Trainer {
 
   std::filesystem::path checkpoint_path(int64_t step) const {
     return run_.folder ? run_.folder->checkpoints().path_for(step) : std::filesystem::path();
-  }
-
-  ModelDescription description() const {
-    const Data& data = run_.data;
-    return {flags_.model, plan_.problem, {data.height, data.width}, data.class_names, data.table, data.pixels};
   }
 
   const Run& run_;
@@ -258,17 +254,9 @@ Outcome train(const std::shared_ptr<Group>& group, const Model& model, const Fla
   try {
     group->set_timeout(flags.timeout);
     const Run run(group, model, flags);
-    if (run.finished_at > 0) {
-      if (group->is_root()) fmt::print("{}", describe_finished(run));
-      return {.status = "finished", .steps = run.finished_at};
-    }
-
-    std::unique_ptr<Replica> replica;
-    group->together([&] {
-      replica = std::make_unique<Replica>(model, run.flags, run.plan.problem, run.placement, group->size());
-      if (!flags.init.empty() && !run.resumption.state) load_weights(flags.init, *replica->network);
-    });
-    return Trainer(run, *replica).train();
+    if (!run.finished) return Trainer(run).train();
+    if (group->is_root()) fmt::print("{}", describe_finished(run));
+    return {.status = "finished", .steps = run.plan.steps};
   } catch (const std::exception& exception) {
     throw with_advice(exception);
   }

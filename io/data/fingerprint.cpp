@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <nlohmann/json.hpp>
 
 #include "engine/errors.h"
 #include "io/checksum.h"
@@ -12,42 +13,89 @@
 namespace ringlet {
 namespace {
 
-// What is the same on every machine: image files as they are, since decoders may differ.
-std::string stored_bytes(const Dataset& dataset, int64_t row, int64_t sample_bytes) {
-  const auto* adapted = dynamic_cast<const Adapted*>(&dataset);
-  if (const auto* images = dynamic_cast<const ImageSet*>(adapted != nullptr ? &adapted->source() : &dataset)) {
+// Gives what is the same on every machine: image files as they are, since decoders may differ.
+class StoredSamples {
+ public:
+  StoredSamples(const Data& data, const Split& split) : dataset_(split.dataset.get()), bytes_(data.sample_bytes(), 0) {
+    const auto* adapted = dynamic_cast<const Adapted*>(dataset_);
+    images_ = dynamic_cast<const ImageSet*>(adapted != nullptr ? &adapted->source() : dataset_);
+  }
+
+  std::string_view operator[](int64_t row) {
+    if (images_ == nullptr) {
+      dataset_->read(row, {reinterpret_cast<uint8_t*>(bytes_.data()), bytes_.size()});
+      return bytes_;
+    }
     try {
-      return images->stored_bytes(row);
+      return bytes_ = images_->stored_bytes(row);
     } catch (const Error&) {
       return "";  // It is for training to refuse or to skip this row.
     }
   }
-  std::vector<uint8_t> sample(sample_bytes);
-  dataset.read(row, sample);
-  return {sample.begin(), sample.end()};
+
+ private:
+  const Dataset* dataset_;
+  const ImageSet* images_ = nullptr;
+  std::string bytes_;
+};
+
+template <class Values>
+std::string_view bytes_in(const Values& values) {
+  return {reinterpret_cast<const char*>(values.data()), std::span(values).size_bytes()};
+}
+
+std::array<int32_t, 2> answer_at(const Split& split, int64_t row) {
+  return {split.dataset->label(row), std::bit_cast<int32_t>(split.dataset->target(row))};
+}
+
+uint64_t split_checksum(const Split& split, const RowChecksums& inputs, uint64_t before) {
+  uint64_t checksum = crc64(bytes_in(inputs), before);
+  for (const int64_t row : split.rows) checksum = crc64(bytes_in(answer_at(split, row)), checksum);
+  return checksum;
+}
+
+std::string kind_of_rows(const Data& data) {
+  return data.table ? fmt::format("rows of {} inputs", data.table->features())
+                    : fmt::format("images of {}x{}x{}", data.height, data.width, data.channels);
 }
 
 }  // namespace
 
-std::string fingerprint(const Data& data) {
+RowChecksums row_checksums(const Data& data, const Split& split) {
+  StoredSamples samples(data, split);
+  RowChecksums checksums(split.size());
+  std::ranges::transform(split.rows, checksums.begin(), [&](int64_t row) { return crc64(samples[row]); });
+  return checksums;
+}
+
+DataChecksums data_checksums(const Data& data) {
+  return {row_checksums(data, data.train), row_checksums(data, data.validation), row_checksums(data, data.test)};
+}
+
+// A table's rows are standardised, so a change of units or of names shows only in the encoding.
+Fingerprint fingerprint(const Data& data, const DataChecksums& rows) {
+  nlohmann::json meaning{{"classes", data.class_names}};
+  if (data.table) meaning["table"] = *data.table;
+  uint64_t training = crc64(bytes_in(nlohmann::json::to_cbor(meaning)));
+  training = split_checksum(data.train, rows.train, training);
+  training = split_checksum(data.validation, rows.validation, training);
+  return {fmt::format("{} training and {} validation {} with checksum {:016x}", data.train.size(),
+                      data.validation.size(), kind_of_rows(data), training),
+          fmt::format("{} test rows with checksum {:016x}", data.test.size(), split_checksum(data.test, rows.test, 0))};
+}
+
+std::string sampled_fingerprint(const Data& data) {
   constexpr int64_t kCompared = 32;
   uint32_t labels = 0;
-  uint32_t samples = 0;
-  for (const Split* split : {&data.train, &data.validation, &data.test}) {
-    for (const int64_t row : split->rows) {
-      const std::array values{split->dataset->label(row), std::bit_cast<int32_t>(split->dataset->target(row))};
-      labels = crc32c({reinterpret_cast<const char*>(values.data()), sizeof(values)}, labels);
-    }
+  uint32_t inputs = 0;
+  for (const Split* split : {&data.train, &data.validation}) {
+    for (const int64_t row : split->rows) labels = crc32c(bytes_in(answer_at(*split, row)), labels);
+    StoredSamples samples(data, *split);
     const int64_t count = std::min(kCompared, split->size());
-    for (int64_t i = 0; i < count; ++i) {
-      const int64_t row = split->rows[i * split->size() / count];
-      samples = crc32c(stored_bytes(*split->dataset, row, data.sample_bytes()), samples);
-    }
+    for (int64_t i = 0; i < count; ++i) inputs = crc32c(samples[split->rows[i * split->size() / count]], inputs);
   }
-  const std::string kind = data.table ? fmt::format("rows of {} inputs", data.table->features())
-                                      : fmt::format("images of {}x{}x{}", data.height, data.width, data.channels);
-  return fmt::format("{}/{}/{} {} with label checksum {:08x} and sample checksum {:08x}", data.train.size(),
-                     data.validation.size(), data.test.size(), kind, labels, samples);
+  return fmt::format("{}/{}/0 {} with label checksum {:08x} and sample checksum {:08x}", data.train.size(),
+                     data.validation.size(), kind_of_rows(data), labels, inputs);
 }
 
 }  // namespace ringlet

@@ -5,6 +5,7 @@
 
 #include "engine/errors.h"
 #include "engine/trace.h"
+#include "io/data/byte_store.h"
 #include "io/onnx/rules.h"
 #include "io/output_file.h"
 #include "io/torch_layout.h"
@@ -82,16 +83,27 @@ void build_graph(OnnxGraph& graph, const Context& cx, Module& network, const Mod
   graph.output(result, output_name, channels_first(output.shape()));
 }
 
-}  // namespace
-
-void export_onnx(const std::filesystem::path& path, const Context& cx, Module& network,
-                 const ModelDescription& description) {
+// These fields come first in the file.
+pb::Model signed_model() {
   pb::Model model;
   model.set_ir_version(kIrVersion);
   model.set_producer_name("Ringlet");
+  return model;
+}
+
+}  // namespace
+
+bool is_exported_onnx(const std::filesystem::path& path) {
+  const std::string signature = signed_model().SerializeAsString();
+  return InputFile(path).start(std::ssize(signature)) == signature;
+}
+
+void export_onnx(const std::filesystem::path& path, const Context& cx, Module& network,
+                 const ModelDescription& description) {
+  pb::Model model = signed_model();
   model.add_opset_import()->set_version(kOpset);
   for (const auto& [key, value] : to_metadata(description)) {
-    if (key == "format") continue;  // That one is for PyTorch's loaders.
+    if (key == "format" || key == "network" || key == "seen_rows") continue;  // These are for the model file's readers.
     pb::Model::Property& property = *model.add_metadata_props();
     property.set_key(key);
     property.set_value(value);

@@ -12,4 +12,7 @@ namespace ringlet {
 void export_onnx(const std::filesystem::path& path, const Context& cx, Module& network,
                  const ModelDescription& description);
 
+// Whether export_onnx() wrote this file.
+bool is_exported_onnx(const std::filesystem::path& path);
+
 }  // namespace ringlet

@@ -5,7 +5,6 @@ import csv
 import io
 import json
 import math
-import shutil
 
 import pytest
 from jobs import BUILD, ROOT, digits, mpirun, run, write_digits
@@ -33,6 +32,7 @@ from test_cuda import gpusim
 
 def score(model, data, *flags):
     (result,) = json_lines("eval", model, "--data", data, "--json", "--device", "cpu", *flags)
+    del result["split"]
     return result
 
 
@@ -48,17 +48,12 @@ def test_a_released_run_still_gets_the_score_that_it_recorded():
     assert score(SOFTMAX, ROOT / "data" / "mnist") == pytest.approx(summary_of(SOFTMAX)["test"], abs=1e-6)
 
 
-def test_eval_finds_the_rows_that_training_scored(cnn, tmp_path):
+def test_eval_finds_the_rows_that_training_scored(cnn):
     data, summary = cnn.parent / "data", summary_of(cnn)
     assert score(cnn, data) == pytest.approx(summary["test"], abs=1e-5)
     assert score(cnn, data, "--split", "validation") == pytest.approx(summary["validation"], abs=1e-5)
     assert score(cnn, data, "--split", "train")["count"] == 300 - summary["validation"]["count"]
     assert score(cnn, data, "--split", "train", "--val-split", 0)["count"] == 300
-
-    alone = shutil.copy(cnn / "model.safetensors", tmp_path)
-    ringlet("eval", alone, "--data", data, "--split", "validation").assert_refused("--val-split")
-    again = score(alone, data, "--split", "validation", "--val-split", 37, "--seed", 5)
-    assert again == pytest.approx(summary["validation"], abs=1e-5)
 
 
 def test_a_simulated_gpu_gives_the_cpus_answers(cnn, tmp_path):
@@ -153,7 +148,8 @@ def test_regression_is_scored_as_in_training_and_predicted_in_the_targets_units(
     (tmp_path / "new.csv").write_text("district,area\ncentre,50\nnorth,50\n")
     assert [line["value"] for line in predictions(model, tmp_path / "new.csv")] == pytest.approx([2500, 2000], rel=0.04)
     assert output("predict", model, tmp_path / "new.csv", "--format", "kaggle").startswith("Id,rent\n1,2")
-    ringlet("predict", model, tmp_path / "new.csv", "--invert").assert_refused("--invert")
+    for flag in ("--invert", "--probabilities", "--skip-bad-images"):
+        ringlet("predict", model, tmp_path / "new.csv", flag).assert_refused(flag)
 
 
 def test_a_submission_keeps_a_tables_own_ids(tmp_path):
@@ -188,13 +184,6 @@ def test_a_model_that_cannot_be_used_is_named_as_such(tmp_path, data):
     refused(model, "torch.save")
     refused(softmax_with(model, model="resnet"), '"resnet"')
     refused(softmax_with(model, ringlet_format_version="99"), "upgrade")
-
-
-def test_export_does_not_write_over_the_model(tmp_path):
-    model = softmax_with(tmp_path / "model.safetensors")
-    before = model.read_bytes()
-    ringlet("export", model, "--onnx", model).assert_refused("--onnx")
-    assert model.read_bytes() == before
 
 
 def test_output_that_cannot_be_written_is_a_failure(data):

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from records import png
-from saved import SOFTMAX, digit, expected_probabilities, needs_images, serving
+from saved import SOFTMAX, digit, expected_probabilities, needs_images, serving, trained
 
 CLIENTS = 64
 DIGITS = 40
@@ -84,6 +84,27 @@ def test_a_minute_of_64_clients_does_not_grow_the_server():
         after = resident_mib(server.process)
     print(f"{answers} answers; {before:.1f} MiB before, {after:.1f} MiB after")
     assert after <= 1.05 * before
+
+
+def test_large_requests_that_wait_for_memory_get_their_own_answers(tmp_path):
+    """The bodies are more than may be received at once, and the answers more than may be held."""
+    classes, rows = 1000, 3300
+    (tmp_path / "t.csv").write_text("x,y\n" + "".join(f"{i % 977},c{i % classes}\n" for i in range(2 * classes)))
+    model = trained(tmp_path / "run", "linear", tmp_path / "t.csv", "--target", "y", "--max-steps", 1, "--no-eval")
+
+    def ask(client):
+        if client < 3:
+            body = json.dumps([[client]] * rows).encode()
+        else:
+            body = b" " * (14 << 20) + json.dumps([[client]]).encode()
+        status, text = server.ask("/invocations", body, {**JSON, "Accept": "text/csv"})
+        return status, text.count("\n"), text.rsplit("\n", 2)[-2]
+
+    with serving(model) as server, ThreadPoolExecutor(8) as pool:
+        alone = [server.ask("/invocations", [[client]], {"Accept": "text/csv"})[1].split(",")[0] for client in range(8)]
+        replies = list(pool.map(ask, range(8)))
+    assert [(status, count) for status, count, _ in replies] == [(200, rows)] * 3 + [(200, 1)] * 5
+    assert [last.split(",")[0] for _, _, last in replies] == alone
 
 
 def begin_request(server, body):

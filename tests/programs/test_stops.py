@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from jobs import BUILD, mpirun, write_digits
 from live_job import LiveJob, about, family, wait_until
+from saved import json_lines
 
 # A constant rate, so that where the run ends makes no difference to the steps before.
 NETWORK = ("--image-size", 8, "--batch-size", 16, "--optimizer", "adam", "--threads", 1, "--no-eval")
@@ -78,6 +79,15 @@ def test_a_second_job_in_the_same_folder_is_refused(train, data, tmp_path):
         live.launcher.send_signal(signal.SIGUSR1)
         job = live.end()
     assert [line["step"] for line in job.metrics()] == list(range(1, job.summary["steps"] + 1))
+
+
+def test_a_job_with_a_killed_rank_is_listed_as_failed(data, tmp_path):
+    with LiveJob(mpirun(2), data, tmp_path / "run", *NETWORK, *FOR_EVER) as live:
+        assert [run["status"] for run in json_lines("list", live.out, "--json")] == ["running"]
+        live.send(signal.SIGKILL, 1)
+        live.end()
+    (run,) = json_lines("list", live.out, "--json")
+    assert (run["status"], "killed" in run["error"]) == ("failed", True)
 
 
 @pytest.mark.parametrize("kills", [4, pytest.param(100, marks=pytest.mark.slow)])

@@ -1,14 +1,18 @@
 // The input pipeline, and the parts of the trainer that need a network with odd shapes or a planted fault.
 #include <atomic>
+#include <fstream>
 #include <numeric>
+#include <thread>
 
 #include "io/data/augment.h"
 #include "io/data/cache.h"
 #include "io/data/prefetcher.h"
 #include "io/data/sampler.h"
+#include "kernels/cpu/threads.h"
 #include "tests/unit/folder.h"
 #include "train/checkpoint/file.h"
 #include "train/sync_check.h"
+#include "train/trainer.h"
 
 namespace ringlet {
 namespace {
@@ -167,6 +171,61 @@ TEST_F(CheckpointFile, CarriesWeightsMomentsAndUntrainedStateToAnyNumberOfRanks)
       for (size_t i = 0; i < weights.size(); ++i)
         EXPECT_THAT(weights[i], testing::Pointwise(testing::FloatNear(1e-6F), expected[i]));
     });
+  }
+}
+
+// What its author might change between two starts of a run.
+struct Edited : Module {
+  Edited(int64_t width, Act act, float dropout_rate)
+      : first(this, "first", {.in = {1}, .out = width, .act = act}),
+        last(this, "last", {.in = {width}, .out = 1}),
+        rate(dropout_rate) {}
+
+  Linear first;
+  Linear last;
+  float rate;
+
+  Tensor forward(Context& cx, Tensor x) override { return last(cx, dropout(cx, first(cx, x), rate)); }
+};
+
+using Resuming = InFolder;
+
+TEST_F(Resuming, KnowsANetworkByItsOpsAndNotByItsName) {
+  std::ofstream(folder / "t.csv") << "x,y\n0.5,1.5\n2.5,3.5\n1.5,0.5\n";
+  const auto start = [&](int64_t steps, int64_t width, Act act, float rate) {
+    const Model model{.name = "edited",
+                      .build = [=](const Problem&) { return std::make_unique<Edited>(width, act, rate); },
+                      .for_tables = true};
+    const Flags flags{.model = model.name,
+                      .data = folder / "t.csv",
+                      .target = "y",
+                      .max_steps = steps,
+                      .device = "cpu",
+                      .out = folder / "run"};
+    Outcome outcome;
+    run_thread_group(1, [&](const std::shared_ptr<Group>& group) { outcome = train(group, model, flags); });
+    return outcome;
+  };
+  start(2, 4, Act::relu, 0.5F);
+  for (const int64_t steps : {2, 3}) {
+    EXPECT_THAT([&] { start(steps, 5, Act::relu, 0.5F); }, fails_with("another network"));
+    EXPECT_THAT([&] { start(steps, 4, Act::none, 0.5F); }, fails_with("another network"));
+  }
+  EXPECT_THAT([&] { start(2, 4, Act::relu, 0.25F); }, fails_with("dropout_rates [0.5]"));
+  EXPECT_EQ(start(3, 4, Act::relu, 0.25F).resumed_from, 2);
+}
+
+TEST(Threads, RunEveryTaskOnceAndNeverTwoAtOnceUnderOneNumber) {
+  for (int round = 0; round < 500; ++round) {
+    const cpu::Threads threads(1 + round % 5);
+    std::vector<int> runs(round % 13);
+    std::vector<std::atomic<int>> users(threads.count());
+    threads.run_numbered(std::ssize(runs), [&](int64_t task, int thread) {
+      runs[task] += ++users.at(thread);
+      std::this_thread::yield();
+      --users.at(thread);
+    });
+    EXPECT_THAT(runs, testing::Each(1));
   }
 }
 

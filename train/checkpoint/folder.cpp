@@ -10,7 +10,20 @@ namespace ringlet {
 
 namespace fs = std::filesystem;
 
+namespace {
+
 constexpr std::string_view kPrefix = "step-";
+
+// Nothing if the file cannot be read at all.
+std::optional<bool> is_checkpoint(const fs::path& file) {
+  try {
+    return SafetensorsReader(file).metadata().contains(kCheckpointKey);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace
 
 fs::path CheckpointFolder::path_for(int64_t step) const {
   return path_ / fmt::format("{}{:08}.safetensors", kPrefix, step);
@@ -31,10 +44,10 @@ std::map<int64_t, fs::path, std::greater<>> CheckpointFolder::newest_first(const
 CheckpointFolder::Search CheckpointFolder::newest_sound() const {
   Search search;
   for (const auto& [step, file] : newest_first()) {
+    require_replaceable(file, "--checkpoint-dir", "a checkpoint", [&] { return is_checkpoint(file).value_or(true); });
     int version = 0;
     try {
       SafetensorsReader reader(file);
-      if (!reader.metadata().contains(kCheckpointKey)) throw bad_input("{}: not a checkpoint", file.string());
       const std::string text = reader.metadata().at(kCheckpointKey);
       version = format_version_in(text);
       if (version <= kCheckpointFormatVersion) {
@@ -62,7 +75,7 @@ CheckpointFolder::Search CheckpointFolder::newest_sound() const {
 }
 
 void CheckpointFolder::tidy(int64_t step) const {
-  for (const auto& [its_step, file] : newest_first(".partial")) fs::remove(file);
+  for (const auto& [its_step, file] : newest_first(kPartialSuffix)) fs::remove(file);
   for (const auto& [its_step, file] : newest_first()) {
     if (its_step > step) fs::rename(file, file.string() + ".damaged");
   }
@@ -70,7 +83,7 @@ void CheckpointFolder::tidy(int64_t step) const {
 
 void CheckpointFolder::prune(int64_t count, int64_t best_step) const {
   for (const auto& [step, file] : newest_first()) {
-    if (--count < 0 && step != best_step) fs::remove(file);
+    if (--count < 0 && step != best_step && is_checkpoint(file).value_or(false)) fs::remove(file);
   }
 }
 

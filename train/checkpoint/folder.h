@@ -27,7 +27,7 @@ class CheckpointFolder {
   // Before going on from `step`: deletes half-written files, and sets the later, damaged ones aside as *.damaged.
   void tidy(int64_t step) const;
 
-  // Deletes all but the newest `count` and the best.
+  // Deletes all but the newest `count` and the best, and leaves alone what cannot be read as a checkpoint.
   void prune(int64_t count, int64_t best_step) const;
 
  private:

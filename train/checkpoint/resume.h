@@ -1,25 +1,30 @@
+// A run is its network, its data and its settings. What another run left is refused, and so is a flag that comes too
+// late to have an effect.
 #pragma once
 
-#include "train/checkpoint/run_state.h"
-#include "train/plan.h"
-#include "train/run_folder.h"
+#include "train/checkpoint/past.h"
 
 namespace ringlet {
 
-// What a folder's past means for the run that is starting in it.
-struct Resumption {
-  std::optional<RunState> state;  // Nothing to start afresh.
-  std::vector<std::string> warnings;
-  std::string earlier_settings;  // Of the checkpoint, or of a finished run that has none.
+// The run that a command asks for.
+struct Wanted {
+  const Flags& given;
+  const Plan& plan;
+  const Data& data;
+  const Module& network;
+  const ModelDescription& model;
+  Identity identity;
 };
 
-// On rank 0. Refuses what another model, data set or optimizer left there, and changes nothing.
-Resumption find_resumption(const RunFolder& folder, const Identity& identity, const Plan& plan);
+// What the past means for it.
+struct Resumption {
+  Identity identity;      // To be recorded: with no step left to take, the earlier run's settings.
+  bool finished = false;  // The run folder has everything already.
+  std::string changes;    // "lr 0.003 to 0.001, ...", for the steps that are left.
+  std::vector<std::string> warnings;
+};
 
-// The steps of the run that finished in this folder, if that is at least as many as are planned.
-std::optional<int64_t> finished_steps(const RunFolder& folder, const Plan& plan);
-
-// "lr 0.003 to 0.001, ...", for each setting that differs from the earlier run's. Empty if none does.
-std::string changed_settings(const Resumption& resumption, const std::string& settings);
+// On rank 0. Changes no file.
+Resumption reconcile(const Past& past, const Wanted& wanted);
 
 }  // namespace ringlet

@@ -14,6 +14,9 @@ std::string to_text(const RunState& state) {
   const Json json{{"format_version", kCheckpointFormatVersion},
                   {"position", state.position},
                   {"data", state.identity.data},
+                  {"test", state.identity.test},
+                  {"init", state.identity.init},
+                  {"changes", state.identity.changes},
                   {"settings", Json::parse(state.identity.settings)},
                   {"moments", state.moments},
                   {"best", state.best},
@@ -24,7 +27,8 @@ std::string to_text(const RunState& state) {
 RunState state_from(const std::string& text) {
   const Json json = Json::parse(text);
   return {json.at("position"),
-          {json.at("settings").dump(), json.at("data")},
+          {json.at("settings").dump(), json.at("data"), json.value("test", ""), json.value("init", ""),
+           json.value("changes", std::vector<std::string>())},
           json.at("moments"),
           json.at("best"),
           json.at("unreported")};

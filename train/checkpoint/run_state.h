@@ -9,7 +9,7 @@
 
 namespace ringlet {
 
-constexpr int kCheckpointFormatVersion = 1;
+constexpr int kCheckpointFormatVersion = 2;
 
 // The evaluation with the lowest validation loss so far.
 struct Best {
@@ -17,10 +17,15 @@ struct Best {
   double loss = 0;
 };
 
-// What tells one run from another.
+// What tells one run from another, besides the network, which its model file has.
 struct Identity {
-  std::string settings;  // JSON, as in summary.json.
-  std::string data;      // The fingerprint of the training and validation rows.
+  std::string settings;              // JSON, as in summary.json.
+  std::string data;                  // The fingerprint of the training and validation rows.
+  std::string test;                  // That of the test rows.
+  std::string init;                  // The checksum of the --init file, if there was one.
+  std::vector<std::string> changes;  // Of the settings on the way: "after step 200: lr 0.003 to 0.001".
+
+  bool is_version_1() const { return test.empty(); }  // It has only the settings, and a sampled_fingerprint().
 };
 
 // What a checkpoint holds besides tensors. There is no random state: every draw follows from the seed and the step.

@@ -59,15 +59,16 @@ void add_eval(CommandLine& line, Arguments& to) {
   line.option("--data,--data-folder PATH", to.data, "A folder, file or quoted glob, in any format that training reads")
       ->check(kPath)
       ->required();
-  line.choice("--split", {"train", "validation", "test"}, to.split, "Default: test, else validation, else all rows");
+  line.choice("--split", {"train", "validation", "test"}, to.split,
+              "Default: test, else validation or the rows that the run held out, else all rows. Rows that the model "
+              "was trained on are scored only with train");
   line.option("--val-split X", to.val_split,
-              "Hold out rows as training does. Default: if --split is train or validation and the data has no "
-              "validation split, the run's own")
+              "If given, the run's own; or 0 with --split train, to score the held-out rows too")
       ->check(kNotNegative);
-  line.option("--seed N", to.seed, "Picks those rows. Default: the run's own")->transform(whole(0, INT64_MAX));
+  line.option("--seed N", to.seed, "If given, the run's own")->transform(whole(0, INT64_MAX));
   add_reading(line, to);
   line.heading("Output");
-  line.flag("--json", to.json, "Print the score as JSON: count, loss and accuracy, or in regression count and mse");
+  line.flag("--json", to.json, "Print the score as JSON: split, count, and loss and accuracy or in regression mse");
   add_machine(line, to);
 }
 
@@ -84,13 +85,17 @@ void add_predict(CommandLine& line, Arguments& to) {
               "Of stdout, which has a line for each input, in order. kaggle is a submission: a table's id column, or "
               "else numbers from 1, and the answer. Default: csv");
   line.flag("--probabilities", to.probabilities, "In csv, add a column for every class");
+  line.flag("--accept-unknown-levels", to.accept_unknown_levels,
+            "In kaggle, which has no column to say so, predict rows with a level that training never saw");
   add_machine(line, to);
 }
 
 void add_export(CommandLine& line, Arguments& to) {
   add_model(line, to);
   line.heading("Output");
-  line.option("--onnx FILE", to.onnx, "The file to write")->check(kPath)->required();
+  line.option("--onnx FILE", to.onnx, "The file to write. It replaces only an earlier export")
+      ->check(kPath)
+      ->required();
 }
 
 void add_register(CommandLine& line, Arguments& to) {

@@ -29,6 +29,7 @@ struct Arguments {
 
   std::string format = "csv";
   bool probabilities = false;
+  bool accept_unknown_levels = false;
   bool invert = false;
   std::string onnx;
 

@@ -2,52 +2,27 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/errors.h"
-#include "io/data/hold_out.h"
+#include "io/data/load.h"
 #include "train/commands/commands.h"
 #include "train/devices.h"
 #include "train/inference/answer.h"
 #include "train/inference/registry.h"
 #include "train/inference/rows.h"
+#include "train/inference/scored_rows.h"
 #include "train/score.h"
 
 namespace ringlet {
 namespace {
 
-namespace fs = std::filesystem;
-using Json = nlohmann::ordered_json;
-
-// Of the run that a model or a checkpoint lies in. Empty if it lies in none.
-Json run_settings(const fs::path& model_file) {
-  fs::path folder = fs::absolute(model_file).parent_path();
-  if (folder.filename() == kCheckpointsFolder) folder = folder.parent_path();
-  return fs::exists(folder / kSummaryFile) ? read_summary(folder).value("settings", Json::object()) : Json::object();
-}
-
-// Finds the rows that training held out, by drawing them in the same way.
-void hold_out_again(Data& data, const Arguments& arguments, const fs::path& model_file) {
-  const std::optional<double> given = arguments.val_split;
-  if (!given && ((arguments.split != "validation" && arguments.split != "train") || !data.validation.empty())) return;
-  const Json settings = run_settings(model_file);
-  hold_out(data, {.purpose = Purpose::evaluation,
-                  .val_split = given.value_or(settings.value("val_split", 0.0)),
-                  .seed = arguments.seed.value_or(settings.value("seed", uint64_t{0}))});
-}
-
-struct NamedSplit {
-  std::string name;
-  const Split* rows;
-};
-
-NamedSplit choose_split(const Data& data, const std::string& wanted) {
-  std::string others;
-  for (const NamedSplit& split :
-       {NamedSplit{"test", &data.test}, {"validation", &data.validation}, {"train", &data.train}}) {
-    if (split.rows->empty()) continue;
-    if (wanted.empty() || wanted == split.name) return split;
-    others += (others.empty() ? "" : " and ") + split.name;
+// With columns taken as empty, no row would be known again. So the rows are chosen with them, if the file has them.
+Data with_every_column(const Data& data, const Arguments& arguments, const ModelDescription& model) {
+  if (arguments.reading.ignore.empty()) return data;
+  try {
+    return load_data(arguments.data,
+                     {.purpose = Purpose::evaluation, .model = &model, .decimal = arguments.reading.decimal});
+  } catch (const Error&) {
+    return data;
   }
-  throw bad_input("--split {}: {} has labelled rows only for {}{}", wanted, data.location, others,
-                  wanted == "validation" ? "; --val-split holds some out" : "");
 }
 
 Score score_of(Predictor& predictor, const Data& data, const Split& split, bool skip_bad) {
@@ -84,18 +59,21 @@ void eval_command(const Arguments& arguments, const std::vector<Model>& models) 
   Predictor predictor(saved.file, models, device_choice(arguments.device), arguments.threads);
   predictor.override_pixel_rules(arguments.reading.pixels);
   const ModelDescription& model = predictor.description();
-  Data data = load_for(model, Purpose::evaluation, arguments.data, arguments.reading);
-  hold_out_again(data, arguments, saved.file);
+  const Data data = load_for(model, Purpose::evaluation, arguments.data, arguments.reading);
+  ScoredRows chosen = choose_rows(with_every_column(data, arguments, model),
+                                  {arguments.split, arguments.val_split, arguments.seed}, model, saved.file);
+  Split split = data.*chosen.from;
+  split.rows = std::move(chosen.rows);
 
-  const NamedSplit split = choose_split(data, arguments.split);
-  const Score score = score_of(predictor, data, *split.rows, arguments.reading.skip_bad_images);
+  const Score score = score_of(predictor, data, split, arguments.reading.skip_bad_images);
   if (arguments.json) {
-    fmt::print("{}\n", json_of(score).dump());
+    nlohmann::ordered_json json{{"split", chosen.name}};
+    json.update(json_of(score));
+    fmt::print("{}\n", json.dump());
     return;
   }
-  const bool is_whole = split.name == "train" && data.validation.empty() && data.test.empty();
   const std::string rows =
-      is_whole ? fmt::format("all {}", score.count) : fmt::format("{} {}", score.count, split.name);
+      chosen.name == "all" ? fmt::format("all {}", score.count) : fmt::format("{} {}", score.count, chosen.name);
   fmt::print("{} on {} rows of {} ({}): ", model.model, rows, data.location, data.format);
   if (score.regression) {
     fmt::print("mse {:.6g}{}\n", score.loss, model.table && model.table->log_target ? " in log units" : "");

@@ -38,6 +38,7 @@ Answer answer_of(const Outputs& outputs, const ModelDescription& model, std::str
 
   Answer answer{.label = std::ranges::max_element(outputs) - outputs.begin()};
   const double normaliser = finite(log_sum_exp(outputs));
+  answer.probabilities.reserve(outputs.size());
   for (const float logit : outputs) answer.probabilities.push_back(static_cast<float>(std::exp(logit - normaliser)));
   return answer;
 }
@@ -57,6 +58,10 @@ std::string csv_row(const Answer& answer, const ModelDescription& model, bool ev
                                 answer.probabilities[answer.label]);
   if (every_class) row += fmt::format(",{:.6g}", fmt::join(answer.probabilities, ","));
   return row;
+}
+
+std::string unknown_levels_cell(const Answer& answer) {
+  return csv_cell(fmt::format("{}", fmt::join(answer.unknown_levels, ", ")));
 }
 
 std::string csv_cell(std::string text) {

@@ -9,6 +9,7 @@
 #include "kernels/backend.h"
 #include "ops/ops.h"
 #include "train/devices.h"
+#include "train/network.h"
 
 namespace ringlet {
 namespace {
@@ -43,6 +44,8 @@ Predictor::Predictor(const std::filesystem::path& file, const std::vector<Model>
       placement_(place_alone(device, threads)),
       cx_(Context(make_backend(placement_)).for_inference()),
       parameters_(cx_, *network_, {}) {
+  require_same_ops(file.string(), description_.network, op_lines(trace_of(cx_, *network_, description_.problem)),
+                   "use the program that trained it");
   load_weights(file, *network_);
 }
 

@@ -4,8 +4,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cstring>
-#include <fstream>
 #include <nlohmann/json.hpp>
 #include <random>
 
@@ -21,19 +19,6 @@ namespace fs = std::filesystem;
 using Json = nlohmann::ordered_json;
 
 constexpr size_t kLongestName = 100;
-
-Json read_record(const fs::path& path, int newest_format) {
-  std::ifstream file(path);
-  if (!file) throw bad_input("{}: {}", path.string(), std::strerror(errno));
-  Json record = Json::parse(file, nullptr, false);
-  if (!record.is_object() || !record["format_version"].is_number_integer())
-    throw bad_input("{}: damaged, or not written by Ringlet", path.string());
-  if (record["format_version"] > newest_format) {
-    throw bad_input("{}: has format version {}, and this Ringlet reads up to {}; upgrade it", path.string(),
-                    record["format_version"].dump(), newest_format);
-  }
-  return record;
-}
 
 bool is_model_name(std::string_view name) {
   const auto is_plain = [](unsigned char letter) { return std::isalnum(letter) != 0; };
@@ -118,7 +103,6 @@ SavedModel registered_model(const fs::path& folder) {
 
 }  // namespace
 
-Json read_summary(const fs::path& folder) { return read_record(folder / kSummaryFile, kRunFormatVersion); }
 Json read_entry(const fs::path& folder) { return read_record(folder / kEntryFile, kRegistryFormatVersion); }
 
 void require_model_name(std::string_view name) {

@@ -15,8 +15,7 @@ namespace ringlet {
 constexpr int kRegistryFormatVersion = 1;
 constexpr const char* kEntryFile = "entry.json";
 
-// A run's summary and a version's entry, from their folder. Each refuses the format of a later release.
-nlohmann::ordered_json read_summary(const std::filesystem::path& folder);
+// A version's entry, from its folder. Refuses the format of a later release.
 nlohmann::ordered_json read_entry(const std::filesystem::path& folder);
 
 // Refuses a --name that is not safe as a folder's and in a URL.

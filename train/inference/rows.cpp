@@ -38,6 +38,8 @@ Rows rows_of_images(const std::vector<std::string>& paths, const ModelDescriptio
 }  // namespace
 
 Data load_for(const ModelDescription& model, Purpose purpose, const std::string& path, DataOptions options) {
+  if (model.table && (options.skip_bad_images || !options.image_feature.empty() || !options.label_feature.empty()))
+    throw bad_input("--skip-bad-images, --image-feature and --label-feature are for images, and this model takes rows");
   options.purpose = purpose;
   options.model = &model;
   Data data = load_data(path, options);
@@ -55,11 +57,14 @@ Rows rows_of(const Data& data, const Split& split) {
     shared->dataset->read(shared->rows[place], std::span(to, bytes));
     return sample;
   };
-  return {.count = split.size(),
-          .read = read,
-          .where = [shared](int64_t place) { return shared->dataset->where(shared->rows[place]); },
-          .id_column = data.id_column,
-          .id = [shared](int64_t place) { return shared->dataset->id(shared->rows[place]); }};
+  Rows rows{.count = split.size(),
+            .read = read,
+            .where = [shared](int64_t place) { return shared->dataset->where(shared->rows[place]); },
+            .id_column = data.id_column,
+            .id = [shared](int64_t place) { return shared->dataset->id(shared->rows[place]); }};
+  if (data.table)
+    rows.unknown_levels = [shared](int64_t place) { return shared->dataset->unknown_levels(shared->rows[place]); };
+  return rows;
 }
 
 std::vector<Rows> rows_to_predict(const std::vector<std::string>& paths, const ModelDescription& model,

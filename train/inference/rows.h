@@ -17,6 +17,7 @@ struct Rows {
   std::function<std::string(int64_t)> where;
   std::string id_column;  // Empty unless they are a table's rows, and it has one.
   std::function<std::string(int64_t)> id;
+  std::function<std::vector<std::string>(int64_t)> unknown_levels;  // Unset for images.
 };
 
 // load_data for a saved model. Its warnings go to stderr.

@@ -54,6 +54,7 @@ RunRecord::RunRecord(const std::filesystem::path& folder) {
   for (const auto& [name, value] : summary.at("settings").items()) {
     if (!value.empty()) settings.push_back({name, text_of(value)});
   }
+  for (const Json& change : summary.value("changes", Json::array())) settings.push_back({"changed", text_of(change)});
   for (const char* name : {"train", "validation", "test", "baseline"}) {
     if (summary.contains(name)) scores.emplace_back(name, score_from(summary.at(name)));
   }

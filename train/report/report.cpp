@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "io/data/byte_store.h"
 #include "io/output_file.h"
 #include "train/report/record.h"
 #include "train/report/sections.h"
@@ -119,6 +120,14 @@ std::string data_section(const Data& data) {
 }
 
 }  // namespace
+
+bool is_report(const std::filesystem::path& path) {
+  const std::string_view ending = kPage.substr(kPage.find("<footer>"));
+  const InputFile file(path);
+  std::string last(std::min(file.size(), std::ssize(ending)), '\0');
+  file.read(file.size() - std::ssize(last), last.data(), std::ssize(last));
+  return last == ending;
+}
 
 void write_report(const std::filesystem::path& path, const Report& report) {
   const RunRecord run(report.folder);

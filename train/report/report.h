@@ -24,4 +24,7 @@ struct Report {
 // Writes one page of results that needs no other file, no network and no script.
 void write_report(const std::filesystem::path& path, const Report& report);
 
+// Whether write_report() wrote this file, as its footer shows.
+bool is_report(const std::filesystem::path& path);
+
 }  // namespace ringlet

@@ -37,7 +37,7 @@ void screen(std::string& text) {
   }
 }
 
-Json parse(std::string text) {
+Json parse(std::string& text) {
   constexpr size_t kLongestExcerpt = 200;  // The parser quotes what it last read, which may be the whole body.
   screen(text);
   try {
@@ -94,18 +94,19 @@ bool add_json_body(const Json& body, BodyFormat format, Instances& instances) {
 
 }  // namespace
 
-Query read_body(std::string body, BodyFormat format, const ModelDescription& model) {
+Query read_body(std::string& body, BodyFormat format, const ModelDescription& model) {
   if (body.empty()) throw bad_input("the body is empty");
   Instances instances(model);
-  Query query;
+  bool by_column = false;
   if (format == BodyFormat::image) {
     instances.add_image(body);
   } else if (format == BodyFormat::csv) {
     instances.add_csv(body);
   } else {
-    query.by_column = add_json_body(parse(std::move(body)), format, instances);
+    by_column = add_json_body(parse(body), format, instances);
   }
-  query.samples = instances.take();
+  Query query = instances.take();
+  query.by_column = by_column;
   if (query.samples.empty()) throw bad_input("the body has no instances; each is {}", instances.expected());
   return query;
 }

@@ -17,9 +17,11 @@ enum class BodyFormat {
 
 struct Query {
   std::vector<Sample> samples;
-  bool by_column = false;  // They came as "inputs", and the answer goes as "outputs".
+  std::vector<std::vector<std::string>> unknown_levels;  // For each sample.
+  bool by_column = false;                                // They came as "inputs", and the answer goes as "outputs".
 };
 
-Query read_body(std::string body, BodyFormat format, const ModelDescription& model);
+// May change the body, but not what it means.
+Query read_body(std::string& body, BodyFormat format, const ModelDescription& model);
 
 }  // namespace ringlet

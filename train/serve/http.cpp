@@ -17,6 +17,7 @@ using Handled = httplib::Server::HandlerResponse;
 
 constexpr const char* kAnyPath = R"([\s\S]*)";
 constexpr size_t kRequestsPerConnection = 10'000;
+constexpr int64_t kAllBodiesBytes = 4 * kMaxBodyBytes;
 constexpr auto kLinger = 2s;
 constexpr auto kPatience = 15s;  // With a client that stalls within a request.
 constexpr int kIdleSeconds = 5;  // Between requests. It is short because an idle connection keeps its thread.
@@ -46,9 +47,12 @@ Request request_of(const httplib::Request& from, std::string body) {
           .body = std::move(body)};
 }
 
-void send(const Reply& reply, httplib::Response& response) {
+// Response::set_content() would copy the body.
+void send(Reply reply, httplib::Response& response) {
   response.status = reply.status;
-  response.set_content(reply.body, reply.content_type);
+  response.set_header("Content-Type", reply.content_type);
+  response.body = std::move(reply.body);
+  response.content_provider_resource_releaser_ = [memory = std::move(reply.memory)](bool) {};  // It ends with them.
 }
 
 // For a request whose body is not read: what is left of it must not pass for the next request. cpp-httplib hangs up
@@ -77,19 +81,28 @@ bool has_body(const httplib::Request& request) {
 }
 
 // cpp-httplib's own limit reads the whole body before it refuses, and misses chunked and compressed ones.
-void answer_post(const HttpOptions& options, const httplib::Request& request, httplib::Response& response,
-                 const httplib::ContentReader& read) {
+void answer_post(const HttpOptions& options, Budget& bodies, const httplib::Request& request,
+                 httplib::Response& response, const httplib::ContentReader& read) {
   const auto too_long = [] { return error_reply(413, fmt::format("the body is over {} bytes", kMaxBodyBytes)); };
   const bool multipart = request.is_multipart_form_data();
-  if (multipart || std::strtoull(request.get_header_value("Content-Length").c_str(), nullptr, 10) > kMaxBodyBytes) {
+  const uint64_t length = std::strtoull(request.get_header_value("Content-Length").c_str(), nullptr, 10);
+  if (multipart || length > kMaxBodyBytes) {
     return send_and_hang_up(multipart ? error_reply(415, "send the file itself as the body, not a form") : too_long(),
                             response, [read, multipart] { discard_body(read, multipart); });
   }
 
+  // A large body is read on only once there is room for all of it. Until then its client waits.
+  const bool length_is_known = !request.has_header("Transfer-Encoding") && !request.has_header("Content-Encoding");
+  const int64_t most = length_is_known ? static_cast<int64_t>(length) : kMaxBodyBytes;
+  Budget::Share room;
   std::string body;
   int64_t received = 0;
   const auto receive = [&](const char* bytes, size_t count) {
     received += static_cast<int64_t>(count);
+    if (received > Budget::kSmallBytes && !room) {
+      room = bodies.take(most);
+      body.reserve(most);
+    }
     if (received <= kMaxBodyBytes) body.append(bytes, count);
     return received <= 4 * kMaxBodyBytes;  // Going on a while lets a client finish sending, and read the refusal.
   };
@@ -107,7 +120,7 @@ void ask_for_a_plain_reply(const httplib::Request& request) {
   own.headers.erase("Accept-Encoding");
 }
 
-void add_handlers(httplib::Server& server, const HttpOptions& options) {
+void add_handlers(httplib::Server& server, const HttpOptions& options, Budget& bodies) {
   server.set_pre_routing_handler([&](const httplib::Request& request, httplib::Response& response) {
     ask_for_a_plain_reply(request);
     if (request.method == "POST") return Handled::Unhandled;
@@ -119,8 +132,10 @@ void add_handlers(httplib::Server& server, const HttpOptions& options) {
     }
     return Handled::Handled;
   });
-  server.Post(kAnyPath, [&](const httplib::Request& request, httplib::Response& response,
-                            const httplib::ContentReader& read) { answer_post(options, request, response, read); });
+  server.Post(kAnyPath,
+              [&](const httplib::Request& request, httplib::Response& response, const httplib::ContentReader& read) {
+                answer_post(options, bodies, request, response, read);
+              });
   server.set_default_headers({{"X-Content-Type-Options", "nosniff"}, {"Content-Security-Policy", kPagePolicy}});
 }
 
@@ -154,6 +169,8 @@ void hold_stop_signals() {
 }
 
 void serve_http(const HttpOptions& options) {
+  return_large_blocks();
+  Budget bodies(kAllBodiesBytes);
   httplib::Server server;
   server.new_task_queue = [&] { return new httplib::ThreadPool(options.connections); };
   server.set_keep_alive_max_count(kRequestsPerConnection);
@@ -161,7 +178,7 @@ void serve_http(const HttpOptions& options) {
   server.set_read_timeout(kPatience);
   server.set_write_timeout(kPatience);
   server.set_tcp_nodelay(true);  // Headers and body are separate writes, and the second would wait 40 ms.
-  add_handlers(server, options);
+  add_handlers(server, options, bodies);
   const int port = open_port(server, options);
   options.on_listening(port);
 

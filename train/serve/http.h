@@ -6,6 +6,8 @@
 #include <map>
 #include <string>
 
+#include "train/serve/budget.h"
+
 namespace ringlet {
 
 constexpr int64_t kMaxBodyBytes = 16 << 20;  // After any Content-Encoding has been undone.
@@ -23,6 +25,7 @@ struct Reply {
   int status = 200;
   std::string body;
   std::string content_type = "application/json";
+  Budget::Share memory;  // Kept until the reply has been sent.
 };
 
 Reply error_reply(int status, const std::string& message);

@@ -77,7 +77,7 @@ bool flatten(const Json& list, std::span<const int64_t> shape, std::vector<float
 
 }  // namespace
 
-std::string Instances::next_name() const { return fmt::format("instance {}", samples_.size()); }
+std::string Instances::next_name() const { return fmt::format("instance {}", query_.samples.size()); }
 
 std::string Instances::expected() const {
   std::vector<std::string> words;
@@ -94,14 +94,20 @@ bool Instances::is_one(const Json& list) const {
   return !model_.table && layout_of(shape_of_list(list), model_).has_value();
 }
 
-void Instances::add(Sample sample) {
-  if (std::ssize(samples_) == most_instances(model_))
-    throw bad_input("a request to this model may have at most {} instances", samples_.size());
-  samples_.push_back(std::move(sample));
+Query Instances::take() {
+  if (encoder_) encoder_->check();
+  return std::move(query_);
+}
+
+void Instances::add(Sample sample, std::vector<std::string> unknown_levels) {
+  if (std::ssize(query_.samples) == most_instances(model_))
+    throw bad_input("a request to this model may have at most {} instances", query_.samples.size());
+  query_.samples.push_back(std::move(sample));
+  query_.unknown_levels.push_back(std::move(unknown_levels));
 }
 
 void Instances::add_json(const Json& instance) {
-  if (model_.table) return add_row(*model_.table, instance);
+  if (model_.table && encoder_) return add_row(*model_.table, *encoder_, instance);
   if (instance.is_array()) return add_pixel_list(instance);
   if (!instance.is_object() || instance.size() != 1)
     throw bad_input("{}: expected {}, found a JSON {}", next_name(), expected(), instance.type_name());
@@ -155,7 +161,8 @@ void Instances::add_pixels(std::vector<float> pixels, Extent size) {
 
 void Instances::add_csv(std::string_view text) {
   if (!model_.table) return add_pixel_csv(text);
-  encode_csv(*model_.table, text, [&](EncodedRow row) { add({.numbers = std::move(row.features)}); });
+  encode_csv(*model_.table, text,
+             [&](EncodedRow row) { add({.numbers = std::move(row.features)}, std::move(row.unknown_levels)); });
 }
 
 void Instances::add_pixel_csv(std::string_view text) {
@@ -178,7 +185,7 @@ void Instances::add_pixel_csv(std::string_view text) {
 }
 
 // Keys that the model does not know are passed over, as columns are in a file. null is an empty cell.
-void Instances::add_row(const TableEncoding& table, const Json& row) {
+void Instances::add_row(const TableEncoding& table, RowEncoder& encoder, const Json& row) {
   if (!row.is_object() && (!row.is_array() || row.size() != table.columns.size())) {
     throw bad_input("{}: expected {}, found {}", next_name(), expected(),
                     row.is_array() ? fmt::format("{} values", row.size()) : fmt::format("a JSON {}", row.type_name()));
@@ -196,11 +203,11 @@ void Instances::add_row(const TableEncoding& table, const Json& row) {
 
   EncodedRow encoded;
   try {
-    encoded = RowEncoder(table).encode(cells);
+    encoded = encoder.encode(cells);
   } catch (const Error& error) {
     throw bad_input("{}: {}", next_name(), error.what());
   }
-  add({.numbers = std::move(encoded.features)});
+  add({.numbers = std::move(encoded.features)}, std::move(encoded.unknown_levels));
 }
 
 }  // namespace ringlet

@@ -5,14 +5,16 @@
 #include <string_view>
 #include <vector>
 
-#include "train/inference/predictor.h"
+#include "train/serve/body.h"
 
 namespace ringlet {
 
 // The samples of one request, gathered from the forms that clients send. Keeps the request within its limits.
 class Instances {
  public:
-  explicit Instances(const ModelDescription& model) : model_(model) {}
+  explicit Instances(const ModelDescription& model) : model_(model) {
+    if (model.table) encoder_.emplace(*model.table);
+  }
 
   void add_json(const nlohmann::json& instance);
   void add_image(std::string_view bytes);
@@ -23,18 +25,19 @@ class Instances {
   // What an instance may be, in words.
   std::string expected() const;
 
-  std::vector<Sample> take() { return std::move(samples_); }
+  Query take();
 
  private:
-  void add(Sample sample);
+  void add(Sample sample, std::vector<std::string> unknown_levels = {});
   void add_pixels(std::vector<float> pixels, Extent size);
   void add_pixel_list(const nlohmann::json& list);
   void add_pixel_csv(std::string_view text);
-  void add_row(const TableEncoding& table, const nlohmann::json& row);
+  void add_row(const TableEncoding& table, RowEncoder& encoder, const nlohmann::json& row);
   std::string next_name() const;
 
   const ModelDescription& model_;
-  std::vector<Sample> samples_;
+  std::optional<RowEncoder> encoder_;
+  Query query_;
   int64_t decoded_pixels_ = 0;
 };
 

@@ -5,8 +5,8 @@
 
 #include "engine/errors.h"
 #include "io/table/cells.h"
-#include "train/inference/answer.h"
 #include "train/inference/ink.h"
+#include "train/serve/replies.h"
 
 namespace ringlet {
 namespace {
@@ -18,6 +18,7 @@ constexpr const char* kPage =
     ;
 constexpr std::string_view kModels = "/v1/models/";
 constexpr int kSpareReaders = 6;  // So that a few large photos do not hold up every small request.
+constexpr int64_t kAllAnswersBytes = 256 << 20;
 
 Reply json_reply(const OrderedJson& json, int status = 200) {
   return {status, json.dump(-1, ' ', false, OrderedJson::error_handler_t::replace) + "\n"};
@@ -34,29 +35,10 @@ bool consume(std::string_view& text, std::string_view start) {
   return true;
 }
 
-OrderedJson prediction_of(const Answer& answer, const ModelDescription& model) {
-  if (model.problem.is_regression()) return {{"value", answer.value}};
-  return {
-      {"classes", answer.label}, {"name", model.class_names[answer.label]}, {"probabilities", answer.probabilities}};
-}
-
-OrderedJson json_of(const std::vector<Answer>& answers, bool by_column, const ModelDescription& model) {
-  OrderedJson all;
-  for (const Answer& answer : answers) {
-    OrderedJson prediction = prediction_of(answer, model);
-    if (by_column) {
-      for (const auto& [key, value] : prediction.items()) all[key].push_back(std::move(value));
-    } else {
-      all.push_back(std::move(prediction));
-    }
-  }
-  return OrderedJson::object({{by_column ? "outputs" : "predictions", std::move(all)}});
-}
-
-Reply csv_reply(const std::vector<Answer>& answers, const ModelDescription& model) {
-  Reply reply{.content_type = "text/csv; charset=utf-8"};
-  for (const Answer& answer : answers) reply.body += csv_row(answer, model, true) + "\n";
-  return reply;
+int64_t bytes_to_answer(const Query& query, const ModelDescription& model) {
+  int64_t bytes = std::ssize(query.samples) * bytes_of_an_answer(model);
+  for (const Sample& sample : query.samples) bytes += std::ssize(sample.image.pixels) + 4 * std::ssize(sample.numbers);
+  return bytes;
 }
 
 // As protobuf's JSON has a TensorInfo, with 64-bit numbers as text.
@@ -107,7 +89,9 @@ Service::Service(Predictor& predictor, std::string name, int64_t version)
     : model_(predictor.description()),
       name_(std::move(name)),
       version_(std::to_string(version)),
+      parsing_(kMaxBodyBytes),
       readers_(predictor.threads() + kSpareReaders),
+      answering_(kAllAnswersBytes),
       batcher_(predictor) {}
 
 Reply Service::answer(Request request) {
@@ -164,11 +148,22 @@ Reply Service::invocations(Request request) {
       415, fmt::format("Content-Type must be application/json, text/csv or image/*, not {}", in_quotes(type)));
 }
 
+Query Service::read(Request& request, BodyFormat format) {
+  const Budget::Share room = parsing_.take(std::ssize(request.body));
+  const std::scoped_lock turn(readers_);
+  return read_body(request.body, format, model_);
+}
+
 Reply Service::predict(Request request, BodyFormat format) {
-  Query query = [&] {
-    const std::scoped_lock turn(readers_);
-    return read_body(std::move(request.body), format, model_);
-  }();
+  // Only its samples tell what a request needs. One that must wait does so without them, and reads them again.
+  Query query = read(request, format);
+  const int64_t bytes = bytes_to_answer(query, model_);
+  Reply reply{.memory = answering_.try_take(bytes)};
+  if (!reply.memory) {
+    query = {};
+    reply.memory = answering_.take(bytes);
+    query = read(request, format);
+  }
 
   const auto flag = request.query.find("invert");
   if (flag != request.query.end() && flag->second != "0" && flag->second != "false") {
@@ -178,13 +173,20 @@ Reply Service::predict(Request request, BodyFormat format) {
   const bool dark_ink = takes_digits(model_) && std::ranges::any_of(query.samples, has_dark_ink);
 
   std::vector<Answer> answers;
-  for (const Outputs& outputs : batcher_.run(std::move(query.samples)))
-    answers.push_back(answer_of(outputs, model_, fmt::format("instance {}", answers.size())));
+  for (Outputs& outputs : batcher_.run(std::move(query.samples))) {
+    const size_t place = answers.size();
+    answers.push_back(answer_of(std::exchange(outputs, {}), model_, fmt::format("instance {}", place)));
+    answers.back().unknown_levels = std::move(query.unknown_levels[place]);
+  }
 
-  if (format != BodyFormat::tf_serving && request.accept == "text/csv") return csv_reply(answers, model_);
-  OrderedJson json = json_of(answers, query.by_column, model_);
-  if (dark_ink) json["warning"] = "an image looks like dark ink on white; a model of MNIST needs ?invert=1 for it";
-  return json_reply(json);
+  if (format != BodyFormat::tf_serving && request.accept == "text/csv") {
+    reply.content_type = "text/csv; charset=utf-8";
+    reply.body = answers_as_csv(answers, model_);
+  } else {
+    constexpr const char* kDarkInk = "an image looks like dark ink on white; a model of MNIST needs ?invert=1 for it";
+    reply.body = answers_as_json(answers, model_, query.by_column, dark_ink ? kDarkInk : "");
+  }
+  return reply;
 }
 
 Reply Service::status() const {

@@ -20,6 +20,7 @@ class Service {
   Reply route(Request request);
   Reply tf_serving(Request request);
   Reply invocations(Request request);
+  Query read(Request& request, BodyFormat format);
   Reply predict(Request request, BodyFormat format);
   Reply status() const;
   Reply metadata() const;
@@ -27,7 +28,9 @@ class Service {
   const ModelDescription& model_;
   std::string name_;
   std::string version_;
-  Turnstile readers_;  // Parsing and decoding take much memory, so only a few requests may at a time.
+  Budget parsing_;     // Counts bytes of text, each of which takes many once parsed.
+  Turnstile readers_;  // A small body can hold a large image, so only a few requests may be read at a time.
+  Budget answering_;   // Samples, outputs and replies.
   Batcher batcher_;
 };
 

@@ -1,0 +1,28 @@
+// A network is known by the ops that it runs, never by its name.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "engine/model.h"
+#include "engine/trace.h"
+
+namespace ringlet {
+
+Trace trace_of(const Context& cx, Module& network, const Problem& problem);  // On one blank sample.
+
+int64_t parameter_count(const Module& network);
+
+// Each op with its inputs, their shapes and its attributes. Models store these lines: with other wording, none that
+// was saved earlier would open. Dropout's rates are left out, since they are settings of a run.
+std::vector<std::string> op_lines(const Trace& trace);
+std::vector<float> dropout_rates(const Trace& trace);
+
+// Refuses a network that differs from the one that `file` was trained with, if the file says which that was.
+void require_same_ops(const std::string& file, const std::vector<std::string>& saved,
+                      const std::vector<std::string>& ops, std::string_view advice);
+
+// Refuses --hidden unless each of its widths makes a difference to the model.
+void require_use_of_hidden(const Model& model, const Problem& problem);
+
+}  // namespace ringlet
