@@ -26,7 +26,8 @@ def measure(shards: list[Path], copies: int, program: Path, cache_mb: int) -> tu
             for shard in shards:
                 shutil.copyfile(shard, data / f"{copy}-{shard.name}")
         flags = f"--model softmax --image-size 224 --batch-size {BATCH} --epochs 1 --val-split 0 --cache-mb {cache_mb}"
-        command = [str(program.resolve()), "train", f"--data={data}", f"--out={out}", "--device=cpu", *flags.split()]
+        # A glob, because in a folder the copies would be passed over.
+        command = [str(program.resolve()), "train", f"--data={data}/*", f"--out={out}", "--device=cpu", *flags.split()]
         start = time.perf_counter()
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         seconds = time.perf_counter() - start

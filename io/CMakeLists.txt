@@ -5,6 +5,8 @@ find_package(ZLIB REQUIRED)
 find_program(PROTOC protoc REQUIRED)
 pkg_check_modules(Protobuf REQUIRED IMPORTED_TARGET protobuf-lite)  # CMake's own module cannot link protobuf 4 or later.
 pkg_check_modules(Isal REQUIRED IMPORTED_TARGET libisal)  # For CRC-32C.
+pkg_check_modules(Utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
+pkg_check_modules(Zip REQUIRED IMPORTED_TARGET libzip)  # For .npz files.
 
 # What protoc writes is kept apart, as a system header, because it does not meet our warnings.
 set(generated ${PROJECT_BINARY_DIR}/generated)
@@ -23,8 +25,8 @@ list(FILTER sources EXCLUDE REGEX "/vips\\.cpp$")
 add_library(ringlet_io STATIC ${sources})
 compile_by_folder(ringlet_io)
 target_link_libraries(ringlet_io PUBLIC ringlet_engine
-  PRIVATE ringlet_messages absl::strings nlohmann_json::nlohmann_json PkgConfig::Isal PNG::PNG Threads::Threads ZLIB::ZLIB
-          ${CMAKE_DL_LIBS})
+  PRIVATE ringlet_messages absl::strings nlohmann_json::nlohmann_json PkgConfig::Isal PkgConfig::Utf8proc
+          PkgConfig::Zip PNG::PNG Threads::Threads ZLIB::ZLIB ${CMAKE_DL_LIBS})
 
 # libvips is linked to a module alone, which a program opens when it meets its first encoded image.
 option(RINGLET_IMAGES "Decode JPEG, PNG and other image files (needs libvips)" ON)

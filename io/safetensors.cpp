@@ -11,6 +11,7 @@
 #include "engine/errors.h"
 #include "io/checksum.h"
 #include "io/foreign.h"
+#include "io/half.h"
 
 namespace ringlet {
 namespace {
@@ -46,15 +47,6 @@ Shape sizes_in(const nlohmann::json& list) {
 // In bytes; 0 for a type that is no float.
 int64_t float_width(const std::string& type) {
   return type == "F64" ? 8 : type == "F32" ? 4 : type == "F16" || type == "BF16" ? 2 : 0;
-}
-
-// IEEE half precision: a sign, 5 bits of exponent and 10 of fraction.
-float from_half(uint16_t bits) {
-  const int exponent = bits >> 10 & 0x1F;
-  const int fraction = bits & 0x3FF;
-  float size = std::ldexp(static_cast<float>(exponent == 0 ? fraction : fraction + 0x400), std::max(exponent, 1) - 25);
-  if (exponent == 0x1F) size = fraction == 0 ? INFINITY : NAN;
-  return (bits & 0x8000) != 0 ? -size : size;
 }
 
 template <class Stored, class Convert>

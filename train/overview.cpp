@@ -35,7 +35,7 @@ std::string describe_samples(const Data& data, const Problem& problem) {
 std::string describe_answers(const Data& data) {
   if (data.classes == 0)
     return data.table && data.table->log_target ? "regression on the target's logarithm" : "regression";
-  const bool numbered = data.class_names.back() == std::to_string(data.classes - 1);
+  const bool numbered = data.class_names.front() == "0" && data.class_names.back() == std::to_string(data.classes - 1);
   return fmt::format("{} classes{}", data.classes, numbered ? "" : ": " + first_few(data.class_names));
 }
 

@@ -62,7 +62,6 @@ Data load_for_training(const Flags& flags, const Model& model, const std::option
                       .image_side = flags.image_size.value_or(model.image_size),
                       .image_feature = flags.image_feature,
                       .label_feature = flags.label_feature,
-                      .pixels = {flags.background, flags.pixel_max},
                       .skip_bad_images = flags.skip_bad_images,
                       .table = model.for_tables,
                       .target = flags.target,
@@ -70,6 +69,7 @@ Data load_for_training(const Flags& flags, const Model& model, const std::option
                       .ignore = flags.ignore,
                       .keep = flags.keep,
                       .decimal = flags.decimal};
+  options.pixels = {flags.background, flags.pixel_max};
   if (!model.for_tables || !init || !init->table) return load_data(flags.data, options);
 
   require_flags_of(*init, *init->table, flags);

@@ -21,8 +21,10 @@ class InputFile {
   int64_t size() const;
   int64_t read_some(int64_t offset, void* to, int64_t bytes) const;  // Fewer only at the end of the file.
   void read(int64_t offset, void* to, int64_t bytes) const;          // All of them, or an error.
-  std::string start(int64_t bytes) const;                            // Up to so many.
-  void append(std::string_view bytes);                               // To a temporary file.
+  std::string piece(int64_t offset, int64_t bytes) const;            // Up to so many.
+  std::string start(int64_t bytes) const { return piece(0, bytes); }
+  std::shared_ptr<const char> mapped(int64_t bytes) const;  // Its start, as memory.
+  void append(std::string_view bytes);                      // To a temporary file.
 
  private:
   InputFile(std::string name, std::FILE* file) : name_(std::move(name)), file_(file, std::fclose) {}
@@ -31,21 +33,35 @@ class InputFile {
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
 };
 
-// What had to be unpacked or parsed: held in memory while it is small, and then in a temporary file.
+bool have_same_bytes(const std::filesystem::path& one, const std::filesystem::path& other);
+
+// Samples that are held in memory while they are few, and otherwise in a file.
 class ByteStore {
  public:
-  explicit ByteStore(int64_t most_in_memory = kMaxBytesInMemory) : most_in_memory_(most_in_memory) {}
+  // For what has to be unpacked or parsed, and is appended. Its file is a temporary one.
+  ByteStore() = default;
+  explicit ByteStore(int64_t most_in_memory) : most_in_memory_(most_in_memory) {}
+  // For a part of a file, as it is.
+  ByteStore(const std::filesystem::path& path, int64_t offset, int64_t bytes);
 
-  int64_t size() const { return size_; }
-  bool in_memory() const { return file_ == nullptr; }
+  int64_t size() const { return in_file_ + std::ssize(memory_); }
+  bool in_memory() const { return file_ == nullptr || mapped_ != nullptr; }
   void append(std::string_view bytes);
   void read(int64_t offset, void* to, int64_t bytes) const;
 
+  // After the last append, for samples so small that a system call each would cost more than they do: maps the file,
+  // whose pages the system then keeps while it has room.
+  void map();
+
  private:
-  int64_t most_in_memory_;
-  int64_t size_ = 0;
-  std::string memory_;
+  void write_out();
+
+  int64_t most_in_memory_ = kMaxBytesInMemory;
   std::unique_ptr<InputFile> file_;
+  std::shared_ptr<const char> mapped_;
+  int64_t offset_ = 0;   // In the file,
+  int64_t in_file_ = 0;  // of the first so many bytes.
+  std::string memory_;   // The rest.
 };
 
 }  // namespace ringlet

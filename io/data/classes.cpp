@@ -6,6 +6,7 @@
 #include <set>
 
 #include "engine/errors.h"
+#include "io/unicode.h"
 
 namespace ringlet {
 namespace {
@@ -106,7 +107,7 @@ ClassMap match_classes(const Data& data, const Labels& labels, std::string_view 
   const bool known_by_number = std::ranges::all_of(
       known, [](const std::string& name) { return name.find_first_not_of("0123456789") == std::string::npos; });
   std::map<std::string, int32_t> places;
-  for (int32_t place = 0; place < std::ssize(known); ++place) places.emplace(known[place], place);
+  for (int32_t place = 0; place < std::ssize(known); ++place) places.emplace(composed(known[place]), place);
 
   const std::set<int32_t> used = labels_in(data);
   ClassMap classes;
@@ -129,10 +130,23 @@ ClassMap match_classes(const Data& data, const Labels& labels, std::string_view 
 
 }  // namespace
 
-int32_t Labels::key_for(const std::string& name) {
-  const auto [key, is_new] = keys_.emplace(name, static_cast<int32_t>(keys_.size()));
-  if (is_new) names[key->second] = name;
-  return key->second;
+std::string class_name(const std::string& name, std::string_view where) {
+  if (!is_utf8(name)) throw bad_input("{}: the name of its class is not UTF-8; rename the class", where);
+  return composed(name);
+}
+
+int32_t Labels::key_for(const std::string& name, std::string_view where) {
+  if (const auto known = keys_.find(name); known != keys_.end()) return known->second;
+  const auto [key, is_new] = keys_.emplace(class_name(name, where), static_cast<int32_t>(names.size()));
+  if (is_new) names[key->second] = key->first;
+  return keys_[name] = key->second;
+}
+
+void Labels::name_all(const std::vector<std::string>& in_order, std::string_view where) {
+  if (std::ssize(in_order) > kMaxClasses)
+    throw bad_input("{}: its {} classes are over the limit of {}", where, in_order.size(), kMaxClasses);
+  for (int32_t label = 0; label < std::ssize(in_order); ++label) names[label] = class_name(in_order[label], where);
+  if (!in_order.empty()) count = std::ssize(in_order);
 }
 
 ClassMap resolve_classes(Data& data, const Labels& labels, const DataOptions& options) {
@@ -141,7 +155,7 @@ ClassMap resolve_classes(Data& data, const Labels& labels, const DataOptions& op
     data.class_names = options.model->class_names;
     classes = match_classes(data, labels, "the model's");
   } else if (labels.numbered) {
-    classes = classes_by_number(data, labels, options.classes);
+    classes = classes_by_number(data, labels, options.classes ? options.classes : labels.count);
   } else {
     data.class_names = sorted_training_names(data, labels, options.classes);
     classes = match_classes(data, labels, "the training");

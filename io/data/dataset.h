@@ -1,6 +1,7 @@
 // Data as training sees it, whatever the format of its files. io/data/load.h reads them.
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <memory>
@@ -70,7 +71,12 @@ struct Data {
   int64_t skipped = 0;  // Broken images that were taken out of the splits.
 
   int64_t sample_bytes() const { return table ? table->features() * size_of(DType::f32) : height * width * channels; }
+
+  // The first images give the data its shape, and those of every other file must have it.
+  void require_shape(Extent size, int64_t channel_count, const std::string& file);
 };
+
+inline constexpr std::array kSplits{&Data::train, &Data::validation, &Data::test, &Data::unlabelled};
 
 // Tries to read the rows at the places first, first + stride, ... of a split, and returns those that are broken.
 std::vector<int64_t> broken_rows(const Data& data, const Split& split, int64_t first, int64_t stride);

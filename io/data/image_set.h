@@ -15,12 +15,14 @@ class ImageSet : public Dataset {
   void read(int64_t row, std::span<uint8_t> sample) const final;
 
   virtual std::string stored_bytes(int64_t row) const = 0;
-  virtual Image image(int64_t row) const = 0;
+  virtual Raster raster(int64_t row, bool header_only) const = 0;
   virtual bool encoded() const = 0;
+  virtual bool known_to_be_alike() const { return false; }  // Bytes, all of one shape.
 
-  void fit_to(Extent size, int64_t channels) {
+  void fit_to(Extent size, int64_t channels, const PixelRules& rules) {
     size_ = size;
     channels_ = channels;
+    rules_ = rules;
   }
 
  protected:
@@ -29,9 +31,11 @@ class ImageSet : public Dataset {
  private:
   Extent size_;
   int64_t channels_ = 0;
+  PixelRules rules_;
 };
 
-// Settles the size and the channels from the network and from some of the images, in `data` and in all its `sets`.
+// Settles the size, the channels and the value of white, in `data` and in all its `sets`. What the network leaves open
+// comes from every image of the first set.
 void choose_shape(Data& data, const std::vector<std::shared_ptr<ImageSet>>& sets, const DataOptions& options);
 
 }  // namespace ringlet

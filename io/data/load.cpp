@@ -4,23 +4,10 @@
 #include "engine/errors.h"
 #include "io/data/adapted.h"
 #include "io/data/hold_out.h"
-#include "io/data/idx_set.h"
-#include "io/data/image_folders.h"
-#include "io/data/splits.h"
-#include "io/data/tfrecord_set.h"
-#include "io/table/pixel_csv.h"
-#include "io/table/table_set.h"
+#include "io/formats/format.h"
 
 namespace ringlet {
 namespace {
-
-Data load_images(const Listing& listing, const DataOptions& options, Labels& labels,
-                 std::vector<std::string>& warnings) {
-  if (listing.format == Format::idx) return load_idx_set(listing, options.purpose);
-  if (listing.format == Format::images) return load_image_folders(listing, options, labels);
-  const SplitFiles files = split_files(listing, options.purpose, warnings);
-  return listing.format == Format::csv ? load_pixel_csv(files, options) : load_tfrecords(files, options, labels);
-}
 
 void require_rows(const Data& data, Purpose purpose) {
   const bool unlabelled_only = data.train.empty() && data.validation.empty() && data.test.empty();
@@ -44,29 +31,50 @@ void adapt(Data& data, const Labels& labels, const DataOptions& options) {
   data.channels = channels;
 }
 
+Data load_images(Listing& listing, const DataOptions& options) {
+  if (!options.ignore.empty() || !options.decimal.empty())
+    throw bad_input("--ignore and --decimal are for tables, and this model takes images");
+  const Format& format = *listing.format;
+  if (!options.image_feature.empty() && !format.takes_image_feature)
+    throw bad_input("--image-feature is not for {} files", format.name);
+  if (!options.label_feature.empty() && !format.takes_label_feature)
+    throw bad_input("--label-feature is not for {} files", format.name);
+  Labels labels;
+  Data data = format.load_images(listing, options, labels);
+  require_rows(data, options.purpose);
+  if (options.purpose == Purpose::training && options.pixels.pixel_max && !data.pixels.pixel_max)
+    throw bad_input("--pixel-max: the pixels of {} have 8 bits, so white is 255", data.location);
+  data.pixels.background = options.pixel_rules().background;
+  if (options.model != nullptr || !data.train.empty()) adapt(data, labels, options);
+  hold_out(data, options);
+  return data;
+}
+
+// A file of no format is no news beside a table, but among images it might have been meant as one.
+void note_other_files(Listing& listing) {
+  std::map<std::string, Paths> by_kind;
+  for (const auto& [file, format] : listing.others) {
+    if (format != nullptr || listing.format == &kImageFormat)
+      by_kind[format != nullptr ? format->name : "other"].push_back(file);
+  }
+  for (const auto& [kind, files] : by_kind) {
+    listing.notes.push_back(fmt::format("passed over {} {} file{} {}", files.size(), kind,
+                                        files.size() == 1 ? "," : "s, such as", files.front().string()));
+  }
+}
+
 }  // namespace
 
 Data load_data(const std::string& path, const DataOptions& options) {
   const bool for_table = options.model != nullptr ? options.model->table.has_value() : options.table;
-  const Listing listing = list_data(path, for_table);
-  if (for_table && listing.format != Format::csv) {
-    throw bad_input("{}: holds {} files, but this model is for tables, which are CSV files", path,
-                    name_of(listing.format));
+  Listing listing = list_data(path, for_table);
+  if (for_table && listing.format->load_table == nullptr) {
+    throw bad_input("{}: holds {} files, but this model is for tables, which are CSV or NumPy files", path,
+                    listing.format->name);
   }
-
-  std::vector<std::string> warnings;
-  Data data;
-  if (for_table) {
-    data = load_table(split_files(listing, options.purpose, warnings), options);
-  } else {
-    Labels labels;
-    data = load_images(listing, options, labels, warnings);
-    require_rows(data, options.purpose);
-    if (options.model != nullptr || !data.train.empty()) adapt(data, labels, options);
-    hold_out(data, options);
-  }
+  Data data = for_table ? listing.format->load_table(listing, options) : load_images(listing, options);
+  note_other_files(listing);
   data.notes.insert(data.notes.end(), listing.notes.begin(), listing.notes.end());
-  data.warnings.insert(data.warnings.end(), warnings.begin(), warnings.end());
   return data;
 }
 

@@ -1,30 +1,22 @@
 #include "io/data/paths.h"
 
+#include <fmt/ranges.h>
 #include <fnmatch.h>
 #include <glob.h>
 
 #include <algorithm>
-#include <map>
-#include <optional>
 
 #include "engine/errors.h"
-#include "io/data/idx.h"
-#include "io/data/idx_set.h"
-#include "io/data/tfrecord.h"
+#include "io/data/unpacker.h"
 #include "io/foreign.h"
-#include "io/image/formats.h"
+#include "io/formats/format.h"
+#include "io/formats/tfrecord.h"
 
 namespace ringlet {
 namespace {
 
 namespace fs = std::filesystem;
-using Paths = std::vector<fs::path>;
-
-constexpr int kLevels = 7;  // The path itself, and as far down as archive/set/train/class/images/photo.jpg.
-
-bool is_called(const fs::path& file, const char* pattern) {
-  return fnmatch(pattern, file.filename().c_str(), FNM_EXTMATCH | FNM_CASEFOLD) == 0;
-}
+using Found = std::map<const Format*, Paths>;  // Under null are the files of no format.
 
 Paths expand(const std::string& path) {
   if (fs::exists(path)) return {path};
@@ -36,101 +28,111 @@ Paths expand(const std::string& path) {
   return paths;
 }
 
+bool lies_in(const fs::path& path, const fs::path& folder) {
+  return std::ranges::mismatch(folder, path).in1 == folder.end();
+}
+
 // The deepest folder that has all these in it, or is the only one.
 fs::path root_of(const Paths& paths) {
   if (paths.size() == 1 && fs::is_directory(paths.front())) return paths.front();
   fs::path root = paths.front().parent_path();
   for (const fs::path& path : paths) {
-    while (std::ranges::mismatch(root, path).in1 != root.end()) root = root.parent_path();
+    while (!lies_in(path, root)) root = root.parent_path();
   }
   return root;
 }
 
+// Those that macOS, Windows, Synology and Linux keep for themselves.
 bool is_hidden(const fs::path& path) {
-  return is_called(path, "@(.*|__MACOSX|?eaDir)");  // The last two hold copies made by macOS and by Synology.
+  return is_called(path, "@(.*|__MACOSX|Thumbs.db|desktop.ini|?eaDir|lost+found)");
 }
 
-bool links_to_an_ancestor(const fs::path& folder) {
+// Whether a link leads back to a folder on the way to it.
+bool makes_a_loop(const fs::path& folder) {
   if (!fs::is_symlink(folder)) return false;
   const fs::path target = fs::canonical(folder);
-  const fs::path parent = fs::canonical(folder.parent_path());
-  return std::ranges::mismatch(target, parent).in1 == target.end();
+  for (fs::path above = folder.parent_path(); above.has_relative_path(); above = above.parent_path()) {
+    if (lies_in(fs::canonical(above), target)) return true;
+  }
+  return false;
 }
 
-// A damaged file is still known by its name, so that it is reported and not passed over.
-std::optional<Format> format_by_name(const fs::path& file) {
-  if (has_image_name(file)) return Format::images;
-  if (has_mnist_name(file)) return Format::idx;
-  if (is_called(file, "*@(.tfrec|.?(tf)record?(s)|-+([0-9])-of-+([0-9]))?(.gz|.gzip|.z|.zz|.zlib)"))
-    return Format::tfrecord;
-  if (is_called(file, "*.[ct]sv?(.gz)")) return Format::csv;
-  return std::nullopt;
+// The name comes first, so that a damaged file is reported and not passed over.
+const Format* format_of(const fs::path& file) {
+  for (const Format* format : kFormats) {
+    if (format->has_name(file)) return format;
+  }
+  std::error_code unreachable;
+  if (!fs::is_regular_file(file, unreachable) || is_called(file, "*tfevents*"))
+    return nullptr;  // Those are a run's records.
+  try {
+    const std::string start = unpacked_start(file);
+    for (const Format* format : kFormats) {
+      if (format->has_start != nullptr && format->has_start(start)) return format;
+    }
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a stray file that may not be read.
+  }
+  return nullptr;
 }
 
-std::optional<Format> format_by_content(const fs::path& file) {
-  const std::string start = unpacked_start(file);
-  if (starts_a_record(start)) return Format::tfrecord;
-  if (idx_dimensions(start) > 0) return Format::idx;
-  // A text may start with "BM" too, but holds no zeros.
-  if (loader_for(start) != nullptr && (!start.starts_with("BM") || start.find('\0') != std::string::npos))
-    return Format::images;
-  return std::nullopt;
+std::string format_names() {
+  std::vector<std::string_view> names;
+  for (const Format* format : kFormats) {
+    if (format != &kParquetFormat) names.emplace_back(format->name);
+  }
+  return fmt::format("{} or {}", fmt::join(std::span(names).first(names.size() - 1), ", "), names.back());
 }
 
 // Of a file that was named outright, which is more than a stray file: any text is taken for a table.
-Format format_of_lone_file(const fs::path& file) {
-  if (has_mnist_name(file)) return Format::idx;
+const Format* format_of_lone_file(const fs::path& file) {
   if (!fs::is_regular_file(file)) throw bad_input("{}: not a file or a folder", file.string());
-  if (const std::optional<Format> format = format_by_content(file)) return *format;
-  if (const std::optional<Format> format = format_by_name(file)) return *format;
+  if (const Format* format = format_of(file)) return format;
+  if (is_called(file, "*.@(zip|tar|tgz|7z|tar.*)")) throw bad_input("{}: it is an archive; unpack it", file.string());
+  if (is_called(file, "*.@(xls?|xls|ods)")) throw bad_input("{}: it is a workbook; save it as CSV", file.string());
   const std::string start = unpacked_start(file);
-  const bool text = start.find('\0') == std::string::npos && what_it_is_instead(start).empty();
-  if (text) return Format::csv;
-  throw bad_input("{}: not a TFRecord, IDX, CSV or image file{}", file.string(), what_it_is_instead(start));
+  if (start.find('\0') == std::string::npos && what_it_is_instead(start).empty()) return &kCsvFormat;
+  throw bad_input("{}: not an {} file{}", file.string(), format_names(), what_it_is_instead(start));
 }
 
-std::optional<Format> format_of(const fs::path& file) {
-  if (const std::optional<Format> format = format_by_name(file)) return format;
-  if (is_called(file, "*tfevents*")) return std::nullopt;  // Records, but of a run.
-  try {
-    return fs::is_regular_file(file) ? format_by_content(file) : std::nullopt;
-  } catch (const Error&) {
-    return std::nullopt;  // A stray file that may not be read.
-  }
+bool has_a_set_like_mnist(const Found& found) {
+  const auto files = found.find(&kIdxFormat);
+  return files != found.end() && std::ranges::any_of(files->second, kIdxFormat.has_name);
 }
 
 // Level by level, and no further than the first that has a set like MNIST.
-std::map<Format, Paths> search(Paths level, bool for_table) {
-  std::map<Format, Paths> found;
-  for (int depth = 0; depth < kLevels; ++depth) {
+Found search(Paths level, bool for_table) {
+  Found found;
+  for (bool is_top = true; !level.empty() && (for_table || !has_a_set_like_mnist(found)); is_top = false) {
     Paths below;
     for (const fs::path& entry : level) {
-      std::error_code unreachable;
-      if (!fs::is_directory(entry, unreachable)) {
-        if (const std::optional<Format> format = format_of(entry)) found[*format].push_back(entry);
-      } else if (depth == 0 || !links_to_an_ancestor(entry)) {
-        for (const fs::path& inner : fs::directory_iterator(entry, fs::directory_options::skip_permission_denied)) {
+      std::error_code problem;
+      if (!fs::is_directory(entry, problem)) {
+        found[format_of(entry)].push_back(entry);
+      } else if (is_top || !makes_a_loop(entry)) {
+        for (const fs::path& inner : fs::directory_iterator(entry, problem)) {
           if (!is_hidden(inner)) below.push_back(inner);
         }
+        if (problem) throw bad_input("{}: {}", entry.string(), problem.message());
       }
     }
-    if (!for_table && found.contains(Format::idx) && std::ranges::any_of(found[Format::idx], has_mnist_name)) break;
     level = std::move(below);
   }
   return found;
 }
 
-Format choose_format(const std::map<Format, Paths>& found, bool for_table) {
-  if (found.size() == 1) return found.begin()->first;
-  if (for_table && found.contains(Format::csv)) return Format::csv;
-  if (found.contains(Format::idx) && std::ranges::any_of(found.at(Format::idx), has_mnist_name)) return Format::idx;
-  std::map<uintmax_t, Format> by_bytes;
-  for (const auto& [format, files] : found) {
+// Null if there is no data.
+const Format* choose_format(const Found& found, bool for_table) {
+  if (for_table && found.contains(&kCsvFormat)) return &kCsvFormat;
+  if (has_a_set_like_mnist(found)) return &kIdxFormat;
+  std::map<uintmax_t, const Format*> by_bytes;
+  for (const Format* format : kFormats) {
+    if (!found.contains(format)) continue;
+    if (found.size() - found.count(nullptr) == 1) return format;
     uintmax_t bytes = 0;
-    for (const fs::path& file : files) bytes += fs::is_regular_file(file) ? fs::file_size(file) : 0;
+    for (const fs::path& file : found.at(format)) bytes += fs::is_regular_file(file) ? fs::file_size(file) : 0;
     by_bytes[bytes] = format;
   }
-  return by_bytes.rbegin()->second;
+  return by_bytes.empty() ? nullptr : by_bytes.rbegin()->second;
 }
 
 }  // namespace
@@ -146,36 +148,22 @@ Listing list_data(const std::string& path, bool for_table) {
     return listing;
   }
 
-  std::map<Format, Paths> found = search(matches, for_table);
-  if (found.empty()) {
-    throw bad_input(
-        "{}: no data found; expected TFRecord files, CSV files, a folder of images for each class, or IDX files "
-        "such as train-images-idx3-ubyte and train-labels-idx1-ubyte",
-        path);
-  }
+  Found found = search(matches, for_table);
   listing.format = choose_format(found, for_table);
-  for (auto& [format, files] : found) {
-    std::ranges::sort(files);
-    if (format == listing.format) continue;
-    listing.notes.push_back(fmt::format("passed over {} {} file{} {}; to use {}, give --data a file or a glob",
-                                        files.size(), name_of(format), files.size() == 1 ? "," : "s, such as",
-                                        files.front().string(), files.size() == 1 ? "it" : "them"));
+  if (listing.format == nullptr) {
+    throw bad_input("{}: no data found; expected {} files{}", path, format_names(),
+                    found.empty() ? "" : ", but it has only such as " + found.at(nullptr).front().string());
   }
-  listing.files = std::move(found[listing.format]);
+  listing.files = std::move(found.extract(listing.format).mapped());
+  std::ranges::sort(listing.files);
+  for (const auto& [format, files] : found) {
+    for (const fs::path& file : files) listing.others.emplace(file, format);
+  }
   return listing;
 }
 
-bool has_image_name(const fs::path& file) {
-  return is_called(file, "*.@(jpg|jpeg|jfif|png|webp|gif|bmp|tif|tiff|heic|heif|avif)");
-}
-
-const char* name_of(Format format) {
-  switch (format) {
-    case Format::idx: return "IDX";
-    case Format::tfrecord: return "TFRecord";
-    case Format::csv: return "CSV";
-    default: return "image";
-  }
+bool is_called(const fs::path& file, const char* pattern) {
+  return fnmatch(pattern, file.filename().c_str(), FNM_EXTMATCH | FNM_CASEFOLD) == 0;
 }
 
 std::string unpacked_start(const fs::path& file) {

@@ -2,19 +2,24 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <string>
 #include <vector>
 
 namespace ringlet {
 
-enum class Format { idx, tfrecord, csv, images };
+struct Format;
+using Paths = std::vector<std::filesystem::path>;
 
 struct Listing {
-  Format format = Format::idx;
-  std::string path;                          // As it was given.
-  std::filesystem::path root;                // The folder that was named, or that the file or the glob is in.
-  std::vector<std::filesystem::path> files;  // Sorted; never none.
-  bool named = false;                        // Whether the path named the files themselves, and not their folder.
+  const Format* format = nullptr;
+  std::string path;            // As it was given.
+  std::filesystem::path root;  // The folder that was named, or that the file or the glob is in.
+  Paths files;                 // Sorted; never none.
+  bool named = false;          // Whether the path named the files themselves, and not their folder.
+
+  // The files beside them, each with its format or null. A reader takes out those that it finds a use for.
+  std::map<std::filesystem::path, const Format*> others;
   std::vector<std::string> notes;
 };
 
@@ -22,8 +27,8 @@ struct Listing {
 // else IDX files with MNIST's names, or else the format with the most bytes.
 Listing list_data(const std::string& path, bool for_table);
 
-bool has_image_name(const std::filesystem::path& file);
-const char* name_of(Format format);
+// Whether a file's name matches a shell pattern such as "*.@(csv|tsv)", in any letter case.
+bool is_called(const std::filesystem::path& file, const char* pattern);
 
 // The first bytes of a file, once unpacked.
 std::string unpacked_start(const std::filesystem::path& file);

@@ -1,96 +1,117 @@
 #include "io/data/splits.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <cstdlib>
 #include <map>
 
 #include "engine/errors.h"
+#include "io/data/byte_store.h"
 #include "io/table/cells.h"
 
 namespace ringlet {
 namespace {
 
 namespace fs = std::filesystem;
-using Paths = std::vector<fs::path>;
+
+constexpr std::string_view kOf = "-of-";
+
+// The 4 of "train-00000-of-00004.csv", or 0.
+int64_t promised_shards(const std::string& name) {
+  const size_t of = name.rfind(kOf);
+  const bool follows_a_number = of != std::string::npos && of > 0 && is_digit(name[of - 1]);
+  return follows_a_number ? std::strtol(&name[of + kOf.size()], nullptr, 10) : 0;
+}
 
 struct Place {
+  fs::path file;
   std::optional<Part> part;
-  fs::path set;  // The folders on the way to a file, as far as the first that is named for a split.
+  fs::path folder;  // On the way to the file, the last before any that is named for a split.
+  fs::path named;   // The file, or that folder for a split.
 };
 
-// A folder's name outweighs the file's.
 Place place_of(const fs::path& file, const fs::path& root) {
-  Place place{part_named(file.filename().string()), root};
-  for (const fs::path& folder : file.lexically_relative(root).parent_path()) {
-    if (const std::optional<Part> part = part_named(folder.string())) return {part, place.set};
-    place.set /= folder;
+  fs::path folder = root;
+  for (const fs::path& name : file.lexically_relative(root).parent_path()) {
+    if (const std::optional<Part> part = part_named(name.string())) return {file, part, folder, folder / name};
+    folder /= name;
   }
-  return place;
+  return {file, part_named(file.filename().string()), folder, file};
 }
 
-// Files in different folders are different sets, unless those are named for splits. The one nearest the top is meant.
-Paths one_set(const Listing& listing, std::vector<std::string>& warnings) {
-  if (listing.named) return listing.files;
-  std::map<int64_t, std::map<std::string, Paths>> sets_by_depth;
-  for (const fs::path& file : listing.files) {
-    const fs::path set = (place_of(file, listing.root).set / "").parent_path();
-    sets_by_depth[std::distance(set.begin(), set.end())][set.string()].push_back(file);
+// full.csv beside train.csv may well have the test rows in it.
+void leave_out_unnamed(std::vector<Place>& places, Listing& listing) {
+  const auto train = std::ranges::find(places, Part::train, &Place::part);
+  const auto unnamed = std::ranges::find_if(places, [](const Place& place) { return !place.part; });
+  if (train == places.end() || unnamed == places.end()) return;
+  if (listing.named) {
+    throw bad_input("{}: {} is for training, but the name of {} says no split; leave it out, or rename it",
+                    listing.path, train->file.string(), unnamed->file.string());
   }
-  const std::map<std::string, Paths>& sets = sets_by_depth.begin()->second;
-  if (sets.size() > 1) {
-    std::vector<std::string> names;
-    names.reserve(sets.size());
-    for (const auto& set : sets) names.push_back(set.first);
-    throw bad_input("{}: holds several data sets; give --data one of {}, or a glob of all their files", listing.path,
-                    fmt::join(names, ", "));
-  }
-  if (sets_by_depth.size() > 1) {
-    warnings.push_back(fmt::format("passed over the {} files further down, such as those in {}",
-                                   name_of(listing.format), sets_by_depth.rbegin()->second.begin()->first));
-  }
-  return sets.begin()->second;
+  const std::string example = unnamed->file.string();
+  const size_t count = std::erase_if(places, [](const Place& place) { return !place.part; });
+  listing.notes.push_back(fmt::format("passed over {}{}, named for no split", example,
+                                      count > 1 ? fmt::format(" and {} more", count - 1) : ""));
 }
 
-void warn_of_missing_shards(const Paths& files, std::vector<std::string>& warnings) {
-  constexpr std::string_view kOf = "-of-";
-  std::map<std::pair<std::string, int64_t>, int64_t> counts;  // By name and promised number.
-  for (const fs::path& file : files) {
-    const std::string name = file.filename().string();
-    const size_t of = name.rfind(kOf);
-    if (of == std::string::npos) continue;
-    ++counts[{name.substr(0, name.rfind('-', of - 1)), std::strtol(&name[of + kOf.size()], nullptr, 10)}];
-  }
-  for (const auto& [shards, count] : counts) {
-    if (count < shards.second)
-      warnings.push_back(fmt::format("found {} of the {} shards of {}", count, shards.second, shards.first));
-  }
-}
-
-// "myTrain-01.tfrec" has "my", "train" and "tfrec".
-std::vector<std::string> words_in(const std::string& name) {
-  std::vector<std::string> words;
-  unsigned char before = ' ';
-  for (const unsigned char letter : name) {
-    if (std::isalpha(letter) != 0) {
-      if (std::isalpha(before) == 0 || (std::islower(before) != 0 && std::isupper(letter) != 0)) words.emplace_back();
-      words.back() += static_cast<char>(std::tolower(letter));
+// Of files that are the same within a split, the one with the shortest path stays.
+void leave_out_copies(std::vector<Place>& places, Listing& listing) {
+  constexpr int64_t kComparedFirst = 64 << 10;
+  std::ranges::stable_sort(places, {}, [](const Place& place) { return place.file.native().size(); });
+  std::map<std::tuple<std::optional<Part>, int64_t, size_t>, Paths> alike;
+  std::vector<std::string> copies;
+  std::erase_if(places, [&](const Place& place) {
+    const InputFile file(place.file);
+    Paths& earlier = alike[{place.part, file.size(), std::hash<std::string>()(file.start(kComparedFirst))}];
+    const auto same =
+        std::ranges::find_if(earlier, [&](const fs::path& one) { return have_same_bytes(one, place.file); });
+    if (file.size() == 0 || same == earlier.end()) {
+      earlier.push_back(place.file);
+      return false;
     }
-    before = letter;
-  }
-  return words;
+    copies.push_back(fmt::format("{}, a copy of {}", place.file.string(), same->string()));
+    return true;
+  });
+  if (copies.empty()) return;
+  listing.notes.push_back(
+      fmt::format("passed over {}{}", copies.front(),
+                  copies.size() > 1 ? fmt::format(", and {} more like it", copies.size() - 1) : ""));
 }
 
-// Beside train.csv, a file of some other name may well have been meant to be held out.
-void warn_of_unnamed_files(const Paths& train, const fs::path& root, std::vector<std::string>& warnings) {
-  const auto named = [&](const fs::path& file) { return place_of(file, root).part.has_value(); };
-  const auto unnamed = std::ranges::find_if(train, [&](const fs::path& file) {
-    return !named(file) && std::ranges::count(words_in(file.filename().string()), "submission") == 0;  // Never read.
-  });
-  if (unnamed == train.end() || std::ranges::none_of(train, named)) return;
-  warnings.push_back(
-      fmt::format("files that are named for no split, such as {}, are trained on too", unnamed->string()));
+void require_one_set(const std::vector<Place>& places, const Listing& listing,
+                     std::span<const std::string_view> ignored) {
+  std::map<Part, const Place*> firsts;
+  const auto name_of = [&](const Place& place) {
+    return std::pair(set_name(place.named, ignored), place.named == place.file);
+  };
+  for (const Place& place : places) {
+    const Place* other = firsts.try_emplace(place.part.value_or(Part::train), &place).first->second;
+    if (place.folder / "" != places.front().folder / "") {
+      other = &places.front();
+    } else if (name_of(place) == name_of(*other)) {
+      continue;
+    }
+    throw bad_input(
+        "{}: holds several data sets, as {} and {} show; give --data one set's folder, or a quoted glob of "
+        "the files that belong together",
+        listing.path, other->file.string(), place.file.string());
+  }
+}
+
+// A glob may well be meant to pick some of them.
+void require_all_shards(const std::vector<Place>& places, Listing& listing) {
+  std::map<std::pair<fs::path, std::string>, Paths> sets;
+  for (const Place& place : places) sets[{place.file.parent_path(), set_name(place.file)}].push_back(place.file);
+  for (const auto& [name, shards] : sets) {
+    const int64_t promised = promised_shards(shards.front().filename().string());
+    if (std::ssize(shards) >= promised) continue;
+    const std::string found =
+        fmt::format("{} of the {} shards like {}", shards.size(), promised, shards.front().string());
+    if (!listing.named) {
+      throw bad_input("{}: has only {}; fetch the rest, or give --data a quoted glob of these files", listing.path,
+                      found);
+    }
+    listing.notes.push_back("--data names " + found);
+  }
 }
 
 }  // namespace
@@ -112,25 +133,71 @@ std::optional<Part> part_named(const std::string& name) {
   return part;
 }
 
-Split& split_of(Data& data, Part part) {
-  return part == Part::train ? data.train : part == Part::validation ? data.validation : data.test;
+std::optional<Part> part_of(const fs::path& file, const fs::path& root) { return place_of(file, root).part; }
+
+bool names_a_split_column(std::string_view name) {
+  const std::string key = name_key(name);
+  return key == "split" || key == "usage" || key == "set" || key == "subset" || key == "partition";
 }
 
-SplitFiles split_files(const Listing& listing, Purpose purpose, std::vector<std::string>& warnings) {
-  const Paths files = one_set(listing, warnings);
-  if (!listing.named) warn_of_missing_shards(files, warnings);
-  SplitFiles splits{.location = listing.named ? listing.path : place_of(files.front(), listing.root).set.string()};
-  for (const fs::path& file : files) {
-    const bool also_unpacked =
-        file.extension() == ".gz" && std::ranges::binary_search(files, fs::path(file).replace_extension());
-    if (also_unpacked) continue;
-    const bool one_split = purpose == Purpose::prediction || (purpose == Purpose::training && files.size() == 1);
-    const Part part = one_split ? Part::train : place_of(file, listing.root).part.value_or(Part::train);
-    (part == Part::train ? splits.train : part == Part::validation ? splits.validation : splits.test).push_back(file);
+// Kaggle's public test rows are those that entrants tune on.
+std::optional<Part> part_in_cell(std::string_view cell) {
+  return name_key(cell) == "publictest" ? Part::validation : part_named(std::string(cell));
+}
+
+Split Data::* split_for(Part part) {
+  return part == Part::train ? &Data::train : part == Part::validation ? &Data::validation : &Data::test;
+}
+
+// A number before the split's word is part of the name, as in cifar10_train.
+std::string set_name(const fs::path& file, std::span<const std::string_view> ignored) {
+  std::string name = file.filename().string();
+  const int64_t shards = promised_shards(name);
+  if (shards > 0) name.resize(name.rfind(kOf));
+  if (shards == 0 && is_called(file, "*.@(gz|gzip|z|zz|zlib)")) name = file.stem().string();
+  if (shards == 0) name = fs::path(name).stem().string();
+
+  const std::vector<std::string> words = words_in(name);
+  std::string common = std::to_string(shards);
+  bool before_the_split = false;
+  for (auto word = words.rbegin(); word != words.rend(); ++word) {
+    before_the_split = before_the_split || part_named(*word);
+    if ((before_the_split || !is_digit(word->front())) && std::ranges::count(ignored, *word) == 0)
+      common += " " + *word;
   }
-  if (purpose == Purpose::training && splits.train.empty())
-    throw bad_input("{}: found nothing to train on: every file is named for validation or test", listing.path);
-  if (purpose == Purpose::training) warn_of_unnamed_files(splits.train, listing.root, warnings);
+  return common;
+}
+
+bool is_submission(const fs::path& file) { return is_called(file, "@(sample?([-_ ])submission*|*submission.csv*)"); }
+
+Paths SplitFiles::of(Part part) const {
+  Paths paths;
+  for (const SplitFile& file : files) {
+    if (file.part == part) paths.push_back(file.path);
+  }
+  return paths;
+}
+
+SplitFiles split_files(Listing& listing, Purpose purpose, std::span<const std::string_view> ignored) {
+  std::vector<Place> places;
+  const bool only_submissions = std::ranges::all_of(listing.files, is_submission);
+  for (const fs::path& file : listing.files) {
+    const bool also_unpacked =
+        file.extension() == ".gz" && std::ranges::binary_search(listing.files, fs::path(file).replace_extension());
+    if (!also_unpacked && (only_submissions || !is_submission(file))) places.push_back(place_of(file, listing.root));
+  }
+  if (purpose != Purpose::prediction) leave_out_unnamed(places, listing);
+  if (purpose != Purpose::prediction && !listing.named) {
+    leave_out_copies(places, listing);
+    require_one_set(places, listing, ignored);
+  }
+  require_all_shards(places, listing);
+
+  const bool one_split = purpose == Purpose::prediction || (purpose == Purpose::training && places.size() == 1);
+  SplitFiles splits{.location = listing.named ? listing.path : places.front().folder.string()};
+  for (const Place& place : places)
+    splits.files.push_back({place.file, one_split ? Part::train : place.part.value_or(Part::train)});
+  std::ranges::sort(splits.files, {}, [](const SplitFile& file) { return std::tie(file.part, file.path); });
   return splits;
 }
 

@@ -7,7 +7,7 @@
 
 #include "engine/errors.h"
 #include "event.pb.h"
-#include "io/data/tfrecord.h"
+#include "io/formats/tfrecord.h"
 #include "io/png.h"
 
 namespace ringlet {

@@ -25,6 +25,7 @@ constexpr std::array kSignatures{
     Signature{0, "MM\0*"sv, "tiffload_buffer"},      Signature{8, "WEBP", "webpload_buffer"},
     Signature{4, "ftyphei", "heifload_buffer"},      Signature{4, "ftypmif1", "heifload_buffer"},
     Signature{4, "ftypavif", "heifload_buffer"},     Signature{0, "BM", "magickload_buffer"},
+    Signature{0, "II+\0"sv, "tiffload_buffer"},      Signature{0, "MM\0+"sv, "tiffload_buffer"},
 };
 
 // libvips brings a hundred libraries with it, so it is linked to a module that only a run with images opens.
@@ -45,23 +46,25 @@ const char* loader_for(std::string_view bytes) {
     if (bytes.size() > signature.offset && bytes.substr(signature.offset).starts_with(signature.bytes))
       return signature.loader;
   }
-  return nullptr;
+  const bool is_netpbm = bytes.size() > 2 && bytes[0] == 'P' && '1' <= bytes[1] && bytes[1] <= '6' &&
+                         std::isspace(static_cast<uint8_t>(bytes[2])) != 0;
+  return is_netpbm ? "ppmload_source" : nullptr;
 }
 
-Image decode_image(std::string_view bytes, const std::string& name) {
+Raster decode_raster(std::string_view bytes, const std::string& name, bool header_only) {
   const char* loader = loader_for(bytes);
   if (loader == nullptr) {
-    throw bad_input("{}: not a JPEG, PNG, WebP, GIF, BMP, TIFF, HEIC or AVIF image{}", name,
+    throw bad_input("{}: not a JPEG, PNG, WebP, GIF, BMP, TIFF, HEIC, AVIF or Netpbm image{}", name,
                     what_it_is_instead(bytes.substr(0, kTellingBytes)));
   }
   static const auto decode = open_decoder();
-  Image image;
+  Raster raster;
   try {
-    decode(loader, bytes, image);
+    decode(loader, bytes, header_only, raster);
   } catch (const std::invalid_argument& problem) {
     throw bad_input("{}: {}", name, problem.what());
   }
-  return image;
+  return raster;
 }
 
 }  // namespace ringlet

@@ -56,7 +56,6 @@ Image resized(const Image& image, Extent size) {
 // ITU-R BT.601, as Pillow and torchvision.
 uint8_t luma(const uint8_t* rgb) { return (299 * rgb[0] + 587 * rgb[1] + 114 * rgb[2] + 500) / 1000; }
 
-// One or two channels are grey, and three or four colour. Raw pixels may have the extra one, alpha.
 Image with_channels(const Image& image, int64_t channels) {
   constexpr uint8_t kOpaque = 255;
   const bool from_colour = image.channels >= 3;
@@ -69,6 +68,7 @@ Image with_channels(const Image& image, int64_t channels) {
     } else {
       for (int colour = 0; colour < 3; ++colour) to[colour] = from[from_colour ? colour : 0];
     }
+    if (has_alpha(channels) && has_alpha(image.channels)) to[channels - 1] = from[image.channels - 1];
   }
   return result;
 }

@@ -16,6 +16,6 @@ constexpr int64_t kMaxPhotoBytes = int64_t{256} << 20;
 const char* loader_for(std::string_view bytes);
 
 // All that the module built from vips.cpp exports. What it throws does not name the image.
-extern "C" void ringlet_decode_image(const char* loader, std::string_view bytes, Image& image);
+extern "C" void ringlet_decode_image(const char* loader, std::string_view bytes, bool header_only, Raster& raster);
 
 }  // namespace ringlet

@@ -3,6 +3,7 @@
 #include <vips/vips.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <memory>
 #include <mutex>
@@ -59,10 +60,12 @@ void check_bmp_size(std::string_view bytes) {
 // Reads the header. Rows are decoded when they are asked for, which must be from the top down.
 Picture load(const char* loader, std::string_view bytes) {
   if (bytes.starts_with("BM")) check_bmp_size(bytes);
+  const bool takes_source = std::string_view(loader).ends_with("_source");
   VipsBlob* blob = vips_blob_new(nullptr, bytes.data(), bytes.size());
+  const std::unique_ptr<VipsSource, Unref> source(takes_source ? vips_source_new_from_blob(blob) : nullptr);
   VipsImage* loaded = nullptr;
-  const int status =
-      vips_call(loader, blob, &loaded, "access", VIPS_ACCESS_SEQUENTIAL, "fail_on", VIPS_FAIL_ON_ERROR, nullptr);
+  const int status = vips_call(loader, takes_source ? static_cast<void*>(source.get()) : blob, &loaded, "access",
+                               VIPS_ACCESS_SEQUENTIAL, "fail_on", VIPS_FAIL_ON_ERROR, nullptr);
   vips_area_unref(VIPS_AREA(blob));
   check(status == 0);
   Picture picture(loaded);
@@ -84,42 +87,52 @@ Picture upright(Picture picture) {
   return apply("autorot", whole);
 }
 
-Picture as_grey_or_srgb_bytes(Picture picture) {
-  const bool grey = picture->Bands < 3;
-  const VipsInterpretation space = grey ? VIPS_INTERPRETATION_B_W : VIPS_INTERPRETATION_sRGB;
-  if (picture->Type != space) picture = apply("colourspace", picture, space);
-  if (picture->BandFmt != VIPS_FORMAT_UCHAR) picture = apply("cast", picture, VIPS_FORMAT_UCHAR);
-  if (picture->Bands != (grey ? 1 : 3)) picture = apply("extract_band", picture, 0, "n", grey ? 1 : 3);
-  return picture;
+// Inks, or a space that is not red, green and blue.
+bool needs_conversion(const Picture& picture) {
+  constexpr std::array kSpaces{VIPS_INTERPRETATION_CMYK, VIPS_INTERPRETATION_LAB, VIPS_INTERPRETATION_LABQ,
+                               VIPS_INTERPRETATION_LABS, VIPS_INTERPRETATION_XYZ};
+  return std::ranges::count(kSpaces, picture->Type) > 0;
+}
+
+// A Netpbm file states the value of white, which libvips passes on and does not apply.
+Picture with_stated_white(Picture picture) {
+  double white = 0;
+  if (vips_image_get_typeof(picture.get(), "ppm-max-value") != 0)
+    vips_image_get_double(picture.get(), "ppm-max-value", &white);
+  if (white <= 0 || white == UINT8_MAX || white == UINT16_MAX) return picture;
+  VipsImage* scaled = nullptr;
+  check(vips_linear1(picture.get(), &scaled, UINT8_MAX / white, 0.5, "uchar", TRUE, nullptr) == 0);
+  return Picture(scaled);
 }
 
 // Asking a region for strips keeps the work on this thread; libvips's own writers would hand it to another.
-Image pixels_of(const Picture& picture) {
+template <class Value>
+std::vector<Value> values_of(const Picture& picture) {
   constexpr int kStripRows = 64;
   const int height = picture->Ysize;
-  const size_t row_bytes = VIPS_IMAGE_SIZEOF_LINE(picture.get());
-  Image image{{height, picture->Xsize}, picture->Bands, std::vector<uint8_t>(height * row_bytes)};
+  const size_t row_values = VIPS_IMAGE_N_ELEMENTS(picture.get());
+  std::vector<Value> values(height * row_values);
   const std::unique_ptr<VipsRegion, Unref> region(vips_region_new(picture.get()));
   check(region != nullptr);
   for (int top = 0; top < height; top += kStripRows) {
     const VipsRect strip{0, top, picture->Xsize, std::min(kStripRows, height - top)};
     check(vips_region_prepare(region.get(), &strip) == 0);
     for (int y = top; y < top + strip.height; ++y)
-      std::copy_n(VIPS_REGION_ADDR(region.get(), 0, y), row_bytes, &image.pixels[y * row_bytes]);
+      std::memcpy(&values[y * row_values], VIPS_REGION_ADDR(region.get(), 0, y), row_values * sizeof(Value));
   }
-  return image;
+  return values;
 }
 
 // With no profile to say what the inks are, each takes away its share of one light, as in Pillow. libvips would
 // assume a printing press.
-Image rgb_of_plain_cmyk(const Image& inks) {
-  Image image{inks.size, 3, std::vector<uint8_t>(inks.size.area() * 3)};
-  for (int64_t pixel = 0; pixel < inks.size.area(); ++pixel) {
-    const uint8_t* cmyk = &inks.pixels[pixel * inks.channels];
-    for (int light = 0; light < 3; ++light)
-      image.pixels[pixel * 3 + light] = ((255 - cmyk[light]) * (255 - cmyk[3]) + 127) / 255;
+std::vector<uint8_t> rgb_of_plain_cmyk(const Picture& picture) {
+  const std::vector<uint8_t> inks = values_of<uint8_t>(picture);
+  std::vector<uint8_t> lights;
+  lights.reserve(inks.size());
+  for (auto cmyk = inks.begin(); cmyk != inks.end(); cmyk += picture->Bands) {
+    for (int light = 0; light < 3; ++light) lights.push_back(((255 - cmyk[light]) * (255 - cmyk[3]) + 127) / 255);
   }
-  return image;
+  return lights;
 }
 
 bool is_plain_cmyk(const Picture& picture) {
@@ -129,14 +142,28 @@ bool is_plain_cmyk(const Picture& picture) {
 
 }  // namespace
 
-void ringlet_decode_image(const char* loader, std::string_view bytes, Image& image) {
+void ringlet_decode_image(const char* loader, std::string_view bytes, bool header_only, Raster& raster) {
   static std::once_flag started;
   std::call_once(started, start_vips);
-  Picture picture = upright(load(loader, bytes));
-  if (is_plain_cmyk(picture)) {
-    image = rgb_of_plain_cmyk(pixels_of(picture));
+  Picture picture = with_stated_white(load(loader, bytes));
+  const bool plain_cmyk = is_plain_cmyk(picture);
+  if (!plain_cmyk && needs_conversion(picture)) picture = apply("colourspace", picture, VIPS_INTERPRETATION_sRGB);
+
+  Image& image = raster.image;
+  image = {{picture->Ysize, picture->Xsize}, plain_cmyk ? 3 : picture->Bands};
+  if (vips_image_get_orientation_swap(picture.get()) != 0) std::swap(image.size.h, image.size.w);
+  if (image.channels > kMaxImageChannels)
+    throw std::invalid_argument(
+        fmt::format("its {} channels are over the limit of {}", image.channels, kMaxImageChannels));
+  if (picture->BandFmt != VIPS_FORMAT_UCHAR)
+    raster.depth = picture->BandFmt == VIPS_FORMAT_USHORT ? Raster::Depth::sixteen_bits : Raster::Depth::numbers;
+  if (header_only) return;
+
+  picture = upright(std::move(picture));
+  if (raster.depth == Raster::Depth::bytes) {
+    image.pixels = plain_cmyk ? rgb_of_plain_cmyk(picture) : values_of<uint8_t>(picture);
   } else {
-    image = pixels_of(as_grey_or_srgb_bytes(std::move(picture)));
+    raster.values = values_of<float>(apply("cast", picture, VIPS_FORMAT_FLOAT));
   }
 }
 

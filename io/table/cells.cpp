@@ -7,6 +7,9 @@
 #include <charconv>
 #include <cmath>
 #include <limits>
+#include <regex>
+
+#include "io/unicode.h"
 
 namespace ringlet {
 namespace {
@@ -32,6 +35,13 @@ std::optional<double> parse_any_number(std::string_view cell) {
   return parse_number(with_point);
 }
 
+std::string thousands_mark_in(std::string_view cell) {
+  constexpr size_t kLongest = 40;  // std::regex recurses on every character.
+  static const std::regex kPattern("[-+]?\\d{1,3}([,.' ]|\u00A0|\u202F)\\d{3}(\\1\\d{3})*((?!\\1)[.,]\\d+)?");
+  std::match_results<std::string_view::iterator> parts;
+  return cell.size() <= kLongest && std::regex_match(cell.begin(), cell.end(), parts, kPattern) ? parts.str(1) : "";
+}
+
 bool is_missing(std::string_view cell) {
   constexpr auto kSpellings = std::to_array<std::string_view>({"", "na", "n/a", "nan", "null", "#n/a", "<na>", "?"});
   return std::ranges::any_of(kSpellings, [&](std::string_view spelling) { return equal_but_for_case(cell, spelling); });
@@ -52,12 +62,43 @@ bool equal_but_for_case(std::string_view a, std::string_view b) {
 }
 
 std::string name_key(std::string_view name) {
-  std::string key = lower_case(name);
+  const bool is_ascii = std::ranges::all_of(name, [](uint8_t c) { return c < 0x80; });
+  std::string key = is_ascii ? lower_case(name) : folded(name);
   std::erase_if(key, [](char c) { return c == ' ' || c == '_' || c == '-'; });
   return key;
 }
 
+std::string spelling_key(std::string_view name) {
+  std::string key = folded(name);
+  std::erase_if(key, [](uint8_t c) { return c <= ' '; });
+  if (key.ends_with('.')) key.pop_back();
+  return key;
+}
+
+std::vector<std::string> words_in(std::string_view name) {
+  enum class Kind { gap, letter, digit, other };
+  const auto kind_of = [](char c) {
+    const bool is_other = static_cast<uint8_t>(c) >= 0x80 || c == '(' || c == ')';
+    return is_letter(c) ? Kind::letter : is_digit(c) ? Kind::digit : is_other ? Kind::other : Kind::gap;
+  };
+  std::vector<std::string> words;
+  char before = ' ';
+  for (const char c : name) {
+    const bool is_hump = 'a' <= before && before <= 'z' && c != lower_letter(c);
+    if (kind_of(c) != Kind::gap && (kind_of(c) != kind_of(before) || is_hump)) words.emplace_back();
+    if (kind_of(c) != Kind::gap) words.back() += lower_letter(c);
+    before = c;
+  }
+  return words;
+}
+
 bool is_unnamed(std::string_view name) { return name.empty() || name_key(name).starts_with("unnamed:"); }
+
+std::string csv_quoted(std::string_view cell) {
+  std::string quoted{'"'};
+  for (const char letter : cell) quoted.append(letter == '"' ? 2 : 1, letter);
+  return quoted + '"';
+}
 
 std::string in_quotes(std::string_view cell) {
   constexpr size_t kMostShown = 60;

@@ -5,8 +5,12 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace ringlet {
+
+inline bool is_digit(char c) { return '0' <= c && c <= '9'; }
+inline bool is_letter(char c) { return ('a' <= c && c <= 'z') || ('A' <= c && c <= 'Z'); }
 
 inline std::string_view trimmed(std::string_view text) {
   const auto is_space = [](char c) { return c == ' ' || c == '\t'; };
@@ -19,6 +23,8 @@ inline std::string_view trimmed(std::string_view text) {
 std::optional<double> parse_number(std::string_view cell);
 // The same with a point or a comma. DecimalMarks says whether that can be trusted.
 std::optional<double> parse_any_number(std::string_view cell);
+// What stands between the groups of digits in "2 258" or "1.234.567,89"; empty if the cell is no such number.
+std::string thousands_mark_in(std::string_view cell);
 
 bool is_missing(std::string_view cell);         // Empty, or "NA" and its like.
 bool is_missing_number(std::string_view cell);  // Also "None" and "-", which in a column of text are values.
@@ -28,8 +34,14 @@ bool equal_but_for_case(std::string_view a, std::string_view b);
 
 // A column's name without what differs between spellings of it: "Trip Duration" and "trip_duration" have one key.
 std::string name_key(std::string_view name);
+// A class's name without letter case, spaces and a closing full stop.
+std::string spelling_key(std::string_view name);
+// "myTrain-01 (2).csv" has "my", "train", "01", "(", "2", ")" and "csv".
+std::vector<std::string> words_in(std::string_view name);
 // Whether a header cell is what pandas or R write above their row numbers.
 bool is_unnamed(std::string_view name);
+
+std::string csv_quoted(std::string_view cell);
 
 // For messages: in quotes, cut short if long, and with nothing that a terminal would obey.
 std::string in_quotes(std::string_view cell);

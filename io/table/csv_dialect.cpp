@@ -64,7 +64,11 @@ Sample best_sample(std::string_view head) {
     if (sample.agreeing > 0 && std::tie(sample.agreeing, sample.numbers) >= std::tie(best.agreeing, best.numbers))
       best = std::move(sample);
   }
-  return best;
+  // Spaces are also in texts, so they separate only where nothing else does, and rows are even and half numbers.
+  Sample spaced = best.agreeing == 0 ? sample_of(head, ' ') : Sample{};
+  const bool is_even =
+      spaced.agreeing > 0 && spaced.agreeing + 1 >= std::ssize(spaced.rows) && spaced.rows[0].width == spaced.width;
+  return is_even && 2 * spaced.numbers >= spaced.width * (spaced.agreeing - 1) && spaced.numbers > 0 ? spaced : best;
 }
 
 // A title is whatever stands above the first row that spans the table. Spreadsheets pad it with empty cells.
@@ -84,8 +88,9 @@ int64_t title_rows(const Sample& sample) {
 
 }  // namespace
 
-CsvDialect find_dialect(std::string_view head) {
+CsvDialect find_dialect(std::string_view head, bool is_file) {
   const Sample sample = best_sample(head);
+  if (!is_file) return {sample.separator == ' ' ? ',' : sample.separator};
   return {sample.separator, title_rows(sample)};
 }
 

@@ -13,7 +13,7 @@ struct CsvDialect {
   int64_t title_rows = 0;  // Above the header, not counting empty ones.
 };
 
-// From the start of the text, which may end anywhere.
-CsvDialect find_dialect(std::string_view head);
+// From the start of the text, which may end anywhere. Only a file may have a title, or spaces between its cells.
+CsvDialect find_dialect(std::string_view head, bool is_file);
 
 }  // namespace ringlet

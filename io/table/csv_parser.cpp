@@ -7,8 +7,8 @@
 
 namespace ringlet {
 
-CsvParser::CsvParser(std::string name, char separator, TextSource source)
-    : name_(std::move(name)), separator_(separator), source_(std::move(source)) {}
+CsvParser::CsvParser(std::string name, char separator, TextSource source, int64_t first_line)
+    : name_(std::move(name)), separator_(separator), source_(std::move(source)), next_line_(first_line) {}
 
 bool CsvParser::next() {
   do {
@@ -61,7 +61,7 @@ void CsvParser::read_quoted_cell() {
     }
     add_to_cell(take_text(), true);
   }
-  skip_spaces();
+  if (separator_ != ' ') skip_spaces();
   if (!at_cell_end()) {
     throw bad_input("{}:{}: column {} goes on after its closing quote; inside quotes, write a quote twice", name_,
                     row_line_, column);
@@ -79,7 +79,7 @@ inline void CsvParser::add_to_cell(std::string_view text, bool is_quoted) {
 }
 
 inline void CsvParser::skip_spaces() {
-  while (!at_cell_end() && (unread_[0] == ' ' || unread_[0] == '\t')) take(1);
+  while (!at_end() && (unread_[0] == ' ' || (unread_[0] == '\t' && separator_ != '\t'))) take(1);
 }
 
 // If not, unread_ begins with the next character.

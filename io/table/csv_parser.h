@@ -17,10 +17,11 @@ constexpr int64_t kMaxCsvColumns = 200'000;  // Room for an image of 256x256x3.
 using TextSource = std::function<std::string_view()>;
 
 // Splits CSV text into cells, a row at a time and with line numbers. Cells are trimmed, and rows with nothing in them
-// passed over. This is our own code because Debian and conda-forge have no CSV library in common.
+// passed over. Where the separator is a space, any number of them count as one. This is our own code because Debian and
+// conda-forge have no CSV library in common.
 class CsvParser {
  public:
-  CsvParser(std::string name, char separator, TextSource source);
+  CsvParser(std::string name, char separator, TextSource source, int64_t first_line = 1);
 
   bool next();  // False at the end.
 
@@ -46,7 +47,7 @@ class CsvParser {
   TextSource source_;
   std::string_view unread_;
   bool after_return_ = false;  // Then a line feed is the rest of the same line end.
-  int64_t next_line_ = 1;
+  int64_t next_line_;
 
   int64_t row_line_ = 0;
   int64_t row_bytes_ = 0;

@@ -72,23 +72,27 @@ int64_t width_without_empty_end(std::span<const std::string_view> cells) {
 
 }  // namespace
 
-CsvReader::CsvReader(const std::filesystem::path& path) : name_(path.string()) { start(source_of(path), true); }
-
-CsvReader::CsvReader(std::string name, std::string_view text) : name_(std::move(name)) {
-  start(source_of(text), false);
+CsvText csv_text(const std::filesystem::path& path) {
+  return {path.string(), [path] { return source_of(path); }};
 }
 
-void CsvReader::start(TextSource source, bool may_have_title) {
+CsvReader::CsvReader(const CsvText& file) : name_(file.name) { start(file.open(), true, file.first_line); }
+
+CsvReader::CsvReader(std::string name, std::string_view text) : name_(std::move(name)) {
+  start(source_of(text), false, 1);
+}
+
+void CsvReader::start(TextSource source, bool is_file, int64_t first_line) {
   head_ = read_head(source);
   refuse_other_formats(name_, head_);
-  const CsvDialect dialect = find_dialect(head_);
+  const CsvDialect dialect = find_dialect(head_, is_file);
   separator_ = dialect.separator;
 
   auto whole_text = [head = std::string_view(head_), rest = std::move(source)]() mutable {
     return head.empty() ? rest() : std::exchange(head, {});
   };
-  parser_ = std::make_unique<CsvParser>(name_, separator_, std::move(whole_text));
-  for (int64_t left = may_have_title ? dialect.title_rows : 0; left >= 0; --left) {
+  parser_ = std::make_unique<CsvParser>(name_, separator_, std::move(whole_text), first_line);
+  for (int64_t left = dialect.title_rows; left >= 0; --left) {
     if (!parser_->next()) throw bad_input("{}: has no rows", name_);
   }
   columns_ = width_without_empty_end(parser_->cells());

@@ -8,14 +8,24 @@
 
 namespace ringlet {
 
+// A file, or what is read like one. It can be opened any number of times.
+struct CsvText {
+  std::string name;
+  std::function<TextSource()> open;
+  int64_t first_line = 1;
+};
+
+CsvText csv_text(const std::filesystem::path& path);  // It may be gzipped.
+
 // The rows of a CSV file as people save them, all of one width. The separator is found from the first rows.
 //
 //   CsvReader reader(path);  // Stands on the first row, which may be a header.
 //   while (reader.next()) use(reader.cells());
 class CsvReader {
  public:
-  // A file may be gzipped, and may have a title above its header.
-  explicit CsvReader(const std::filesystem::path& path);
+  // A file may have a title above its header.
+  explicit CsvReader(const CsvText& file);
+  explicit CsvReader(const std::filesystem::path& path) : CsvReader(csv_text(path)) {}
   // A text starts with its first row, and must outlive the reader.
   CsvReader(std::string name, std::string_view text);
   CsvReader(const CsvReader&) = delete;
@@ -36,7 +46,7 @@ class CsvReader {
   Error error(std::string_view problem) const { return bad_input("{}:{}: {}", name_, line(), problem); }
 
  private:
-  void start(TextSource source, bool may_have_title);
+  void start(TextSource source, bool is_file, int64_t first_line);
   void check_width() const;
 
   std::string name_;

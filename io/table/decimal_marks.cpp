@@ -1,5 +1,7 @@
 #include "io/table/decimal_marks.h"
 
+#include <algorithm>
+
 #include "io/table/cells.h"
 
 namespace ringlet {
@@ -13,13 +15,28 @@ bool could_be_thousands(std::string_view number) {
          number.find_first_of("eE") == std::string_view::npos;
 }
 
+std::optional<double> parse_with_mark(std::string_view cell, char decimal) {
+  const char other = decimal == '.' ? ',' : '.';
+  const auto parse = [&](std::string_view text) {
+    return text.find(other) == std::string_view::npos ? parse_any_number(text) : std::nullopt;
+  };
+  if (const std::optional<double> number = parse(cell)) return number;
+  const std::string mark = thousands_mark_in(cell);
+  if (mark.empty() || mark[0] == decimal) return std::nullopt;
+  std::string bare(cell);
+  std::erase_if(bare, [&](char c) { return mark.find(c) != std::string::npos; });
+  return parse(bare);
+}
+
 }  // namespace
 
 std::optional<double> DecimalMarks::parse(std::string_view cell, std::string_view column) {
+  if (given_ != '\0') return parse_with_mark(cell, given_);
   const std::optional<double> number = parse_any_number(cell);
-  const size_t at = cell.find_first_of(".,");
-  if (!number || at == std::string_view::npos) return number;
-  Mark& mark = cell[at] == '.' ? point_ : comma_;
+  const auto* at = std::ranges::find_if(cell, [](char c) { return c == '.' || c == ','; });
+  if (!number || at == cell.end()) return number;
+  Mark& mark = *at == '.' ? point_ : comma_;
+  if (mark.is_decimal && !mark.first_doubt.empty()) return number;
   if (!could_be_thousands(cell)) {
     mark.is_decimal = true;
   } else if (mark.first_doubt.empty()) {
@@ -30,14 +47,16 @@ std::optional<double> DecimalMarks::parse(std::string_view cell, std::string_vie
 }
 
 void DecimalMarks::check() const {
-  // Semicolons separate the cells in just those countries where the comma is the decimal mark.
-  const bool comma_is_decimal = !point_.is_decimal && (comma_.is_decimal || reader_.separator() == ';');
+  const bool comma_is_decimal = comma_.is_decimal && !point_.is_decimal;
+  // Semicolons mostly separate the cells in those countries where the point marks thousands.
   const bool point_is_decimal = !comma_.is_used() && (point_.is_decimal || reader_.separator() != ';');
   for (const std::string& doubt :
        {comma_is_decimal ? "" : comma_.first_doubt, point_is_decimal ? "" : point_.first_doubt}) {
     if (!doubt.empty())
-      throw bad_input("{} could be a fraction or thousands; write numbers with a decimal point and no thousands mark",
-                      doubt);
+      throw bad_input(
+          "{} could be a fraction or thousands; give --decimal comma or --decimal point, or write numbers with a "
+          "decimal point and no thousands mark",
+          doubt);
   }
 }
 

@@ -8,10 +8,15 @@
 namespace ringlet {
 
 // Reads the numbers of one file, taking a comma or a point as the decimal mark. "1,234" could also be a thousand and
-// more, and only the file's other numbers can tell.
+// more, and only the file's other numbers or the user can tell.
 class DecimalMarks {
  public:
-  explicit DecimalMarks(const CsvReader& reader) : reader_(reader) {}
+  // `decimal` is "point", "comma" or empty.
+  explicit DecimalMarks(const CsvReader& reader, std::string_view decimal = "")
+      : reader_(reader),
+        given_(decimal.empty()      ? '\0'
+               : decimal == "comma" ? ','
+                                    : '.') {}
 
   // A cell of the reader's current row.
   std::optional<double> parse(std::string_view cell, std::string_view column);
@@ -28,6 +33,7 @@ class DecimalMarks {
   };
 
   const CsvReader& reader_;
+  char given_;
   Mark point_;
   Mark comma_;
 };

@@ -7,6 +7,7 @@
 
 #include "engine/errors.h"
 #include "io/table/cells.h"
+#include "io/unicode.h"
 
 namespace ringlet {
 
@@ -22,8 +23,10 @@ void from_json(const nlohmann::json& json, TableEncoding::Column& column) {
 double TableEncoding::Column::code_of(std::string_view cell) const {
   if (is_text()) {
     auto level = std::lower_bound(levels.begin(), levels.end(), cell);
-    if (level == levels.end() || *level != cell)
-      level = std::ranges::find_if(levels, [&](const std::string& known) { return equal_but_for_case(known, cell); });
+    if (level == levels.end() || *level != cell) {
+      const std::string text = composed(cell);
+      level = std::ranges::find_if(levels, [&](const std::string& known) { return equal_but_for_case(known, text); });
+    }
     return level == levels.end() ? NAN : static_cast<double>(level - levels.begin());
   }
   if (const std::optional<double> number = parse_number(cell)) return *number;
@@ -89,12 +92,6 @@ void RowEncoder::check() const {
   for (size_t i = 0; i < seen_.size() && rows_ >= kFewestRows; ++i) {
     if (!seen_[i].known) encoding_.columns[i].refuse_as_blank("the request", seen_[i].unknown, "");
   }
-}
-
-// Told to ignore errors, the JSON writer drops every byte that is not UTF-8.
-bool is_utf8(const std::string& text) {
-  using Json = nlohmann::json;
-  return Json::parse(Json(text).dump(-1, ' ', false, Json::error_handler_t::ignore)) == text;
 }
 
 void to_json(nlohmann::json& json, const TableEncoding& encoding) {

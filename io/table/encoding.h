@@ -9,6 +9,8 @@
 
 namespace ringlet {
 
+constexpr int64_t kMaxLevels = 4096;  // Different texts in one column of the training files.
+
 // How a table's row becomes a network's input, and its output a value. Fitted on the training rows, and saved with
 // the model.
 struct TableEncoding {
@@ -70,9 +72,6 @@ class RowEncoder {
   std::vector<Seen> seen_;
   int64_t rows_ = 0;
 };
-
-// Whether a name or a level can be saved with a model.
-bool is_utf8(const std::string& text);
 
 void to_json(nlohmann::json& json, const TableEncoding& encoding);
 void from_json(const nlohmann::json& json, TableEncoding& encoding);

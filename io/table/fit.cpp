@@ -9,9 +9,6 @@ namespace {
 
 using Kind = TableLayout::Kind;
 
-constexpr int64_t kFirstValues = 200;  // Of a column, by which it is judged to be an identifier.
-constexpr int64_t kFewestToJudge = 10;
-
 // What the training rows have in one column.
 struct Summary {
   int64_t count = 0;  // Of cells that are not empty.
@@ -20,7 +17,6 @@ struct Summary {
   double least = INFINITY;
   double most = -INFINITY;
   bool whole = true;
-  std::vector<double> first_values;
   std::set<int64_t> texts;  // Numbers in the column's dictionary.
 
   void add(double cell, Kind kind) {
@@ -36,7 +32,6 @@ struct Summary {
     least = std::min(least, cell);
     most = std::max(most, cell);
     whole = whole && cell == std::floor(cell);
-    if (count <= kFirstValues) first_values.push_back(cell);
   }
 };
 
@@ -60,64 +55,68 @@ TableEncoding::Column fit_column(const std::string& name, const Summary& summary
   return column;
 }
 
-// Text that mostly differs from row to row. Whole numbers that do could well be prices, so they must also count the
-// rows or be called an id.
-bool is_nearly_an_identifier(const std::string& name, const Summary& summary, int64_t rows) {
-  if (summary.count < kFewestToJudge) return false;
-  if (!summary.texts.empty()) return 2 * std::ssize(summary.texts) > summary.count;
-  const std::set<double> different(summary.first_values.begin(), summary.first_values.end());
-  const bool all_but_a_few_differ = 20 * different.size() >= 19 * summary.first_values.size();
-  const bool counts_rows = summary.most - summary.least <= 2 * static_cast<double>(rows);
-  return summary.whole && all_but_a_few_differ && (counts_rows || lower_case(name).ends_with("id"));
-}
-
 // Texts that differ only in letter case, spaces or a full stop may be a slip or two real values, as "a" and "A" are
-// among letters.
-void warn_of_lookalikes(const std::string& name, std::span<const std::string> texts, Data& data) {
+// among letters. Returns the first such pair, in words.
+std::string lookalikes_among(std::span<const std::string> texts) {
   std::map<std::string, std::string> spellings;
   for (const std::string& text : texts) {
-    std::string plain = lower_case(text);
-    std::erase_if(plain, [](unsigned char c) { return c <= ' '; });
-    if (plain.ends_with('.')) plain.pop_back();
-    const auto [first, is_new] = spellings.emplace(plain, text);
-    if (is_new) continue;
-    data.warnings.push_back(fmt::format("column {} has both {} and {}, which count as different values",
-                                        in_quotes(name), in_quotes(first->second), in_quotes(text)));
-    return;
+    const auto [first, is_new] = spellings.emplace(spelling_key(text), text);
+    if (!is_new) return in_quotes(first->second) + " and " + in_quotes(text);
+  }
+  return "";
+}
+
+void remark_on_target(const std::string& name, const Summary& summary, Data& data) {
+  constexpr double kMostNumberedClasses = 10;
+  if (summary.squares == 0) {
+    data.warnings.push_back(fmt::format("the target {} is the same in every training row", in_quotes(name)));
+  } else if (summary.whole && summary.most - summary.least < kMostNumberedClasses) {
+    data.notes.push_back(
+        fmt::format("the target {} is taken as a quantity; if its numbers are classes, give --classes {}",
+                    in_quotes(name), summary.least == 0 ? fmt::format("{}", summary.most + 1) : "N"));
   }
 }
 
-void remark_on_target(const TableLayout& layout, const Summary& summary, Data& data) {
-  constexpr double kMostNumberedClasses = 10;
-  const std::string name = in_quotes(layout.target.name);
-  if (layout.is_classification()) {
-    warn_of_lookalikes(layout.target.name, data.class_names, data);
-    if (is_nearly_an_identifier(layout.target.name, summary, 0))
-      data.warnings.push_back(fmt::format("the target {} is text, and most rows have a class of their own", name));
-  } else if (summary.squares == 0) {
-    data.warnings.push_back(fmt::format("the target {} is the same in every training row", name));
-  } else if (summary.whole && summary.least >= 0 && summary.most < kMostNumberedClasses) {
-    data.notes.push_back(fmt::format(
-        "the target {} is taken as a quantity; if its numbers are classes, give --classes {}", name, summary.most + 1));
+// Numbers such as -1 and 1 are just names, unless they all fit the count. Then a class need not occur in training.
+std::vector<std::string> numbered_classes(std::set<double> numbers, int64_t count) {
+  if (std::ranges::all_of(numbers, [&](double one) {
+        return 0 <= one && one < static_cast<double>(count) && one == std::floor(one);
+      })) {
+    for (int64_t label = 0; label < count; ++label) numbers.insert(static_cast<double>(label));
   }
+  std::vector<std::string> names;
+  names.reserve(numbers.size());
+  for (const double number : numbers) names.push_back(fmt::format("{}", number));
+  return names;
 }
 
 }  // namespace
 
 std::vector<std::string> fit_classes(const TableRows& table, const TableLayout& layout, std::optional<int64_t> given) {
   std::vector<std::string> names = table.dictionary(layout.inputs.size()).texts;
-  const auto numbers =
-      std::ranges::count_if(names, [](const auto& name) { return parse_any_number(name).has_value(); });
-  if (given && 2 * numbers > std::ssize(names)) {
-    names.clear();
-    for (int64_t label = 0; label < *given; ++label) names.push_back(std::to_string(label));
-    return names;
-  }
   std::ranges::sort(names);
+  std::set<double> numbers;
+  int64_t texts = 0;
+  for (const std::string& name : names) {
+    const std::optional<double> number = parse_any_number(name);
+    if (number) numbers.insert(*number);
+    if (!number && !is_missing(name)) ++texts;
+  }
+  const bool numbered = given && std::ssize(numbers) > texts;
+  if (numbered && (texts == 0 || given != std::ssize(names))) {
+    names = numbered_classes(numbers, *given);
+  } else if (given != std::ssize(names)) {
+    std::erase_if(names, is_missing);  // Their rows are refused, unless --classes has counted "NA" as one.
+  }
+
   const std::string target = in_quotes(layout.target.name);
   if (given && *given != std::ssize(names))
     throw bad_input("--classes {}, but column {} has {}: {}", *given, target, names.size(), in_quotes(names));
-  if (names.size() == 1)
+  if (const std::string pair = lookalikes_among(names); !given && !pair.empty()) {
+    throw bad_input("{}: column {} has both {}; spell them alike, or if they are different classes, give --classes {}",
+                    table.where(0), target, pair, names.size());
+  }
+  if (names.size() == 1 && table.dictionary(layout.inputs.size()).texts.size() == 1)
     throw bad_input("{}: column {} has only one class, {}, so there is nothing to learn", table.where(0), target,
                     in_quotes(names));
   return names;
@@ -130,15 +129,13 @@ TableEncoding fit_encoding(const TableRows& table, const TableLayout& layout, Da
   std::vector<std::string> filled;
   for (size_t i = 0; i < layout.inputs.size(); ++i) {
     const std::string& name = layout.inputs[i].name;
-    const auto& column = encoding.columns.emplace_back(fit_column(name, summaries[i], table.dictionary(i)));
+    auto& column = encoding.columns.emplace_back(fit_column(name, summaries[i], table.dictionary(i)));
+    column.sparse = 2 * summaries[i].count < data.train.size();
     if (column.deviation == 0) constant.push_back(name);
     if (column.deviation != 0 && summaries[i].count < data.train.size()) filled.push_back(name);
-    warn_of_lookalikes(name, column.levels, data);
-    if (is_nearly_an_identifier(name, summaries[i], table.size())) {
+    if (const std::string pair = lookalikes_among(column.levels); !pair.empty())
       data.warnings.push_back(
-          fmt::format("column {} is nearly an identifier: most rows have a value of their own; --ignore leaves it out",
-                      in_quotes(name)));
-    }
+          fmt::format("column {} has both {}, which count as different values", in_quotes(name), pair));
   }
   if (!filled.empty()) data.notes.push_back("empty cells are filled in " + in_quotes(filled));
   if (!constant.empty()) data.notes.push_back("empty or constant, and so without effect: " + in_quotes(constant));
@@ -151,8 +148,8 @@ TableEncoding fit_encoding(const TableRows& table, const TableLayout& layout, Da
   if (!layout.is_classification()) {
     encoding.target = fit_column(layout.target.name, summaries.back(), {});
     if (encoding.target.deviation == 0) encoding.target.deviation = 1;
+    remark_on_target(layout.target.name, summaries.back(), data);
   }
-  remark_on_target(layout, summaries.back(), data);
   return encoding;
 }
 

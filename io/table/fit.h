@@ -6,7 +6,7 @@ namespace ringlet {
 
 constexpr int64_t kMaxFeatures = 200'000;
 
-// The classes of the training files, sorted. With --classes N, whole numbers stand for the classes 0 to N - 1.
+// The classes of the training files, sorted. With --classes N, whole numbers below N stand for the classes 0 to N - 1.
 std::vector<std::string> fit_classes(const TableRows& table, const TableLayout& layout, std::optional<int64_t> given);
 
 // The means, deviations and levels of data.train's rows, which are `table`'s. Adds its remarks to `data`.

@@ -26,6 +26,7 @@ class StoredRows {
     bytes_.read(row * bytes, values.data(), bytes);
   }
 
+  void map() { bytes_.map(); }
   int64_t size() const { return std::ssize(lines_); }
   bool in_memory() const { return bytes_.in_memory(); }
 

@@ -1,11 +1,9 @@
 #pragma once
 
-#include <filesystem>
 #include <string>
 #include <vector>
 
-#include "io/data/dataset.h"
-#include "io/data/options.h"
+#include "io/table/csv_files.h"
 
 namespace ringlet {
 
@@ -20,14 +18,15 @@ struct TableLayout {
   std::vector<Column> inputs;
   Column target;  // Text in classification, even if the classes are numbered.
   bool log_target = false;
+  std::string decimal;  // As --decimal.
 
   bool is_classification() const { return target.kind == Kind::text; }
 };
 
-// From the flags, the first file's header, and what the first rows hold.
-TableLayout find_layout(const std::vector<std::filesystem::path>& files, const DataOptions& options, Data& data);
+// From the flags, the first file's header, and all that the training files hold.
+TableLayout find_layout(const std::vector<CsvText>& files, const DataOptions& options, Data& data);
 
-// The one that a model was trained with.
-TableLayout layout_of(const TableEncoding& encoding, bool is_classification);
+// The one that a model was trained with, less the columns that are to be ignored.
+TableLayout layout_of(const TableEncoding& encoding, bool is_classification, const DataOptions& options);
 
 }  // namespace ringlet

@@ -6,6 +6,7 @@
 #include "io/data/classes.h"
 #include "io/table/cells.h"
 #include "io/table/header.h"
+#include "io/unicode.h"
 
 namespace ringlet {
 namespace {
@@ -16,23 +17,40 @@ Error cell_error(const CsvReader& reader, std::string_view column, std::string_v
   return reader.error(fmt::format("column {}: {}", in_quotes(column), problem));
 }
 
+std::string advice_on(std::string_view cell, const TableLayout& layout, const std::string& otherwise) {
+  if (!layout.decimal.empty() || thousands_mark_in(cell).empty()) return otherwise;
+  return "with --decimal point or --decimal comma, thousands marks are read";
+}
+
 bool is_word_for_total(std::string_view cell) {
-  if (cell.find_first_of("Tt") == std::string_view::npos) return false;
+  if (cell.empty() || !is_letter(cell.front())) return false;
   const std::string key = name_key(cell);
   return key == "total" || key == "totals" || key == "total:" || key == "grandtotal";
 }
 
-// "3.0" is class "3": pandas writes whole numbers so once their column has had an empty cell.
-std::optional<int32_t> class_of(const std::string& text, const std::map<std::string, int32_t>& classes) {
-  const std::optional<double> number = parse_any_number(text);
-  for (const std::string& spelling : {text, number ? fmt::format("{}", *number) : text}) {
-    if (const auto found = classes.find(spelling); found != classes.end()) return found->second;
+// Finds a text's class. "3.0" is class "3", as pandas writes whole numbers once their column has had an empty cell.
+class ClassFinder {
+ public:
+  explicit ClassFinder(const std::vector<std::string>& names) {
+    for (int32_t label = 0; label < std::ssize(names); ++label) {
+      by_name_.emplace(names[label], label);
+      by_key_.emplace(spelling_key(names[label]), label);
+    }
   }
-  for (const auto& [name, label] : classes) {
-    if (equal_but_for_case(name, text)) return label;
+
+  std::optional<int32_t> operator()(const std::string& text) const {
+    const std::optional<double> number = parse_any_number(text);
+    for (const std::string& spelling : {text, number ? fmt::format("{}", *number) : text}) {
+      if (by_name_.contains(spelling)) return by_name_.at(spelling);
+    }
+    const std::string key = spelling_key(text);
+    return by_key_.count(key) == 1 ? std::optional(by_key_.find(key)->second) : std::nullopt;
   }
-  return std::nullopt;
-}
+
+ private:
+  std::map<std::string, int32_t> by_name_;
+  std::multimap<std::string, int32_t> by_key_;
+};
 
 // A column "id", or else a first one such as "PassengerId" or "row_id". Negative if there is none.
 int64_t place_of_ids(const Header& header) {
@@ -49,14 +67,15 @@ int64_t place_of_ids(const Header& header) {
 }  // namespace
 
 TableRows::TableRows(TableLayout layout, Use use)
-    : layout_(std::move(layout)), use_(use), dictionaries_(layout_.inputs.size() + 1) {}
+    : layout_(std::move(layout)), use_(use), dictionaries_(layout_.inputs.size() + 1), filled_(layout_.inputs.size()) {}
 
-void TableRows::add_file(const std::filesystem::path& path) {
-  CsvReader reader(path);
+void TableRows::add_file(const CsvText& file) {
+  CsvReader reader(file);
   const Header header(reader);
   std::vector<int64_t> places;
   places.reserve(layout_.inputs.size());
-  for (const auto& column : layout_.inputs) places.push_back(header.require(column.name, "for the model's input"));
+  for (const auto& column : layout_.inputs)
+    places.push_back(column.kind == Kind::unused ? 0 : header.require(column.name, "for the model's input"));
   const int64_t target = use_ == Use::predicting ? 0 : header.require(layout_.target.name, "for the target");
   const int64_t ids = use_ == Use::predicting ? place_of_ids(header) : -1;
   if (ids >= 0) {
@@ -65,14 +84,17 @@ void TableRows::add_file(const std::filesystem::path& path) {
   }
 
   const int64_t first_row = size();
-  DecimalMarks marks(reader);
+  DecimalMarks marks(reader, layout_.decimal);
   std::vector<double> cells(places.size() + 1, NAN);
   bool says_total = false;
   int64_t rows_of_totals = 0;  // If there are several, "Total" is a value like any other.
-  while (reader.next()) {
+  while (header.next_row(reader)) {
     says_total = std::ranges::any_of(reader.cells(), is_word_for_total);
     rows_of_totals += says_total ? 1 : 0;
-    for (size_t i = 0; i < places.size(); ++i) cells[i] = parse_input(reader, marks, i, reader.cells()[places[i]]);
+    for (size_t i = 0; i < places.size(); ++i) {
+      cells[i] = parse_input(reader, marks, i, reader.cells()[places[i]]);
+      if (!std::isnan(cells[i])) filled_[i] = true;
+    }
     if (use_ != Use::predicting) cells.back() = parse_target(reader, marks, reader.cells()[target]);
     targets_.push_back(cells.back());
     if (ids >= 0) ids_.emplace_back(reader.cells()[ids]);
@@ -90,19 +112,22 @@ double TableRows::parse_input(const CsvReader& reader, DecimalMarks& marks, size
   if (kind == Kind::text) return is_missing(cell) ? NAN : static_cast<double>(look_up(reader, column, cell));
   if (const std::optional<double> number = marks.parse(cell, name)) return *number;
   if (is_missing_number(cell)) return NAN;
-  throw cell_error(reader, name,
-                   fmt::format("{} is not a number; correct or empty the cell{}", in_quotes(cell),
-                               use_ == Use::fitting ? ", or leave the column out with --ignore" : ""));
+  throw cell_error(
+      reader, name,
+      fmt::format("{} is not a number; {}", in_quotes(cell),
+                  advice_on(cell, layout_, "correct or empty the cell, or leave the column out with --ignore")));
 }
 
 double TableRows::parse_target(const CsvReader& reader, DecimalMarks& marks, std::string_view cell) {
   const std::string& name = layout_.target.name;
-  if (layout_.is_classification() ? is_missing(cell) : is_missing_number(cell))
-    throw cell_error(reader, name, "the target is missing; fill it in or remove the row");
+  if (cell.empty()) throw cell_error(reader, name, "the target is missing; fill it in or remove the row");
   if (layout_.is_classification()) return static_cast<double>(look_up(reader, layout_.inputs.size(), cell));
 
   const std::optional<double> number = marks.parse(cell, name);
-  if (!number) throw cell_error(reader, name, fmt::format("{} is not a number", in_quotes(cell)));
+  if (!number)
+    throw cell_error(reader, name,
+                     fmt::format("{} is not a number; {}", in_quotes(cell),
+                                 advice_on(cell, layout_, "correct it or remove the row")));
   if (!layout_.log_target) return *number;
   if (*number <= 0)
     throw cell_error(reader, name, fmt::format("{} has no logarithm; --log-target needs targets above 0", cell));
@@ -112,6 +137,8 @@ double TableRows::parse_target(const CsvReader& reader, DecimalMarks& marks, std
 int64_t TableRows::look_up(const CsvReader& reader, size_t column, std::string_view text) {
   Dictionary& dictionary = dictionaries_[column];
   if (const auto known = dictionary.numbers.find(text); known != dictionary.numbers.end()) return known->second;
+  if (const std::string usual = composed(text); use_ == Use::fitting && usual != text)
+    return dictionary.numbers[std::string(text)] = look_up(reader, column, usual);
 
   const int64_t number = std::ssize(dictionary.texts);
   const std::string& added = dictionary.texts.emplace_back(text);
@@ -132,7 +159,7 @@ int64_t TableRows::look_up(const CsvReader& reader, size_t column, std::string_v
   return number;
 }
 
-void TableRows::adopt(const TableEncoding& encoding, const std::vector<std::string>& class_names) {
+void TableRows::adopt(const TableEncoding& encoding, Data& data) {
   encoding_ = encoding;
   codes_.resize(layout_.inputs.size());
   for (size_t i = 0; i < codes_.size(); ++i) {
@@ -140,16 +167,40 @@ void TableRows::adopt(const TableEncoding& encoding, const std::vector<std::stri
     for (const std::string& text : dictionaries_[i].texts) codes_[i].push_back(column.code_of(text));
   }
 
-  std::map<std::string, int32_t> classes;
-  for (const std::string& name : class_names) classes.emplace(name, static_cast<int32_t>(classes.size()));
+  const ClassFinder class_of(data.class_names);
   const Dictionary& found = dictionaries_.back();
+  std::string respelt;
   for (size_t i = 0; i < found.texts.size(); ++i) {
-    const std::optional<int32_t> label = class_of(found.texts[i], classes);
-    if (!label) {
-      throw bad_input("{}: column {}: unknown class {}; the classes are {}", where(found.first_rows[i]),
-                      in_quotes(layout_.target.name), in_quotes(found.texts[i]), in_quotes(class_names));
+    const std::string& text = found.texts[i];
+    const std::optional<int32_t> label = class_of(text);
+    const auto place = [&] {
+      return fmt::format("{}: column {}", where(found.first_rows[i]), in_quotes(layout_.target.name));
+    };
+    if (!label && is_missing(text)) {
+      throw bad_input(
+          "{}: {} is read as a missing target; fill it in or remove the row, or if it is a class, count it "
+          "in --classes",
+          place(), in_quotes(text));
     }
+    if (!label)
+      throw bad_input("{}: unknown class {}; the classes are {}", place(), in_quotes(text),
+                      in_quotes(data.class_names));
+    if (const std::string& name = data.class_names[*label];
+        respelt.empty() && name != composed(text) && !parse_any_number(text))
+      respelt = fmt::format("{}: {} is read as the class {}", place(), in_quotes(text), in_quotes(name));
     labels_.push_back(*label);
+  }
+  if (!respelt.empty()) data.notes.push_back(respelt);
+}
+
+void TableRows::require_known_values(const std::string& location) const {
+  for (size_t i = 0; i < codes_.size() && size() > 1; ++i) {
+    const bool is_text = layout_.inputs[i].kind == Kind::text;
+    const bool known =
+        is_text ? std::ranges::any_of(codes_[i], [](double code) { return !std::isnan(code); }) : filled_[i];
+    if (known || layout_.inputs[i].kind == Kind::unused) continue;
+    encoding_.columns[i].refuse_as_blank(location, filled_[i] ? dictionaries_[i].texts.front() : "",
+                                         "; --ignore does without the column");
   }
 }
 

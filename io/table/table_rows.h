@@ -9,9 +9,7 @@
 
 namespace ringlet {
 
-constexpr int64_t kMaxLevels = 4096;  // Different texts in one column of the training files.
-
-// The different texts of a column, numbered in order of appearance.
+// The different texts of a column, numbered in order of appearance. A text may have several spellings in Unicode.
 struct Dictionary {
   std::map<std::string, int64_t, std::less<>> numbers;
   std::vector<std::string> texts;
@@ -25,14 +23,17 @@ class TableRows : public Dataset {
   enum class Use { fitting, scoring, predicting };  // Fitting limits the levels, and predicting needs no target.
 
   TableRows(TableLayout layout, Use use);
-  void add_file(const std::filesystem::path& path);
+  void add_file(const CsvText& file);
+  void finish() { rows_.map(); }  // After the last file.
 
   // For fitting an encoding. The target is the column after the inputs, and is held after any logarithm.
   void read_cells(int64_t row, std::span<double> cells) const { rows_.read(row, cells); }
   const Dictionary& dictionary(size_t column) const { return dictionaries_[column]; }
 
-  // Makes it ready to be read as a Dataset.
-  void adopt(const TableEncoding& encoding, const std::vector<std::string>& class_names);
+  // Makes it ready to be read as a Dataset, with the encoding and the classes of `data`, to which it may add a note.
+  void adopt(const TableEncoding& encoding, Data& data);
+  // After that: refuses a column that is unknown or empty in each of several rows.
+  void require_known_values(const std::string& location) const;
 
   int64_t size() const override { return rows_.size(); }
   int32_t label(int64_t row) const override;
@@ -54,7 +55,8 @@ class TableRows : public Dataset {
   StoredRows<double> rows_;
   std::vector<double> targets_;  // Again, because they are asked for without the rows.
   std::vector<Dictionary> dictionaries_;
-  std::string id_column_;  // These two are kept only when predicting.
+  std::vector<bool> filled_;  // Whether any row has a value in an input.
+  std::string id_column_;     // These two are kept only when predicting.
   std::vector<std::string> ids_;
 
   TableEncoding encoding_;

@@ -5,7 +5,6 @@
 
 #include "io/data/hold_out.h"
 #include "io/table/cells.h"
-#include "io/table/csv_files.h"
 #include "io/table/fit.h"
 #include "io/table/header.h"
 
@@ -16,20 +15,24 @@ using Use = TableRows::Use;
 
 // Kaggle's test.csv is its train.csv without the target.
 void set_aside_unlabelled(std::vector<CsvFile>& files, const std::string& target, Purpose purpose, Data& data) {
+  const bool training = purpose == Purpose::training;
   for (CsvFile& file : files) {
-    if (!Header(CsvReader(file.path)).find(target)) set_aside(file, data);
+    const Header header{CsvReader(file.text)};
+    if (training && file.split == &Data::train) header.require(target, "for --target");
+    if (!header.find(target)) set_aside(file, data);
   }
-  if (can_serve(files, purpose)) return;
-  Header(CsvReader(files[0].path)).require(target, purpose == Purpose::training ? "for --target" : "to score against");
-  throw bad_input("{}: has no training file", data.location);
+  if (training && files[0].split != &Data::train)
+    throw bad_input("{}: found nothing to train on: every file is named for validation or test", data.location);
+  if (std::ranges::count(files, &Data::unlabelled, &CsvFile::split) == std::ssize(files))
+    Header(CsvReader(files[0].text)).require(target, "to score against");
 }
 
-std::vector<std::filesystem::path> paths_of(const std::vector<CsvFile>& files, Split Data::* split) {
-  std::vector<std::filesystem::path> paths;
+std::vector<CsvText> texts_of(const std::vector<CsvFile>& files, Split Data::* split) {
+  std::vector<CsvText> texts;
   for (const CsvFile& file : files) {
-    if (file.split == split) paths.push_back(file.path);
+    if (file.split == split) texts.push_back(file.text);
   }
-  return paths;
+  return texts;
 }
 
 // Where each of the encoding's columns is, if the reader's row is a header: one that names most of them.
@@ -49,39 +52,46 @@ std::optional<std::vector<int64_t>> places_by_name(const TableEncoding& encoding
 
 }  // namespace
 
-Data load_table(const SplitFiles& files, const DataOptions& options) {
-  Data data{.format = "CSV table", .location = files.location};
-  std::vector<CsvFile> found = csv_files(files, options.purpose);
+Data load_table(std::vector<CsvFile> files, const std::string& location, const DataOptions& options) {
+  Data data{.format = "CSV table", .location = location};
   if (options.model != nullptr) {
     data.table = options.model->table;
     data.class_names = options.model->class_names;
   }
   const std::string target = data.table ? data.table->target.name : options.target;
   if (target.empty()) {
-    const Header header{CsvReader(found[0].path)};
+    const Header header{CsvReader(files[0].text)};
     throw header.error("name the column to predict with --target; the columns are " + in_quotes(header.names()));
   }
-  if (options.purpose != Purpose::prediction) set_aside_unlabelled(found, target, options.purpose, data);
-  if (!data.table && !can_serve(found, Purpose::training)) throw bad_input("{}: has no training file", data.location);
-  const TableLayout layout = data.table ? layout_of(*data.table, !data.class_names.empty())
-                                        : find_layout(paths_of(found, &Data::train), options, data);
+  const bool predicting = options.purpose == Purpose::prediction;
+  if (predicting) {
+    for (CsvFile& file : files) file.split = &Data::unlabelled;
+  } else {
+    set_aside_unlabelled(files, target, options.purpose, data);
+  }
+  const TableLayout layout = data.table ? layout_of(*data.table, !data.class_names.empty(), options)
+                                        : find_layout(texts_of(files, &Data::train), options, data);
 
   std::vector<std::shared_ptr<TableRows>> tables;
-  for (const auto& [split, use] : {std::pair{&Data::train, data.table ? Use::scoring : Use::fitting},
-                                   {&Data::validation, Use::scoring},
-                                   {&Data::test, Use::scoring},
-                                   {&Data::unlabelled, Use::predicting}}) {
+  for (Split Data::* split : kSplits) {
+    const Use use = split == &Data::unlabelled             ? Use::predicting
+                    : split == &Data::train && !data.table ? Use::fitting
+                                                           : Use::scoring;
     const auto table = tables.emplace_back(std::make_shared<TableRows>(layout, use));
-    for (const auto& path : paths_of(found, split)) table->add_file(path);
+    for (const CsvText& text : texts_of(files, split)) table->add_file(text);
+    table->finish();
     if (table->size() > 0) data.*split = Split(table);
   }
-  if (options.purpose != Purpose::prediction) hold_out(data, options);
+  if (!predicting) hold_out(data, options);
 
-  if (!data.table) {
-    if (layout.is_classification()) data.class_names = fit_classes(*tables[0], layout, options.classes);
-    data.table = fit_encoding(*tables[0], layout, data);
+  const bool fitting = !data.table;
+  if (fitting && layout.is_classification()) data.class_names = fit_classes(*tables[0], layout, options.classes);
+  const TableEncoding& encoding = fitting ? data.table.emplace(fit_encoding(*tables[0], layout, data)) : *data.table;
+  for (size_t i = 0; i < tables.size(); ++i) {
+    tables[i]->adopt(encoding, data);
+    const bool is_answered = kSplits[i] == &Data::unlabelled ? predicting : !(fitting && kSplits[i] == &Data::train);
+    if (is_answered && tables[i]->size() > 0) tables[i]->require_known_values(texts_of(files, kSplits[i]).front().name);
   }
-  for (const auto& table : tables) table->adopt(*data.table, data.class_names);
   data.classes = std::ssize(data.class_names);
   data.id_column = tables.back()->id_column();
   data.label_field = "column " + in_quotes(layout.target.name);

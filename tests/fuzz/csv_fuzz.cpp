@@ -1,8 +1,8 @@
 // Any bytes, as a table, as pixels and as a request's body, either load or are refused with an Error.
 #include <algorithm>
 
+#include "io/formats/csv.h"
 #include "io/table/csv_reader.h"
-#include "io/table/pixel_csv.h"
 #include "io/table/table_set.h"
 #include "tests/fuzz/harness.h"
 
@@ -27,20 +27,20 @@ void read_all(const Data& data) {
 }
 
 void load_as_table(const SplitFiles& files, std::string_view text) {
-  DataOptions options{.table = true, .target = std::string(CsvReader(files.train[0]).cells().back())};
+  DataOptions options{.table = true, .target = std::string(CsvReader(files.files[0].path).cells().back())};
   options.log_target = text.size() % 3 == 1;
   if (text.size() % 3 == 2) options.classes = 3;
-  const Data data = load_table(files, options);
+  const Data data = load_table(csv_files(files), "", options);
   read_all(data);
 
   const ModelDescription model{.class_names = data.class_names, .table = data.table};
   for (const Purpose purpose : {Purpose::evaluation, Purpose::prediction})
-    read_all(load_table(files, {.purpose = purpose, .model = &model}));
+    read_all(load_table(csv_files(files), "", {.purpose = purpose, .model = &model}));
 }
 
 void check(std::string_view text) {
   const std::string& path = as_file(text);
-  const SplitFiles files{.location = path, .train = {path}};
+  const SplitFiles files{.location = path, .files = {{path}}};
   const TableEncoding encoding{.columns = {{.name = "a"}, {.name = "b", .levels = {"x", "y"}}}};
 
   load_or_refuse([&] { load_as_table(files, text); });

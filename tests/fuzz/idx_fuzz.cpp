@@ -1,5 +1,5 @@
 // Any bytes, as IDX images and as IDX labels, either load or are refused with an Error.
-#include "io/data/idx.h"
+#include "io/formats/idx.h"
 #include "tests/fuzz/harness.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* bytes, size_t size) {
@@ -7,9 +7,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* bytes, size_t size) {
   const std::string& path = as_file({reinterpret_cast<const char*>(bytes), size});
   load_or_refuse([&] { require(!read_idx_labels(path).empty()); });
   load_or_refuse([&] {
-    const IdxImages images = read_idx_images(path);
+    const ImageArray images = read_idx_images(path);
     std::vector<uint8_t> pixels(images.shape.h * images.shape.w * images.shape.c);
-    require(images.unpacked.size() == images.shape.n * std::ssize(pixels));
+    require(images.array.bytes.size() == images.shape.n * std::ssize(pixels));
     images.read(images.shape.n - 1, pixels);
   });
   return 0;

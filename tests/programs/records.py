@@ -47,8 +47,9 @@ def field(number, content):
 def feature(value):
     if isinstance(value, int):
         return field(3, field(1, varint(value)))
-    if isinstance(value, float):
-        return field(2, field(1, struct.pack("<f", value)))
+    if isinstance(value, float | list):
+        floats = value if isinstance(value, list) else [value]
+        return field(2, field(1, struct.pack(f"<{len(floats)}f", *floats)))
     return field(1, field(1, value.encode() if isinstance(value, str) else value))
 
 
@@ -57,13 +58,13 @@ def record(features):
     return frame(field(1, b"".join(entries)))
 
 
-def png(pixels, height=28, width=28, channels=1):
+def png(pixels, height=28, width=28, channels=1, bits=8):
     def chunk(kind, content):
         return struct.pack(">I", len(content)) + kind + content + struct.pack(">I", zlib.crc32(kind + content))
 
-    row = width * channels
+    row = width * channels * bits // 8
     rows = b"".join(b"\0" + pixels[first : first + row] for first in range(0, len(pixels), row))
-    description = struct.pack(">IIBBBBB", width, height, 8, {1: 0, 2: 4, 3: 2, 4: 6}[channels], 0, 0, 0)
+    description = struct.pack(">IIBBBBB", width, height, bits, {1: 0, 2: 4, 3: 2, 4: 6}[channels], 0, 0, 0)
     return (
         b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", description) + chunk(b"IDAT", zlib.compress(rows)) + chunk(b"IEND", b"")
     )

@@ -1,9 +1,12 @@
 """Each mistake gives one message that names it, whatever the number of ranks, and ends the job."""
 
 import gzip
+import json
+import struct
 
 import pytest
 from jobs import BUILD, TEST_IMAGES, TEST_LABELS, TRAIN_IMAGES, TRAIN_LABELS, idx, mpirun, run, write_digits
+from saved import SOFTMAX, split_model
 
 WEB_PAGE = b"\n<!DOCTYPE html>\n<html><title>403 Forbidden</title></html>"
 
@@ -99,6 +102,15 @@ def test_wrong_weights_are_refused(train, tmp_path):
     ):
         (tmp_path / "bad").write_bytes(content)
         train("--model", "softmax", "--init", tmp_path / "bad").assert_refused("bad", words)
+
+
+@pytest.mark.parametrize("prefix", ["module.", "_orig_mod.module.", "module._orig_mod."])
+def test_weights_saved_under_ddp_or_torch_compile_load_as_without(train, tmp_path, prefix):
+    header, weights = split_model(SOFTMAX / "model.safetensors")
+    text = json.dumps({prefix + name: entry for name, entry in header.items() if name != "__metadata__"}).encode()
+    (tmp_path / "weights").write_bytes(struct.pack("<Q", len(text)) + text + weights)
+    job = train("--model", "softmax", "--init", tmp_path / "weights", "--max-steps", 1, "--lr", 0)
+    assert split_model(job.out / "model.safetensors")[1] == weights
 
 
 def test_a_trained_model_is_never_overwritten(train):

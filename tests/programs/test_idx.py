@@ -5,6 +5,7 @@ import shutil
 import struct
 
 import pytest
+from arrays import FLAT, LABELS, learnt_from, packed, what_it_learnt
 from jobs import BUILD, TEST_LABELS, TRAIN_IMAGES, TRAIN_LABELS, idx, run, write_digits
 
 QUICK = ("--model", "softmax", "--max-steps", 2, "--batch-size", 40)
@@ -47,6 +48,12 @@ def test_the_size_the_channels_and_the_classes_come_from_the_files(train, tmp_pa
     job = train("--data", tmp_path, "--max-steps", 1)
     assert "480 train, 120 validation; 9x14x3; 300 classes" in job.stdout
     assert job.losses[0] == pytest.approx(5.7, abs=0.1)
+
+
+def test_qmnists_wide_labels_start_with_the_class(step_on):
+    labels = packed([value for label in LABELS for value in (label, 4, 2578, 69, 37, 279260, 0, 0)], ">i4")
+    files = {"q-train-images-idx3-ubyte": idx([6, 14, 14], FLAT), "q-train-labels-idx2-int": idx([6, 8], labels, 0x0C)}
+    assert what_it_learnt(step_on(files)) == learnt_from()
 
 
 @pytest.mark.parametrize(("amount", "held"), [(0.25, 25), (7, 7)])

@@ -4,6 +4,7 @@ import gzip
 import zlib
 
 import pytest
+from arrays import LABELS, PIXELS, learnt_from, packed, what_it_learnt
 from records import (
     SHARED,
     digit_records,
@@ -52,12 +53,11 @@ def test_shards_may_be_compressed_misnamed_empty_or_more_than_can_be_open(train,
     packings = [bytes, gzip.compress, zlib.compress]
     files = {f"Training/{row:03}.bin": packings[row % 3](one) for row, one in enumerate(digit_records("train"))}
     test = digit_records("test")
-    files["TEST/part-00000-of-00003"] = gzip.compress(b"".join(test[:9])) + gzip.compress(b"".join(test[9:]))
-    files["TEST/part-00001-of-00003"] = b""
+    files["TEST/part-00000-of-00002"] = gzip.compress(b"".join(test[:9])) + gzip.compress(b"".join(test[9:]))
+    files["TEST/part-00001-of-00002"] = b""
     files |= {"README.txt": b"BMW", "Training/._000.bin": b"junk", "logs/events.out.tfevents.1": frame(b"event")}
     folder = write_files(tmp_path / "set", files)
-    job = assert_trains_as_idx_does(train, folder, under=["prlimit", "--nofile=90"])
-    assert "found 2 of the 3 shards" in job.stdout
+    assert_trains_as_idx_does(train, folder, under=["prlimit", "--nofile=90"])
 
 
 def test_a_lone_file_is_for_training_and_a_test_split_without_labels_is_set_aside(train, tmp_path):
@@ -67,17 +67,55 @@ def test_a_lone_file_is_for_training_and_a_test_split_without_labels_is_set_asid
     assert "80 train, 20 validation, 30 unlabelled" in train(*QUICK, "--data", folder).stdout
 
 
-def test_less_usual_split_names_are_held_out_and_a_name_that_says_nothing_is_pointed_out(train, tmp_path):
-    names = ("myTrainingSet", "dev", "validationset", "holdout", "testdata", "more")
+def test_less_usual_split_names_are_held_out_and_a_name_that_says_nothing_is_not_trained_on(train, tmp_path):
+    names = ("myTrainingSet", "dev", "holdout", "more")
     folder = write_files(tmp_path / "set", {f"{name}.tfrec": b"".join(digit_records("train")) for name in names})
-    said = train(*QUICK, "--data", folder).stdout
-    assert "200 train, 200 validation, 200 test" in said
-    assert "more.tfrec, are trained on too" in said
+    said = train(*QUICK, "--data", folder, "--no-eval").stdout
+    assert "100 train, 100 validation, 100 test" in said
+    assert "more.tfrec, named for no split" in said
+
+
+def small_records(image=lambda pixels: pixels, label=lambda number: number, **more):
+    rows = zip(PIXELS, LABELS, strict=True)
+    return b"".join(record({"image_raw": image(pixels), "label": label(number), **more}) for pixels, number in rows)
+
+
+def test_missing_shards_are_refused_unless_a_glob_names_those_that_are_there(step_on):
+    files = {"train-00001-of-00004": small_records()}
+    step_on(files).assert_refused("1 of the 4 shards", "glob")
+    assert what_it_learnt(step_on(files, path="train-*")) == learnt_from()
+
+
+def fractions(pixels):
+    return [value / 255 for value in pixels]
+
+
+@pytest.mark.parametrize(
+    "records",
+    [
+        small_records(lambda pixels: packed(fractions(pixels), "<f4")),
+        small_records(lambda pixels: packed(fractions(pixels), "<f4"), height=14, width=14),
+        small_records(lambda pixels: packed(pixels, "<f8"), height=14, width=14, depth=1),
+        small_records(lambda pixels: packed(pixels, "<i4")),
+        small_records(fractions),
+        small_records(label=lambda number: packed([number], "<i8")),
+    ],
+    ids=["float32", "without depth", "float64", "int32", "FloatList", "raw label"],
+)
+def test_pixels_and_labels_may_be_wider_than_bytes(step_on, records):
+    assert what_it_learnt(step_on({"digits.tfrecords": records})) == learnt_from()
+
+
+def test_labels_that_are_bytes_or_have_two_names_are_refused(step_on):
+    step_on({"a.tfrec": small_records(label=lambda number: bytes([number]))}).assert_refused("raw bytes")
+    files = {"0.tfrec": small_records(class_name="cat"), "1.tfrec": small_records(class_name="dog")}
+    step_on(files).assert_refused('"dog" here, and "cat" before', "--label-feature label")
+    assert "12 train" in step_on(files, "--label-feature", "label").stdout
 
 
 def test_sets_in_different_folders_are_joined_only_by_a_glob(train, tmp_path):
     for name in ("small", "large"):
-        write_records(tmp_path / "sets" / name)
+        write_records(tmp_path / "sets" / name, lambda *row, name=name: {**raw_features(*row), "set": name})
     train(*QUICK, "--data", tmp_path / "sets").assert_refused("several data sets", "sets/large", "sets/small")
     assert "200 train, 60 test" in train(*QUICK, "--data", tmp_path / "sets/*/*.tfrecords").stdout
 

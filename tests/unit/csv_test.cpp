@@ -1,8 +1,8 @@
 // The CSV reader, and pixel CSV files.
 #include <iomanip>
 
+#include "io/formats/csv.h"
 #include "io/table/csv_reader.h"
-#include "io/table/pixel_csv.h"
 #include "tests/unit/csv_files.h"
 #include "tests/unit/rapid.h"
 
@@ -224,6 +224,13 @@ TEST_F(PixelCsv, TheShapeComesFromTheCountOrTheNamesOfTheColumns) {
   EXPECT_EQ(image(planes, planes.train, 0), image(colour, colour.train, 0));
 }
 
+TEST_F(PixelCsv, ALabelThatCouldBeAtEitherEndMustBeNamed) {
+  const std::string text = "7,0,20,255,3\n1,0,2,3,4\n";
+  EXPECT_THAT([&] { load(text); }, fails_with("give --label-feature 1 or 5"));
+  EXPECT_EQ(load(text, "", {.label_feature = "1"}).train.dataset->label(0), 7);
+  EXPECT_EQ(load(text, "", {.label_feature = "5"}).train.dataset->label(0), 3);
+}
+
 TEST_F(PixelCsv, RowsWithoutLabelsAreOnlyForPrediction) {
   const std::string unlabelled = "p0,p1,p2,p3\n4,3,2,1\n";
   const Data data = load("label,p0,p1,p2,p3\n1,1,2,3,4\n", unlabelled);
@@ -238,10 +245,11 @@ TEST_F(PixelCsv, RowsWithoutLabelsAreOnlyForPrediction) {
 
 TEST_F(PixelCsv, ErrorsNameTheLineAndTheColumn) {
   const std::string start = "label,p0,p1,p2,p3\n1,1,2,3,4\n";
-  EXPECT_THAT([&] { load(start + "1,1,256,3,4"); }, fails_with("t.csv:3: column \"p1\": a pixel must be"));
-  EXPECT_THAT([&] { load(start + "1,1,0.5,3,4"); }, fails_with("from 0 to 255, not \"0.5\""));
+  EXPECT_THAT([&] { load(start + "1,1,256,3,4"); }, fails_with("t.csv:3: column \"p1\": the pixels run from 0 to 256"));
+  EXPECT_THAT([&] { load(start + "1,1,0.5,3,4"); }, fails_with("would be dim"));
+  EXPECT_THAT([&] { load(start + "1,1,-2,3,4"); }, fails_with("t.csv:3: column \"p1\": a pixel must be"));
   EXPECT_THAT([&] { load(start + "-1,1,2,3,4"); }, fails_with("t.csv:3: column \"label\": a label must be"));
-  EXPECT_THAT([&] { load("1,1,x,3,4\n1,1,2,3,4\n"); }, fails_with("t.csv:1: column 3"));
+  EXPECT_THAT([&] { load("1,1,x,3,0\n1,1,2,3,0\n"); }, fails_with("t.csv:1: column 3"));
   EXPECT_THAT([&] { load(start, "1,2,3,4,5,6,7,8,7\n"); }, fails_with("its images are 3x3x1"));
   EXPECT_THAT([&] { load("label,p0,p1,p2,p3\n"); }, fails_with("no rows below the header"));
   EXPECT_THAT([&] { load("age,size,town,price\n1,2,a,4\n"); }, fails_with("--model linear or mlp with --target"));

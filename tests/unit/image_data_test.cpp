@@ -1,7 +1,7 @@
 // Reading images from TFRecord, IDX and image files, and fitting them to a network.
 #include "io/data/byte_store.h"
 #include "io/data/load.h"
-#include "io/data/tfrecord.h"
+#include "io/formats/tfrecord.h"
 #include "io/image/image.h"
 #include "kernels/resize.h"
 #include "tests/unit/folder.h"
@@ -140,6 +140,10 @@ TEST(ByteStore, KeepsWhatItHeldWhenItMovesToAFile) {
   std::string middle(4, ' ');
   store.read(1, middle.data(), 4);
   EXPECT_EQ(middle, "bcde");
+  store.map();
+  store.read(2, middle.data(), 4);
+  EXPECT_EQ(middle, "cdef");
+  EXPECT_TRUE(store.in_memory());
 }
 
 TEST(FitImage, GivesTheNearestByteToTheResizeFormula) {
@@ -210,7 +214,7 @@ TEST(DecodeImage, OddSampleFilesGiveThePictureThatPillowSeesAndCutOnesAnError) {
   for (const OddImage& file : files) {
     SCOPED_TRACE(file.name);
     const std::string bytes = bytes_in(file.name);
-    const Image decoded = decode_image(bytes, file.name);
+    const Image decoded = decode_image(bytes, file.name, {.background = "none"});
     ASSERT_EQ(std::pair(decoded.size.h, decoded.size.w), std::pair(107L, 161L));
     const std::vector<uint8_t> pixels = fit_image(decoded, decoded.size, 3).pixels;
     const auto count = static_cast<double>(pixels.size());

@@ -2,7 +2,7 @@
 #include <sstream>
 
 #include "engine/parameters.h"
-#include "io/data/idx.h"
+#include "io/formats/idx.h"
 #include "io/model_file.h"
 #include "io/safetensors.h"
 #include "tests/unit/folder.h"

@@ -15,7 +15,7 @@ struct Table : CsvFiles {
   DataOptions options{.val_split = 0, .table = true, .target = "price"};
 
   Data load(const std::string& train, const std::string& test = "") const {
-    return load_table(files(train, test), options);
+    return load_table(csv_files(files(train, test)), folder, options);
   }
 
   void expect_refused(const std::string& text, const std::string& words) const {
@@ -121,7 +121,57 @@ TEST_F(Table, WholeNumbersAreClassesOnlyWhenTheirCountIsGiven) {
   options.classes = 3;
   EXPECT_EQ(load(text).classes, 3);
   EXPECT_EQ(load(text).train.dataset->label(0), 2);
-  expect_refused(text + "3,-1\n", "t.csv:4: column \"price\": unknown class \"-1\"");
+  expect_refused(text + "3,-1\n4,1\n", R"(--classes 3, but column "price" has 4: "-1", "0", "1", "2")");
+}
+
+TEST_F(Table, NumbersThatDoNotFitTheCountAreTheNamesOfTheClasses) {
+  options.classes = 2;
+  EXPECT_THAT(load("size,price\n1,+1\n2,-1\n").class_names, ElementsAre("-1", "1"));
+  const Data data = load("size,price\n1,10\n2,2.0\n");
+  EXPECT_THAT(data.class_names, ElementsAre("2", "10"));
+  EXPECT_EQ(data.train.dataset->label(0), 1);
+}
+
+TEST_F(Table, AClassThatIsSpeltAsAMissingValueMustBeCounted) {
+  const std::string text = "size,price\n1,EU\n2,NA\n3,AS\n";
+  expect_refused(text, R"(t.csv:3: column "price": "NA" is read as a missing target)");
+  options.classes = 3;
+  EXPECT_THAT(load(text).class_names, ElementsAre("AS", "EU", "NA"));
+}
+
+TEST_F(Table, ClassesThatAreSpeltAlmostAlikeAreMatchedAcrossFilesAndRefusedWithinOne) {
+  const std::string text = "size,price\n1,>50K\n2,<=50K\n3,z\u00E9ro\n4,ze\u0301ro\n";
+  const Data data = load(text, "size,price\n1,>50K.\n");
+  EXPECT_EQ(data.classes, 3);
+  EXPECT_EQ(data.test.dataset->label(0), 1);
+  EXPECT_THAT(data.notes, Contains(HasSubstr(R"(">50K." is read as the class ">50K")")));
+  expect_refused(text + "5,>50K.\n", "if they are different classes, give --classes 4");
+}
+
+TEST_F(Table, AMissingHeaderIsRefusedAndARepeatedOneIsPassedOver) {
+  const Data twice = load(kHouses + "\xEF\xBB\xBF" + kHouses);
+  EXPECT_EQ(twice.train.size(), 8);
+  expect_refused(kHouses + "town,size,price\n", "t.csv:6: a second header");
+  options.target = "a";
+  expect_refused("4.9,3,a\n5.4,2,a\n6.6,1,b\n", "t.csv:1: the first row looks like data");
+  EXPECT_EQ(load("size,a\n5.4,a\n6.6,b\n").train.size(), 2);
+  options.target = "1";
+  EXPECT_EQ(load("0,1\n5.4,2\n0,1\n").train.size(), 2);
+}
+
+TEST_F(Table, AColumnIsJudgedByAllOfItsCells) {
+  std::string text = "code,price\n";
+  for (int row = 0; row < 25'000; ++row) text += row < 11'000 ? "7,1\n" : "x,2\n";
+  EXPECT_THAT(encoding_of(load(text)).columns[0].levels, ElementsAre("7", "x"));
+  text = "size,price\n";
+  for (int row = 0; row < 90; ++row) text += row % 3 == 2 ? fmt::format("{},1\n", row) : "unknown,2\n";
+  expect_refused(text, "\"unknown\" is not a number");
+}
+
+TEST_F(Table, AColumnThatWasMostlyEmptyInTrainingMayBeWhollySo) {
+  const std::string test = "size,town,price\n,Ayr,1\n,Bath,1\n";
+  EXPECT_THAT([&] { load(kHouses, test); }, fails_with("test.csv: column \"size\" is empty in every row"));
+  EXPECT_EQ(load(kHouses + ",Ayr,1\n", test).test.size(), 2);
 }
 
 TEST_F(Table, AnIndexAndIgnoredColumnsAreLeftOutAndAConstantOneIsAlwaysZero) {
@@ -131,22 +181,30 @@ TEST_F(Table, AnIndexAndIgnoredColumnsAreLeftOutAndAConstantOneIsAlwaysZero) {
   EXPECT_THAT(data.notes, ElementsAre(HasSubstr("column 1 has no name"), HasSubstr("\"year\"")));
 }
 
-TEST_F(Table, IdentifiersArePointedOutButMeasurementsAreNot) {
-  std::string text = "number,name,income,town,price\n";
-  for (int row = 0; row < 30; ++row)
+TEST_F(Table, IdentifiersAreLeftOutButMeasurementsAreNot) {
+  std::string text = "RowNumber,name,paid,town,price\n";
+  for (int row = 0; row < 5000; ++row)
     text += fmt::format("{0},n{0},{1},{2},{0}\n", row, row * 977, row == 0 ? "ayr" : "Ayr");
-  EXPECT_THAT(load(text).warnings,
-              ElementsAre(HasSubstr("\"number\" is nearly an identifier"),
-                          HasSubstr("\"name\" is nearly an identifier"), HasSubstr("both \"Ayr\" and \"ayr\"")));
-  for (int row = 30; row < 5000; ++row) text += fmt::format("1,n{},1,Ayr,1\n", row);
+  const Data data = load(text);
+  EXPECT_THAT(encoding_of(data).columns, ElementsAre(testing::Field(&TableEncoding::Column::name, "paid"), testing::_));
+  EXPECT_THAT(data.notes, Contains(HasSubstr(R"("RowNumber", "name"; --keep)")));
+  EXPECT_THAT(data.warnings, ElementsAre(HasSubstr("both \"Ayr\" and \"ayr\"")));
+  options.keep = {"name"};
   expect_refused(text, "t.csv:4098: column \"name\": over the limit of 4096 different texts");
 }
 
 TEST_F(Table, ACommaIsADecimalMarkUnlessItCouldMarkThousands) {
-  EXPECT_EQ(encoding_of(load("size;price\n1,250;1\n")).columns[0].mean, 1.25);
+  const std::string doubtful = "size;price\n1,000;1\n999;2\n";
+  expect_refused(doubtful, "\"1,000\" could be a fraction or thousands; give --decimal");
   EXPECT_EQ(encoding_of(load("size\tprice\n1,250\t0,5\n")).columns[0].mean, 1.25);
   expect_refused("size,price\n\"1,250\",1\n", "t.csv:2: column \"size\": \"1,250\" could be a fraction or thousands");
   expect_refused("size;price\n0,5;1.250\n", "t.csv:2: column \"price\": \"1.250\" could be a fraction or thousands");
+  options.decimal = "comma";
+  EXPECT_EQ(encoding_of(load(doubtful)).columns[0].mean, 500);
+  EXPECT_EQ(encoding_of(load("size;price\n1.200,5;1\n2 000,5;2\n")).columns[0].mean, 1600.5);
+  options.decimal = "point";
+  EXPECT_EQ(encoding_of(load(doubtful)).columns[0].mean, 999.5);
+  expect_refused("size;price\n1,5;1\n", "\"1,5\" is not a number");
 }
 
 TEST_F(Table, ErrorsNameTheLineAndTheColumn) {

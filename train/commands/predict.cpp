@@ -24,7 +24,7 @@ struct Input {
 
 // `number` counts all inputs from 1, and stands in for a missing id.
 Input input_at(const Rows& rows, int64_t row, int64_t number) {
-  if (rows.id_column.empty()) return {rows.where(row), "Id", std::to_string(number)};
+  if (rows.id_column.empty()) return {rows.where(row), "", std::to_string(number)};
   return {rows.where(row), rows.id_column, rows.id(row)};
 }
 
@@ -69,7 +69,9 @@ class Printer {
       const std::string cells = "input," + csv_header(model_, arguments_.probabilities);
       return with_unknown_levels_ ? cells + "," + kUnknownLevels : cells;
     }
-    return model_.table ? csv_cell(first.id_column) + "," + csv_cell(model_.table->target.name) : "ImageId,Label";
+    const std::string unnamed = model_.table ? "Id" : "ImageId";
+    return csv_cell(first.id_column.empty() ? unnamed : first.id_column) + "," +
+           (model_.table ? csv_cell(model_.table->target.name) : "Label");
   }
 
   std::string line(const Input& input, const Answer& answer) const {

@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "engine/errors.h"
+#include "io/table/cells.h"
 
 namespace ringlet {
 namespace {
@@ -67,9 +68,7 @@ std::string unknown_levels_cell(const Answer& answer) {
 std::string csv_cell(std::string text) {
   if (starts_a_formula(text)) text.insert(0, 1, '\'');
   if (text.find_first_of(",;\t\"\r\n") == std::string::npos) return text;  // Some spreadsheets split at ; or a tab.
-  std::string quoted{'"'};
-  for (const char letter : text) quoted.append(letter == '"' ? 2 : 1, letter);
-  return quoted + '"';
+  return csv_quoted(text);
 }
 
 }  // namespace ringlet

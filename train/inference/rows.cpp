@@ -5,9 +5,9 @@
 #include <variant>
 
 #include "engine/errors.h"
-#include "io/data/image_folders.h"
 #include "io/data/load.h"
-#include "io/data/paths.h"
+#include "io/formats/format.h"
+#include "io/formats/image_folders.h"
 #include "kernels/cpu/threads.h"
 
 namespace ringlet {
@@ -27,11 +27,16 @@ std::vector<Reading> read_in_parallel(const Rows& rows, Span range, int threads)
   return readings;
 }
 
-bool is_image_file(const std::string& path) { return has_image_name(path) && std::filesystem::is_regular_file(path); }
+bool is_image_file(const std::string& path) {
+  return kImageFormat.has_name(path) && std::filesystem::is_regular_file(path);
+}
 
 Rows rows_of_images(const std::vector<std::string>& paths, const ModelDescription& model) {
   return {std::ssize(paths),
-          [paths, &model](int64_t row) { return sample_of(decode_image(read_photo(paths[row]), paths[row]), model); },
+          [paths, &model](int64_t row) {
+            return sample_of(decode_image(read_photo(paths[row]), paths[row], model.pixels, model.problem.channels),
+                             model);
+          },
           [paths](int64_t row) { return paths[row]; }};
 }
 
@@ -76,7 +81,7 @@ std::vector<Rows> rows_to_predict(const std::vector<std::string>& paths, const M
       all.push_back(rows_of_images({path, end}, model));
       path = end;
     } else if (const Listing listing = list_data(*path, model.table.has_value());
-               listing.format == Format::images && !model.table) {
+               listing.format == &kImageFormat && !model.table) {
       // One by one too, so that an image gives the same answer whatever lies beside it.
       all.push_back(rows_of_images({listing.files.begin(), listing.files.end()}, model));
       ++path;

@@ -122,7 +122,7 @@ void Instances::add_json(const Json& instance) {
 
 void Instances::add_image(std::string_view bytes) {
   if (model_.table) throw bad_input("this model takes a table's rows, not images: each is {}", expected());
-  Image image = decode_image(bytes, next_name());
+  Image image = decode_image(bytes, next_name(), model_.pixels, model_.problem.channels);
   decoded_pixels_ += image.size.area();
   if (decoded_pixels_ > kMaxDecodedPixels)
     throw bad_input("the images of one request may have at most {} pixels in all", kMaxDecodedPixels);
@@ -142,10 +142,17 @@ void Instances::add_pixel_list(const Json& list) {
 }
 
 // Pixels run from 0 to 1. Only if one is above that are they taken for bytes, and then they must all be bytes.
+// With --pixel-max they run up to that instead.
 void Instances::add_pixels(std::vector<float> pixels, Extent size) {
   const auto is_fraction = [](float pixel) { return 0 <= pixel && pixel <= 1; };
   const auto is_byte = [](float pixel) { return 0 <= pixel && pixel <= UINT8_MAX && pixel == std::floor(pixel); };
   const bool fractions = std::ranges::all_of(pixels, is_fraction);
+  if (!fractions && model_.pixels.pixel_max) {
+    PixelRange range;
+    for (const float pixel : pixels) range.add(pixel);
+    const double white = range.white(model_.pixels, next_name());
+    for (float& pixel : pixels) pixel = to_byte(pixel, white);
+  }
   if (!fractions && !std::ranges::all_of(pixels, is_byte)) {
     const auto [least, most] = std::ranges::minmax(pixels);
     throw bad_input("{}: pixels must be from 0 to 1, or whole numbers from 0 to 255; these run from {} to {}",

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "io/data/classes.h"
-#include "io/data/split_files.h"
+#include "io/data/splits.h"
 
 namespace ringlet {
 

@@ -1,17 +1,17 @@
-#include "io/data/tfrecord_set.h"
+#include "io/formats/tfrecord_set.h"
 
 #include <algorithm>
 
 #include "engine/errors.h"
 #include "io/checksum.h"
-#include "io/data/example.h"
 #include "io/data/image_set.h"
-#include "io/data/tfrecord.h"
+#include "io/formats/example.h"
+#include "io/formats/format.h"
+#include "io/formats/tfrecord.h"
+#include "io/table/cells.h"
 
 namespace ringlet {
 namespace {
-
-using Paths = std::vector<std::filesystem::path>;
 
 // Calls `parse`, and puts the record's place before what it has to complain of.
 auto parse_at(const auto& where, const auto& parse) {
@@ -20,6 +20,18 @@ auto parse_at(const auto& where, const auto& parse) {
   } catch (const Error& error) {
     throw bad_input("{}: {}", where(), error.what());
   }
+}
+
+// Bytes, unless every record is like the pixels of a wider type. Among bytes the first record usually settles it.
+Element element_of(const Paths& files, const ExampleLayout& layout) {
+  std::vector<Element> elements{{'f', 8}, {'f', 4}, {'i', 8}, {'i', 4}};
+  bool shown = false;
+  for (const std::filesystem::path& file : files) {
+    for (RecordReader reader(file); !elements.empty() && reader.next();)
+      shown |= parse_at([&] { return reader.where(); },
+                        [&] { return keep_likely_elements(reader.payload(), layout, elements); });
+  }
+  return shown && !elements.empty() ? elements.front() : Element{};
 }
 
 // Of the first record in these files.
@@ -36,18 +48,22 @@ class Labeller {
  public:
   explicit Labeller(Labels& labels) : labels_(labels) {}
 
-  int32_t operator()(const ExampleLabel& label) {
-    if (!label.number) return label.name ? labels_.key_for(*label.name) : kNoLabel;
-    if (label.name && labels_.names.try_emplace(*label.number, *label.name).first->second != *label.name)
-      names_agree_ = false;
+  int32_t operator()(const ExampleLabel& label, const RecordReader& reader) {
+    if (!label.name) return label.number.value_or(kNoLabel);
+    if (!label.number) return labels_.key_for(*label.name, reader.where());
+    const std::string name = class_name(*label.name, reader.where());
+    const std::string& first = labels_.names.try_emplace(*label.number, name).first->second;
+    if (first != name && disagreement_.empty())
+      disagreement_ = fmt::format("{}: label {} is called {} here, and {} before", reader.where(), *label.number,
+                                  in_quotes(name), in_quotes(first));
     return *label.number;
   }
 
-  bool names_agree() const { return names_agree_; }
+  const std::string& disagreement() const { return disagreement_; }  // Empty if each label has one name.
 
  private:
   Labels& labels_;
-  bool names_agree_ = true;
+  std::string disagreement_;
 };
 
 // Memory holds 20 bytes a record. No shard is kept open, so there may be any number of them.
@@ -55,13 +71,17 @@ class Records final : public ImageSet {
  public:
   Records(const Paths& files, ExampleLayout layout, bool skip_bad_images, Labeller& labeller)
       : layout_(std::move(layout)) {
+    if (layout_.raw) layout_.element = element_of(files, layout_);
     for (const std::filesystem::path& file : files) {
       RecordReader reader(file);
       shards_.push_back({file, size(), reader.compressed()});
       while (reader.next()) {
         const std::string& payload = reader.payload();
-        labels_.push_back(labeller(
-            parse_at([&] { return reader.where(); }, [&] { return label_in(payload, layout_, !skip_bad_images); })));
+        const ExampleLabel label =
+            parse_at([&] { return reader.where(); }, [&] { return label_in(payload, layout_, !skip_bad_images); });
+        if (labels_.empty()) common_shape_ = label.bytes_shape;
+        if (label.bytes_shape != common_shape_) common_shape_.clear();
+        labels_.push_back(labeller(label, reader));
         index_.push_back({reader.compressed() ? unpacked_.size() : reader.payload_offset(),
                           static_cast<uint32_t>(payload.size()), crc32c(payload)});
         if (reader.compressed()) unpacked_.append(payload);
@@ -70,6 +90,7 @@ class Records final : public ImageSet {
   }
 
   bool encoded() const override { return !layout_.raw; }
+  bool known_to_be_alike() const override { return !common_shape_.empty(); }
 
   std::string where(int64_t row) const override {
     const Shard& shard = shard_of(row);
@@ -88,9 +109,9 @@ class Records final : public ImageSet {
     return payload;
   }
 
-  Image image(int64_t row) const override {
+  Raster raster(int64_t row, bool header_only) const override {
     const std::string record = stored_bytes(row);
-    if (encoded()) return decode_image(image_file_in(record, layout_), where(row));
+    if (encoded()) return decode_raster(image_file_in(record, layout_), where(row), header_only);
     return parse_at([&] { return where(row); }, [&] { return raw_image_in(record, layout_); });
   }
 
@@ -112,6 +133,7 @@ class Records final : public ImageSet {
   }
 
   ExampleLayout layout_;
+  Shape common_shape_;
   std::vector<Shard> shards_;
   std::vector<Entry> index_;
   ByteStore unpacked_{0};
@@ -122,7 +144,21 @@ std::string describe_labels(const ExampleLayout& layout, bool named) {
   return fmt::format("feature \"{}\"{}", layout.number, named ? fmt::format(", named by \"{}\"", layout.name) : "");
 }
 
+bool has_tfrecord_name(const std::filesystem::path& file) {
+  return is_called(file, "*@(.tfrec|.?(tf)record?(s)|-+([0-9])-of-+([0-9]))?(.gz|.gzip|.z|.zz|.zlib)");
+}
+
+Data load_tfrecord_files(Listing& listing, const DataOptions& options, Labels& labels) {
+  return load_tfrecords(split_files(listing, options.purpose), options, labels);
+}
+
 }  // namespace
+
+const Format kTfRecordFormat{.name = "TFRecord",
+                             .has_name = has_tfrecord_name,
+                             .has_start = starts_a_record,
+                             .load_images = load_tfrecord_files,
+                             .takes_image_feature = true};
 
 Data load_tfrecords(const SplitFiles& files, const DataOptions& options, Labels& labels) {
   Data data{.format = "TFRecord", .location = files.location};
@@ -135,22 +171,21 @@ Data load_tfrecords(const SplitFiles& files, const DataOptions& options, Labels&
   std::optional<ExampleLayout> labelled;
   std::optional<ExampleLayout> unlabelled;
   Paths unlabelled_shards;
-  for (const auto& [shards, split] :
-       {std::pair(&files.train, &data.train), std::pair(&files.validation, &data.validation),
-        std::pair(&files.test, &data.test)}) {
-    if (shards->empty()) continue;
-    const std::optional<ExampleLayout> layout = first_layout(*shards, options);
-    if (!layout) throw bad_input("{}: holds no records: it is empty", shards->front().string());
+  for (const Part part : {Part::train, Part::validation, Part::test}) {
+    const Paths shards = files.of(part);
+    if (shards.empty()) continue;
+    const std::optional<ExampleLayout> layout = first_layout(shards, options);
+    if (!layout) throw bad_input("{}: holds no records: it is empty", shards.front().string());
     if (!layout->labelled()) {
       if (!unlabelled) unlabelled = layout;
-      unlabelled_shards.insert(unlabelled_shards.end(), shards->begin(), shards->end());
-      if (options.purpose == Purpose::training && split == &data.train) break;
+      unlabelled_shards.insert(unlabelled_shards.end(), shards.begin(), shards.end());
+      if (options.purpose == Purpose::training && part == Part::train) break;
       continue;
     }
     if (!labelled) labelled = layout;
     ExampleLayout with_same_labels = *layout;
     std::tie(with_same_labels.number, with_same_labels.name) = std::tie(labelled->number, labelled->name);
-    *split = index(*shards, with_same_labels);
+    data.*split_for(part) = index(shards, with_same_labels);
   }
 
   if (unlabelled && !labelled && options.purpose != Purpose::prediction) {
@@ -160,11 +195,10 @@ Data load_tfrecords(const SplitFiles& files, const DataOptions& options, Labels&
   }
   if (unlabelled) data.unlabelled = index(unlabelled_shards, *unlabelled);
   if (labelled) {
-    if (!labeller.names_agree()) {
-      labels.names.clear();
-      data.warnings.push_back(
-          fmt::format("feature \"{}\" gives one label several names, so classes go by number", labelled->name));
-    }
+    if (!labeller.disagreement().empty() && options.label_feature.empty())
+      throw bad_input("{}; to go by the numbers alone, give --label-feature {}", labeller.disagreement(),
+                      labelled->number);
+    if (!labeller.disagreement().empty()) labels.names.clear();
     labels.numbered = !labelled->number.empty();
     labels.may_start_at_one = labelled->number == "image/class/label" || !labels.names.empty();
     data.label_field = describe_labels(*labelled, !labels.names.empty());

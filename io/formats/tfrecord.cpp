@@ -1,4 +1,4 @@
-#include "io/data/tfrecord.h"
+#include "io/formats/tfrecord.h"
 
 #include <algorithm>
 #include <cstring>

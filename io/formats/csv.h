@@ -2,7 +2,7 @@
 
 #include "io/data/dataset.h"
 #include "io/data/options.h"
-#include "io/data/split_files.h"
+#include "io/data/splits.h"
 
 namespace ringlet {
 
