@@ -10,6 +10,7 @@
 #include "train/network.h"
 #include "train/settings.h"
 #include "train/shared_data.h"
+#include "train/unseen.h"
 
 namespace ringlet {
 namespace {
@@ -24,8 +25,7 @@ Metadata init_metadata(const Flags& flags, const Past& past) {
   return SafetensorsReader(flags.init).metadata();
 }
 
-// Rank 0 looks at the folders, and tells all ranks what follows for them. Returns what --init was, if it describes
-// itself.
+// Rank 0 looks at the folders, and tells all ranks what follows. Returns the description of --init, if it has one.
 std::optional<ModelDescription> share_past(Run& run, Past& past) {
   using Json = nlohmann::json;
   std::string message;
@@ -48,32 +48,11 @@ std::optional<ModelDescription> share_past(Run& run, Past& past) {
   return has_description(metadata) ? std::optional(description_from(metadata, run.flags.init)) : std::nullopt;
 }
 
-SeenRows rows_to_be_seen(const Run& run, const DataChecksums& rows) {
-  if (run.data.val_split == 0) return {rows.train, {}};
-  SeenRows seen(rows.train, rows.validation);
-  seen.val_split = run.data.val_split;
-  seen.seed = run.flags.seed;
-  return seen;
-}
-
-// A score is of rows that the model has not seen, in this run or in the one that --init is from.
-void require_unseen(const Run& run, const DataChecksums& rows, const SeenRows& own, const SeenRows* init) {
-  const auto require = [&](std::string_view split, const RowChecksums& scored, bool is_drawn) {
-    if (const double share = is_drawn ? 0 : own.share_among(scored); share > 0) {
-      throw bad_input(
-          "{}: about {:.0f}% of its {} rows are training rows too, so their score would be too good; "
-          "remove the copies, or give --no-eval",
-          run.data.location, 100 * share, split);
-    }
-    if (const double share = init != nullptr ? init->share_among(scored) : 0; share > 0) {
-      throw bad_input(
-          "--init {} was trained on about {:.0f}% of the {} rows, so their score would be too good; give "
-          "its own data with --val-split {} --seed {}, or other {} rows, or --no-eval",
-          run.flags.init, 100 * share, split, init->val_split, init->seed, split);
-    }
-  };
-  require("validation", rows.validation, run.data.val_split > 0);
-  require("test", rows.test, false);
+// Whether an earlier start scored these very splits. A retry is then not held up by a check that it has passed.
+bool has_scored(const Past& past, const Fingerprint& rows) {
+  const std::optional<Earlier>& earlier = past.any();
+  return earlier && (earlier->identity.is_version_1() || earlier->identity.test == rows.test) &&
+         !nlohmann::json::parse(earlier->identity.settings).at("eval_every").is_null();
 }
 
 }  // namespace
@@ -101,9 +80,10 @@ Run::Run(const std::shared_ptr<Group>& ranks, const Model& model, const Flags& g
     if (flags.dropout > 0 && dropout_rates(trace).empty())
       throw bad_input("--dropout is not for --model {}, which has no dropout", model.name);
 
-    SeenRows seen = rows_to_be_seen(*this, shared.rows);
+    SeenRows seen = rows_to_be_seen(data, flags, shared.rows);
     const SeenRows* seen_by_init = init && init->seen_rows ? &*init->seen_rows : nullptr;
-    if (is_new && !flags.no_eval) require_unseen(*this, shared.rows, seen, seen_by_init);
+    if (!flags.no_eval && !has_scored(past, shared.fingerprint))
+      require_unseen(data, flags, shared.rows, seen, seen_by_init);
     if (seen_by_init != nullptr) seen.inherit(*seen_by_init);
     description = {flags.model, plan.problem, {data.height, data.width}, data.class_names,
                    data.table,  data.pixels,  op_lines(trace),           std::move(seen)};

@@ -102,7 +102,13 @@ def test_a_run_goes_on_only_with_the_init_that_it_began_with(train, tmp_path):
 
 @pytest.mark.parametrize(
     "flags",
-    [("--hidden", 8), ("--dropout", 0.5), ("--eval-every", 1, "--no-eval")],
+    [
+        ("--hidden", 8),
+        ("--dropout", 0.5),
+        ("--eval-every", 1, "--no-eval"),
+        ("--image-feature", "x"),
+        ("--label-feature", "y"),
+    ],
     ids=lambda flags: flags[0],
 )
 def test_a_flag_that_the_run_has_no_use_for_is_refused(train, flags):

@@ -87,6 +87,7 @@ def test_a_test_split_of_training_rows_is_refused(tmp_path):
     command = ("train", "--model", "linear", "--data", tmp_path / "set", "--out", tmp_path / "run", *NOISE)
     ringlet(*command).assert_refused("100% of its test rows", "--no-eval")
     assert ringlet(*command, "--no-eval").status == 0
+    ringlet(*command, "--max-steps", 6).assert_refused("100% of its test rows")
 
 
 def test_the_rows_of_the_init_model_count_as_seen(model, tmp_path):

@@ -87,24 +87,19 @@ def test_a_minute_of_64_clients_does_not_grow_the_server():
 
 
 def test_large_requests_that_wait_for_memory_get_their_own_answers(tmp_path):
-    """The bodies are more than may be received at once, and the answers more than may be held."""
-    classes, rows = 1000, 3300
-    (tmp_path / "t.csv").write_text("x,y\n" + "".join(f"{i % 977},c{i % classes}\n" for i in range(2 * classes)))
-    model = trained(tmp_path / "run", "linear", tmp_path / "t.csv", "--target", "y", "--max-steps", 1, "--no-eval")
-
-    def ask(client):
-        if client < 3:
-            body = json.dumps([[client]] * rows).encode()
-        else:
-            body = b" " * (14 << 20) + json.dumps([[client]]).encode()
-        status, text = server.ask("/invocations", body, {**JSON, "Accept": "text/csv"})
-        return status, text.count("\n"), text.rsplit("\n", 2)[-2]
-
-    with serving(model) as server, ThreadPoolExecutor(8) as pool:
-        alone = [server.ask("/invocations", [[client]], {"Accept": "text/csv"})[1].split(",")[0] for client in range(8)]
-        replies = list(pool.map(ask, range(8)))
-    assert [(status, count) for status, count, _ in replies] == [(200, rows)] * 3 + [(200, 1)] * 5
-    assert [last.split(",")[0] for _, _, last in replies] == alone
+    """Five have more body than may be received at once, and five more one-hot inputs than may be held."""
+    levels, rows = 2000, 7500
+    (tmp_path / "t.csv").write_text("x,y\n" + "".join(f"v{i % levels},{i % levels % 7}\n" for i in range(3 * levels)))
+    one_step = ("--optimizer", "sgd", "--lr", 100, "--batch-size", 16, "--no-shuffle", "--max-steps", 1)
+    model = trained(tmp_path / "run", "linear", tmp_path / "t.csv", "--target", "y", "--val-split", 0, *one_step)
+    bodies = [json.dumps([[f"v{client}"]] * rows).encode() for client in range(5)]
+    bodies += [b" " * (14 << 20) + json.dumps([[f"v{client}"]]).encode() for client in range(5)]
+    with serving(model) as server, ThreadPoolExecutor(len(bodies)) as pool:
+        alone = [reply["value"] for reply in server.predict([[f"v{client}"] for client in range(5)])]
+        replies = list(pool.map(server.predict, bodies))
+    assert len(set(alone)) == 5
+    assert [len(reply) for reply in replies] == [rows] * 5 + [1] * 5
+    assert [reply[-1]["value"] for reply in replies] == pytest.approx(alone * 2)
 
 
 def begin_request(server, body):

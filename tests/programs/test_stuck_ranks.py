@@ -9,7 +9,7 @@ import pytest
 from jobs import BUILD, mpirun, run
 from live_job import ENDLESS, LiveJob
 from records import png, write_files
-from saved import needs_images
+from saved import SOFTMAX, needs_images
 from test_cuda import gpusim
 
 TIMEOUT = ("--timeout", 3)
@@ -57,6 +57,7 @@ def test_a_stopped_rank_on_simulated_gpus_is_named(data, tmp_path, gpus, link, c
 
 def test_a_rank_that_hangs_in_a_read_is_named(data, tmp_path):
     (tmp_path / "elsewhere").mkdir()
+    (tmp_path / "weights.safetensors").symlink_to(SOFTMAX / "model.safetensors")
     os.mkfifo(tmp_path / "elsewhere" / "weights.safetensors")  # Nobody writes to it.
     program = [BUILD / "train_mnist", "--device", "cpu", "--model", "softmax", "--data", data, *TIMEOUT]
     program += ["--init", "weights.safetensors"]

@@ -26,7 +26,12 @@ Division division_of(const SeenRows& seen, const Data& data) {
 // A model of 0.1.0 says nothing of its rows, but its run has the settings and a fingerprint that starts with the
 // counts.
 Division division_of_version_1(const std::filesystem::path& model_file, const Data& data) {
-  const std::optional<Earlier> run = read_earlier(model_file);
+  std::optional<Earlier> run;
+  try {
+    run = read_earlier(model_file);
+  } catch (const std::exception&) {
+    return {};  // The summary beside it is somebody else's.
+  }
   if (!run) return {};
   const nlohmann::json settings = nlohmann::json::parse(run->identity.settings);
   const double val_split = settings.at("val_split");

@@ -94,9 +94,9 @@ bool add_json_body(const Json& body, BodyFormat format, Instances& instances) {
 
 }  // namespace
 
-Query read_body(std::string& body, BodyFormat format, const ModelDescription& model) {
+Query read_body(std::string& body, BodyFormat format, const ModelDescription& model, Budget& decoding) {
   if (body.empty()) throw bad_input("the body is empty");
-  Instances instances(model);
+  Instances instances(model, decoding);
   bool by_column = false;
   if (format == BodyFormat::image) {
     instances.add_image(body);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "train/inference/predictor.h"
+#include "train/serve/budget.h"
 
 namespace ringlet {
 
@@ -21,7 +22,7 @@ struct Query {
   bool by_column = false;                                // They came as "inputs", and the answer goes as "outputs".
 };
 
-// May change the body, but not what it means.
-Query read_body(std::string& body, BodyFormat format, const ModelDescription& model);
+// May change the body, but not what it means. Images wait for their share of `decoding`.
+Query read_body(std::string& body, BodyFormat format, const ModelDescription& model, Budget& decoding);
 
 }  // namespace ringlet

@@ -9,6 +9,7 @@
 
 #include "engine/errors.h"
 #include "io/image/formats.h"
+#include "io/limits.h"
 #include "io/table/cells.h"
 #include "io/table/csv_reader.h"
 #include "io/table/table_set.h"
@@ -122,6 +123,9 @@ void Instances::add_json(const Json& instance) {
 
 void Instances::add_image(std::string_view bytes) {
   if (model_.table) throw bad_input("this model takes a table's rows, not images: each is {}", expected());
+  const Raster header = decode_raster(bytes, next_name(), true);
+  const int64_t bytes_a_pixel = kMaxImageChannels * (header.depth == Raster::Depth::bytes ? 1 : size_of(DType::f32));
+  const Budget::Share room = decoding_.take(header.image.size.area() * bytes_a_pixel);
   Image image = decode_image(bytes, next_name(), model_.pixels, model_.problem.channels);
   decoded_pixels_ += image.size.area();
   if (decoded_pixels_ > kMaxDecodedPixels)

@@ -12,7 +12,7 @@ namespace ringlet {
 // The samples of one request, gathered from the forms that clients send. Keeps the request within its limits.
 class Instances {
  public:
-  explicit Instances(const ModelDescription& model) : model_(model) {
+  Instances(const ModelDescription& model, Budget& decoding) : model_(model), decoding_(decoding) {
     if (model.table) encoder_.emplace(*model.table);
   }
 
@@ -36,6 +36,7 @@ class Instances {
   std::string next_name() const;
 
   const ModelDescription& model_;
+  Budget& decoding_;
   std::optional<RowEncoder> encoder_;
   Query query_;
   int64_t decoded_pixels_ = 0;

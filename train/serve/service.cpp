@@ -18,6 +18,7 @@ constexpr const char* kPage =
     ;
 constexpr std::string_view kModels = "/v1/models/";
 constexpr int kSpareReaders = 6;  // So that a few large photos do not hold up every small request.
+constexpr int64_t kAllImagesBytes = 256 << 20;
 constexpr int64_t kAllAnswersBytes = 256 << 20;
 
 Reply json_reply(const OrderedJson& json, int status = 200) {
@@ -91,6 +92,7 @@ Service::Service(Predictor& predictor, std::string name, int64_t version)
       version_(std::to_string(version)),
       parsing_(kMaxBodyBytes),
       readers_(predictor.threads() + kSpareReaders),
+      decoding_(kAllImagesBytes),
       answering_(kAllAnswersBytes),
       batcher_(predictor) {}
 
@@ -151,7 +153,7 @@ Reply Service::invocations(Request request) {
 Query Service::read(Request& request, BodyFormat format) {
   const Budget::Share room = parsing_.take(std::ssize(request.body));
   const std::scoped_lock turn(readers_);
-  return read_body(request.body, format, model_);
+  return read_body(request.body, format, model_, decoding_);
 }
 
 Reply Service::predict(Request request, BodyFormat format) {

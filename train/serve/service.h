@@ -29,7 +29,8 @@ class Service {
   std::string name_;
   std::string version_;
   Budget parsing_;     // Counts bytes of text, each of which takes many once parsed.
-  Turnstile readers_;  // A small body can hold a large image, so only a few requests may be read at a time.
+  Turnstile readers_;  // A small body can make many samples, so only a few requests may be read at a time.
+  Budget decoding_;    // A small file can hold a large image.
   Budget answering_;   // Samples, outputs and replies.
   Batcher batcher_;
 };
