@@ -72,6 +72,7 @@ void Feeder::request_next() {
 
   requested_.push_back(part);
   if (!resident_rows_.empty()) return;
+  for (const int64_t row : part.rows) dataset_.prefetch(row);
   prefetcher_.request(std::ssize(part.rows), [this, part, step](int64_t index, std::span<uint8_t> sample) {
     dataset_.read(part.rows[index], sample);
     if (options_.augmentation.any())

@@ -79,7 +79,7 @@ void add_table_flags(CommandLine& line, Flags& flags) {
               "What to predict: text is classified, and numbers are regressed. Required for a table");
   line.flag("--log-target", flags.log_target, "Predict its natural logarithm. Errors are then in log units");
   line.option("--ignore COLUMN,...", flags.ignore, "Columns to leave out")->delimiter(',')->take_all();
-  line.option("--keep COLUMN,...", flags.keep, "Columns to use although they identify the rows")
+  line.option("--keep COLUMN,...", flags.keep, "Columns to use as they are, even if they identify the rows")
       ->delimiter(',')
       ->take_all();
   add_decimal_flag(line, flags.decimal);

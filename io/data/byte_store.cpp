@@ -112,6 +112,14 @@ void ByteStore::read(int64_t offset, void* to, int64_t bytes) const {
     memory_.copy(static_cast<char*>(to) + from_file, bytes - from_file, offset + from_file - in_file_);
 }
 
+void ByteStore::prefetch(int64_t offset) const {
+  if (offset >= in_file_) {
+    __builtin_prefetch(&memory_[offset - in_file_]);
+  } else if (mapped_) {
+    __builtin_prefetch(mapped_.get() + offset_ + offset);
+  }
+}
+
 void ByteStore::map() {
   if (in_file_ > 0) mapped_ = file_->mapped(offset_ + in_file_);
 }

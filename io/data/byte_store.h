@@ -48,6 +48,7 @@ class ByteStore {
   bool in_memory() const { return file_ == nullptr || mapped_ != nullptr; }
   void append(std::string_view bytes);
   void read(int64_t offset, void* to, int64_t bytes) const;
+  void prefetch(int64_t offset) const;  // Asks the CPU for the cache line, if it is in memory.
 
   // After the last append, for samples so small that a system call each would cost more than they do: maps the file,
   // whose pages the system then keeps while it has room.

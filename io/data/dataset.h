@@ -28,6 +28,8 @@ class Dataset {
   // An image is bytes by height, width and channel, and a table's row is floats. May decode, and so fail.
   virtual void read(int64_t row, std::span<uint8_t> sample) const = 0;
   virtual bool in_memory() const = 0;  // Then reading is too quick to be worth a thread or a cache.
+  // Says that a row is about to be read, so that a batch of small rows waits for memory once, and not once each.
+  virtual void prefetch(int64_t /*row*/) const {}
 
   virtual std::string where(int64_t row) const = 0;             // "train.csv:412", "00.tfrec: record 7", "roses/1.jpg"
   virtual std::string id(int64_t /*row*/) const { return ""; }  // Its cell in Data::id_column, if its file has one.

@@ -34,7 +34,7 @@ struct DataOptions {
   std::string target;  // The column to predict.
   bool log_target = false;
   std::vector<std::string> ignore;  // Columns that are no inputs, or that a model gets as empty.
-  std::vector<std::string> keep;    // Columns that are inputs although they identify the rows.
+  std::vector<std::string> keep;    // Columns that are inputs as they are, even if they identify the rows.
   std::string decimal;              // "point" or "comma"; empty if the numbers are to show it.
 
   const PixelRules& pixel_rules() const { return model != nullptr ? model->pixels : pixels; }

@@ -1,15 +1,23 @@
 #include "io/data/sampler.h"
 
 #include <algorithm>
+#include <array>
 
 #include "kernels/random.h"
 
 namespace ringlet {
 
 void shuffle(std::vector<int64_t>& rows, uint64_t seed, uint32_t stream, uint32_t round) {
-  for (uint64_t count = rows.size(); count > 1; --count) {
-    const RandomWords words = random_words(seed, {{static_cast<uint32_t>(count), round, stream, 0}});
-    std::swap(rows[count - 1], rows[(uint64_t{words[0]} << 32 | words[1]) % count]);
+  // The places are drawn a block ahead, so that a long list's cache misses overlap.
+  std::array<uint64_t, 64> places{};
+  for (uint64_t left = rows.size(); left > 1;) {
+    const uint64_t block = std::min<uint64_t>(places.size(), left - 1);
+    for (uint64_t i = 0; i < block; ++i) {
+      const RandomWords words = random_words(seed, {{static_cast<uint32_t>(left - i), round, stream, 0}});
+      places[i] = (uint64_t{words[0]} << 32 | words[1]) % (left - i);
+      __builtin_prefetch(&rows[places[i]]);
+    }
+    for (uint64_t i = 0; i < block; ++i) std::swap(rows[--left], rows[places[i]]);
   }
 }
 

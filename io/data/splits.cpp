@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <map>
+#include <ranges>
 
 #include "engine/errors.h"
 #include "io/data/byte_store.h"
@@ -56,7 +57,7 @@ void leave_out_unnamed(std::vector<Place>& places, Listing& listing) {
 // Of files that are the same within a split, the one with the shortest path stays.
 void leave_out_copies(std::vector<Place>& places, Listing& listing) {
   constexpr int64_t kComparedFirst = 64 << 10;
-  std::ranges::stable_sort(places, {}, [](const Place& place) { return place.file.native().size(); });
+  std::ranges::sort(places, {}, [](const Place& place) { return std::pair(place.file.native().size(), place.file); });
   std::map<std::tuple<std::optional<Part>, int64_t, size_t>, Paths> alike;
   std::vector<std::string> copies;
   std::erase_if(places, [&](const Place& place) {
@@ -160,10 +161,9 @@ std::string set_name(const fs::path& file, std::span<const std::string_view> ign
   const std::vector<std::string> words = words_in(name);
   std::string common = std::to_string(shards);
   bool before_the_split = false;
-  for (auto word = words.rbegin(); word != words.rend(); ++word) {
-    before_the_split = before_the_split || part_named(*word);
-    if ((before_the_split || !is_digit(word->front())) && std::ranges::count(ignored, *word) == 0)
-      common += " " + *word;
+  for (const std::string& word : std::views::reverse(words)) {
+    before_the_split = before_the_split || part_named(word);
+    if ((before_the_split || !is_digit(word.front())) && std::ranges::count(ignored, word) == 0) common += " " + word;
   }
   return common;
 }

@@ -203,8 +203,8 @@ std::string label_from_tables(std::vector<Photo>& photos, const Paths& tables, c
     if (by_folders && part_of(file, listing.root).value_or(Part::train) == Part::train) continue;
     if (std::optional<LabelTable> table = read_label_table(file, listing, index)) found.push_back(std::move(*table));
   }
-  std::ranges::stable_sort(found, {}, [](const LabelTable& table) {
-    return std::tuple(table.part.value_or(Part::train), !table.part, -static_cast<int64_t>(table.named));
+  std::ranges::sort(found, {}, [](const LabelTable& table) {
+    return std::tuple(table.part.value_or(Part::train), !table.part, -static_cast<int64_t>(table.named), table.file);
   });
 
   std::string name = column;

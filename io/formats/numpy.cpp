@@ -46,7 +46,7 @@ void find_white(ImageArray& images, const DataOptions& options, Data& data) {
   const bool bytes = images.array.element.is_byte();
   const int64_t each = images.shape.h * images.shape.w * images.shape.c;
   PixelRange range;
-  for (int64_t image = 0; image < images.shape.n && !(bytes && range.most > 1); ++image) {
+  for (int64_t image = 0; image < images.shape.n && (!bytes || range.most <= 1); ++image) {
     for (const double value : images.array.numbers(image * each, each)) range.add(value);
   }
   if (!bytes) data.pixels = options.pixel_rules();

@@ -69,15 +69,12 @@ NumpyPair pair_up(Entries& entries, Part part, Purpose purpose, const std::strin
   const Entries all = entries;
   std::optional<NpyEntry> x;
   std::optional<NpyEntry> y;
-  const auto first_is_fuller = [](const NpyEntry& a, const NpyEntry& b) {
-    return element_count(a.shape) > element_count(b.shape);
-  };
   const bool by_size =
       inputs.empty() && labels.empty() && all.size() == 2 && std::ranges::all_of(all, [&](const NpyEntry& one) {
         return one.key.starts_with("arr_") && one.file == all[0].file;
       });
   if (by_size) {  // As numpy.savez(file, x, y) writes them.
-    std::ranges::stable_sort(entries, first_is_fuller);
+    if (element_count(entries[1].shape) > element_count(entries[0].shape)) std::swap(entries[0], entries[1]);
     std::tie(x, y) = std::pair(entries[0], entries[1]);
     entries.clear();
   } else {

@@ -34,7 +34,7 @@ bool equal_but_for_case(std::string_view a, std::string_view b);
 
 // A column's name without what differs between spellings of it: "Trip Duration" and "trip_duration" have one key.
 std::string name_key(std::string_view name);
-// A class's name without letter case, spaces and a closing full stop.
+// A level or a class's name without letter case, spaces and a closing full stop.
 std::string spelling_key(std::string_view name);
 // "myTrain-01 (2).csv" has "my", "train", "01", "(", "2", ")" and "csv".
 std::vector<std::string> words_in(std::string_view name);

@@ -7,7 +7,6 @@
 
 #include "engine/errors.h"
 #include "io/table/cells.h"
-#include "io/unicode.h"
 
 namespace ringlet {
 
@@ -18,16 +17,20 @@ void to_json(nlohmann::json& json, const TableEncoding::Column& column) {
 
 void from_json(const nlohmann::json& json, TableEncoding::Column& column) {
   column = {json.at("name"), json.at("mean"), json.at("deviation"), json.at("levels"), json.value("sparse", false)};
+  column.index_levels();
+}
+
+void TableEncoding::Column::index_levels() {
+  for (int64_t place = 0; place < std::ssize(levels); ++place)
+    places_by_key.emplace(spelling_key(levels[place]), place);
 }
 
 double TableEncoding::Column::code_of(std::string_view cell) const {
   if (is_text()) {
-    auto level = std::lower_bound(levels.begin(), levels.end(), cell);
-    if (level == levels.end() || *level != cell) {
-      const std::string text = composed(cell);
-      level = std::ranges::find_if(levels, [&](const std::string& known) { return equal_but_for_case(known, text); });
-    }
-    return level == levels.end() ? NAN : static_cast<double>(level - levels.begin());
+    const auto level = std::lower_bound(levels.begin(), levels.end(), cell);
+    if (level != levels.end() && *level == cell) return static_cast<double>(level - levels.begin());
+    const auto alike = places_by_key.find(spelling_key(cell));
+    return alike == places_by_key.end() || is_missing(cell) ? NAN : static_cast<double>(alike->second);
   }
   if (const std::optional<double> number = parse_number(cell)) return *number;
   if (is_missing_number(cell) || deviation == 0) return NAN;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <nlohmann/json_fwd.hpp>
 #include <span>
 #include <string>
@@ -18,12 +19,15 @@ struct TableEncoding {
   struct Column {
     std::string name;
     double mean = 0;
-    double deviation = 1;             // 0 if the training rows all agreed: the feature is then always 0.
-    std::vector<std::string> levels;  // Sorted; empty for a column of numbers.
-    bool sparse = false;              // Whether most training rows had it empty.
+    double deviation = 1;                          // 0 if the training rows all agreed: the feature is then always 0.
+    std::vector<std::string> levels;               // Sorted; empty for a column of numbers.
+    bool sparse = false;                           // Whether most training rows had it empty.
+    std::map<std::string, int64_t> places_by_key;  // Of the levels, by spelling_key(). See index_levels().
 
     bool is_text() const { return !levels.empty(); }
     int64_t features() const { return is_text() ? std::ssize(levels) : 1; }
+
+    void index_levels();  // Once `levels` is set, so that their other spellings are known too.
 
     // A cell's code is its number, or the place of its level; NaN if it is empty or the level is unknown.
     double code_of(std::string_view cell) const;

@@ -17,13 +17,13 @@ struct Summary {
   double least = INFINITY;
   double most = -INFINITY;
   bool whole = true;
-  std::set<int64_t> texts;  // Numbers in the column's dictionary.
+  std::map<int64_t, int64_t> texts;  // How often each occurs, by its number in the column's dictionary.
 
   void add(double cell, Kind kind) {
     if (std::isnan(cell)) return;
     ++count;
     if (kind == Kind::text) {
-      texts.insert(static_cast<int64_t>(cell));
+      ++texts[static_cast<int64_t>(cell)];
       return;
     }
     const double step = cell - mean;
@@ -46,10 +46,33 @@ std::vector<Summary> summarise(const TableRows& table, const TableLayout& layout
   return summaries;
 }
 
-TableEncoding::Column fit_column(const std::string& name, const Summary& summary, const Dictionary& dictionary) {
-  TableEncoding::Column column{.name = name, .mean = summary.mean};
-  for (const int64_t text : summary.texts) column.levels.push_back(dictionary.texts[text]);
-  std::ranges::sort(column.levels);
+// "North", "north" and "north." are one level, spelt as most rows have it. Codes such as "a" and "A" may well differ.
+std::vector<std::string> levels_of(const TableLayout::Column& input, const Summary& summary,
+                                   const Dictionary& dictionary, Data& data) {
+  constexpr size_t kLongestCode = 2;
+  std::map<std::string, std::set<std::pair<int64_t, std::string>>> spellings;  // The commonest first.
+  for (const auto& [number, count] : summary.texts) {
+    const std::string& text = dictionary.texts[number];
+    const std::string key = spelling_key(text);
+    spellings[input.as_written || key.size() <= kLongestCode ? text : key].emplace(-count, text);
+  }
+  std::vector<std::string> levels;
+  std::string note;
+  for (const auto& [key, alike] : spellings) {
+    levels.push_back(alike.begin()->second);
+    if (alike.size() > 1 && note.empty()) {
+      note = fmt::format("column {}: {} is read as {}; --keep tells such spellings apart", in_quotes(input.name),
+                         in_quotes(alike.rbegin()->second), in_quotes(levels.back()));
+    }
+  }
+  if (!note.empty()) data.notes.push_back(note);
+  std::ranges::sort(levels);
+  return levels;
+}
+
+TableEncoding::Column fit_column(const std::string& name, const Summary& summary, std::vector<std::string> levels) {
+  TableEncoding::Column column{.name = name, .mean = summary.mean, .levels = std::move(levels)};
+  column.index_levels();
   if (!column.is_text())
     column.deviation = std::sqrt(summary.squares / static_cast<double>(std::max<int64_t>(summary.count, 1)));
   return column;
@@ -129,11 +152,12 @@ TableEncoding fit_encoding(const TableRows& table, const TableLayout& layout, Da
   std::vector<std::string> filled;
   for (size_t i = 0; i < layout.inputs.size(); ++i) {
     const std::string& name = layout.inputs[i].name;
-    auto& column = encoding.columns.emplace_back(fit_column(name, summaries[i], table.dictionary(i)));
+    auto& column = encoding.columns.emplace_back(
+        fit_column(name, summaries[i], levels_of(layout.inputs[i], summaries[i], table.dictionary(i), data)));
     column.sparse = 2 * summaries[i].count < data.train.size();
     if (column.deviation == 0) constant.push_back(name);
     if (column.deviation != 0 && summaries[i].count < data.train.size()) filled.push_back(name);
-    if (const std::string pair = lookalikes_among(column.levels); !pair.empty())
+    if (const std::string pair = lookalikes_among(column.levels); !pair.empty() && !layout.inputs[i].as_written)
       data.warnings.push_back(
           fmt::format("column {} has both {}, which count as different values", in_quotes(name), pair));
   }

@@ -26,6 +26,12 @@ class StoredRows {
     bytes_.read(row * bytes, values.data(), bytes);
   }
 
+  // Its two ends. The CPU follows a longer row by itself.
+  void prefetch(int64_t row, int64_t values) const {
+    bytes_.prefetch(row * values * sizeof(Value));
+    bytes_.prefetch((row + 1) * values * sizeof(Value) - 1);
+  }
+
   void map() { bytes_.map(); }
   int64_t size() const { return std::ssize(lines_); }
   bool in_memory() const { return bytes_.in_memory(); }

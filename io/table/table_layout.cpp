@@ -95,7 +95,7 @@ TableLayout find_layout(const std::vector<CsvText>& files, const DataOptions& op
       identifiers.push_back(names[i]);
       continue;
     }
-    layout.inputs.push_back({names[i], kind_of(columns[i])});
+    layout.inputs.push_back({names[i], kind_of(columns[i]), kept.contains(names[i])});
     if (!kept.contains(names[i]) && columns[i].counts_rows())
       data.notes.push_back(fmt::format(
           "column {} goes up by one a row; if it only numbers them, --ignore leaves it out", in_quotes(names[i])));

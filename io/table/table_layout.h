@@ -13,6 +13,7 @@ struct TableLayout {
   struct Column {
     std::string name;
     Kind kind = Kind::number;
+    bool as_written = false;  // Whether --keep names it, so that no two spellings are one level.
   };
 
   std::vector<Column> inputs;

@@ -95,6 +95,9 @@ void TableRows::add_file(const CsvText& file) {
       cells[i] = parse_input(reader, marks, i, reader.cells()[places[i]]);
       if (!std::isnan(cells[i])) filled_[i] = true;
     }
+    if (use_ == Use::predicting && size() == first_row && places.size() > 1 &&
+        std::ranges::all_of(places, [&](int64_t place) { return is_missing_number(reader.cells()[place]); }))
+      throw reader.error("the first row has no value for any input, like a row of units; remove it");
     if (use_ != Use::predicting) cells.back() = parse_target(reader, marks, reader.cells()[target]);
     targets_.push_back(cells.back());
     if (ids >= 0) ids_.emplace_back(reader.cells()[ids]);
@@ -102,12 +105,13 @@ void TableRows::add_file(const CsvText& file) {
   }
   if (size() == first_row) throw header.error("there are no rows below the header");
   marks.check();
-  if (use_ != Use::predicting && rows_of_totals == 1 && says_total)
+  if (size() > first_row + 1 && rows_of_totals == 1 && says_total)
     throw bad_input("{}: the last row holds totals, not a sample; remove it", where(size() - 1));
 }
 
 double TableRows::parse_input(const CsvReader& reader, DecimalMarks& marks, size_t column, std::string_view cell) {
-  const auto& [name, kind] = layout_.inputs[column];
+  const std::string& name = layout_.inputs[column].name;
+  const Kind kind = layout_.inputs[column].kind;
   if (kind == Kind::unused) return NAN;
   if (kind == Kind::text) return is_missing(cell) ? NAN : static_cast<double>(look_up(reader, column, cell));
   if (const std::optional<double> number = marks.parse(cell, name)) return *number;
@@ -224,6 +228,11 @@ std::vector<std::string> TableRows::unknown_levels(int64_t row) const {
       columns.push_back(encoding_.columns[i].name);
   }
   return columns;
+}
+
+void TableRows::prefetch(int64_t row) const {
+  rows_.prefetch(row, std::ssize(dictionaries_));
+  __builtin_prefetch(&targets_[row]);
 }
 
 void TableRows::read(int64_t row, std::span<uint8_t> sample) const {

@@ -39,6 +39,7 @@ class TableRows : public Dataset {
   int32_t label(int64_t row) const override;
   float target(int64_t row) const override;
   void read(int64_t row, std::span<uint8_t> sample) const override;
+  void prefetch(int64_t row) const override;
   bool in_memory() const override { return rows_.in_memory(); }
   std::string where(int64_t row) const override { return rows_.where(row); }
   std::string id(int64_t row) const override { return row < std::ssize(ids_) ? ids_[row] : ""; }

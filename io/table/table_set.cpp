@@ -89,7 +89,7 @@ Data load_table(std::vector<CsvFile> files, const std::string& location, const D
   const TableEncoding& encoding = fitting ? data.table.emplace(fit_encoding(*tables[0], layout, data)) : *data.table;
   for (size_t i = 0; i < tables.size(); ++i) {
     tables[i]->adopt(encoding, data);
-    const bool is_answered = kSplits[i] == &Data::unlabelled ? predicting : !(fitting && kSplits[i] == &Data::train);
+    const bool is_answered = kSplits[i] == &Data::unlabelled ? predicting : !fitting || kSplits[i] != &Data::train;
     if (is_answered && tables[i]->size() > 0) tables[i]->require_known_values(texts_of(files, kSplits[i]).front().name);
   }
   data.classes = std::ssize(data.class_names);

@@ -188,9 +188,25 @@ TEST_F(Table, IdentifiersAreLeftOutButMeasurementsAreNot) {
   const Data data = load(text);
   EXPECT_THAT(encoding_of(data).columns, ElementsAre(testing::Field(&TableEncoding::Column::name, "paid"), testing::_));
   EXPECT_THAT(data.notes, Contains(HasSubstr(R"("RowNumber", "name"; --keep)")));
-  EXPECT_THAT(data.warnings, ElementsAre(HasSubstr("both \"Ayr\" and \"ayr\"")));
   options.keep = {"name"};
   expect_refused(text, "t.csv:4098: column \"name\": over the limit of 4096 different texts");
+}
+
+TEST_F(Table, SpellingsOfOneLevelAreJoinedUnlessTheyAreShortCodesOrKept) {
+  const std::string text = "town,grade,price\nAYR.,a,1\nAyr,A,2\nAyr,a,3\n";
+  const Data data = load(text);
+  EXPECT_THAT(encoding_of(data).columns[0].levels, ElementsAre("Ayr"));
+  EXPECT_THAT(features(data, data.train), ElementsAre(1, 0, 1, 1, 1, 0, 1, 0, 1));
+  EXPECT_THAT(data.warnings, ElementsAre(HasSubstr(R"(both "A" and "a")")));
+  options.keep = {"town"};
+  EXPECT_THAT(encoding_of(load(text)).columns[0].levels, ElementsAre("AYR.", "Ayr"));
+}
+
+TEST_F(Table, RowsOfUnitsOrTotalsAreNotPredicted) {
+  const ModelDescription model{.table = load(kHouses).table};
+  options = {.purpose = Purpose::prediction, .model = &model};
+  expect_refused("size,town,price\n-,,$\n1,Ayr,\n", "t.csv:2: the first row has no value for any input");
+  expect_refused("size,town\n1,Ayr\n1,Total\n", "t.csv:3: the last row holds totals");
 }
 
 TEST_F(Table, ACommaIsADecimalMarkUnlessItCouldMarkThousands) {
