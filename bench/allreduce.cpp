@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "bench/timing.h"
-#include "dist/placement.h"
+#include "dist/job/placement.h"
 #include "engine/tensor.h"
 #include "kernels/backend.h"
 

@@ -7,7 +7,7 @@ set(public_headers
   engine/module.h engine/recipe.h engine/model.h engine/gradient_check.h
   ops/ops.h ops/layers.h models/models.h
   dist/transport.h dist/collectives.h dist/ring.h
-  train/program.h train/by_hand.h)
+  app/program.h train/by_hand.h)
 
 # They are joined into <ringlet/ringlet.h>. So files can move, and no folder named "models" or "io" gets onto a user's
 # include path.
@@ -29,7 +29,7 @@ string(REGEX REPLACE "\n\n+" "\n\n" joined "${joined}")
 configure_file(${CMAKE_CURRENT_LIST_DIR}/ringlet.h.in include/ringlet/ringlet.h @ONLY)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${public_headers})
 
-set(layers ringlet_kernels ringlet_engine ringlet_ops ringlet_models ringlet_dist ringlet_io ringlet_train ringlet_commands)
+set(layers ringlet_kernels ringlet_engine ringlet_ops ringlet_models ringlet_dist ringlet_io ringlet_train ringlet_app)
 list(TRANSFORM layers REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
 add_library(ringlet_library SHARED ${objects})
 add_library(Ringlet::ringlet ALIAS ringlet_library)

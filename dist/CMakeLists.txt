@@ -1,8 +1,8 @@
 find_package(MPI REQUIRED COMPONENTS C)
 
-add_library(ringlet_dist STATIC
-  buckets.cpp courier.cpp group.cpp mpi_group.cpp mpi_job.cpp mpi_launcher.cpp mpi_library.cpp mpi_watchdog.cpp
-  placement.cpp ring.cpp sharded_optimizer.cpp thread_group.cpp verdict.cpp vitals.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "nccl[^/]*$")
+add_library(ringlet_dist STATIC ${sources})
 target_compile_definitions(ringlet_dist PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
 target_link_libraries(ringlet_dist PUBLIC ringlet_engine
   PRIVATE ${CMAKE_DL_LIBS} MPI::MPI_C nlohmann_json::nlohmann_json Threads::Threads)

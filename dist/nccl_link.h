@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "dist/group.h"
+#include "dist/job/group.h"
 #include "engine/pool.h"
 
 namespace ringlet {

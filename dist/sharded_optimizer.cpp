@@ -31,7 +31,7 @@ ShardedOptimizer::ShardedOptimizer(Context& cx, const Parameters& parameters, Co
       optimizer_(cx, settings, parameters.weights().stored() / collectives.size()),
       squared_norm_(cx.empty({collectives.size() * Parameters::kSliceAlignment}, DType::f32)),
       gathered_(parameters.placed().size()),
-      courier_(needs_thread(cx, collectives)) {
+      communication_(needs_thread(cx, collectives)) {
   if (parameters.weights().type != DType::f32) {
     master_ = cx.empty({parameters.weights().stored() / collectives.size()}, DType::f32);
     for (const Span bucket : buckets_.ranges())
@@ -44,7 +44,7 @@ ShardedOptimizer::ShardedOptimizer(Context& cx, const Parameters& parameters, Co
       if (!accumulating_) gradient_ready(i);
     };
     parameters.placed()[i].gradient->on_weights_needed = [this, i] {
-      courier_.wait_for(gathered_[i].on_thread);
+      communication_.wait_for(gathered_[i].on_thread);
       cx_.backend().wait_for(gathered_[i].on_stream);
     };
   }
@@ -72,14 +72,14 @@ View ShardedOptimizer::own_master(Span bucket) const {
 
 void ShardedOptimizer::follow_network() { side_.wait_for(cx_.backend().mark()); }
 
-Courier::Ticket ShardedOptimizer::send(std::function<void()> collective) {
+CommunicationThread::Ticket ShardedOptimizer::send(std::function<void()> collective) {
   const Profile::Scope scope(cx_.profile, Profile::kCommunication);
-  return last_sent_ = courier_.send(std::move(collective));
+  return last_sent_ = communication_.send(std::move(collective));
 }
 
-void ShardedOptimizer::wait_for(Courier::Ticket ticket) {
+void ShardedOptimizer::wait_for(CommunicationThread::Ticket ticket) {
   const Profile::Scope scope(cx_.profile, Profile::kCommunication);
-  courier_.wait_for(ticket);
+  communication_.wait_for(ticket);
 }
 
 void ShardedOptimizer::rejoin_network() {
@@ -97,8 +97,8 @@ void ShardedOptimizer::gradient_ready(size_t index) {
     const ProfilerRange range("reduce-scatter");
     follow_network();
     const View gradients = bucket_of(parameters_.gradients(), bucket);
-    const Courier::Ticket reduced = send([this, gradients] { collectives_.reduce_scatter(gradients); });
-    if (optimizer_.clips() || courier_.has_thread()) {
+    const CommunicationThread::Ticket reduced = send([this, gradients] { collectives_.reduce_scatter(gradients); });
+    if (optimizer_.clips() || communication_.has_thread()) {
       pending_.push_back({bucket, reduced});
     } else {
       update_bucket(bucket, nullptr);  // The rest of backward no longer reads these weights.
@@ -148,7 +148,7 @@ void ShardedOptimizer::update() {
   rejoin_network();
 }
 
-Courier::Ticket ShardedOptimizer::all_gather(View buffer) {
+CommunicationThread::Ticket ShardedOptimizer::all_gather(View buffer) {
   return send([this, buffer] { collectives_.all_gather(buffer); });
 }
 
@@ -157,7 +157,7 @@ void ShardedOptimizer::start_gather() {
   const ProfilerRange range("all-gather");
   follow_network();
   for (const Span bucket : std::views::reverse(buckets_.ranges())) {
-    const Courier::Ticket ticket = all_gather(bucket_of(parameters_.weights(), bucket));
+    const CommunicationThread::Ticket ticket = all_gather(bucket_of(parameters_.weights(), bucket));
     const Arrival arrived{side_.mark(), ticket};
     for (size_t i = 0; i < gathered_.size(); ++i) {
       if (bucket.contains(parameters_.placed()[i].range.begin)) gathered_[i] = arrived;

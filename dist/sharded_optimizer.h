@@ -4,7 +4,7 @@
 
 #include "dist/buckets.h"
 #include "dist/collectives.h"
-#include "dist/courier.h"
+#include "dist/communication_thread.h"
 #include "engine/optimizer.h"
 #include "kernels/descriptors.h"
 
@@ -62,16 +62,16 @@ class ShardedOptimizer {
   void weights_replaced();                     // Call after writing to state 0.
 
   int64_t state_bytes() const { return optimizer_.state_bytes() + master_.view().bytes(); }  // On this rank.
-  Traffic traffic() const { return courier_.traffic(); }
+  Traffic traffic() const { return communication_.traffic(); }
 
  private:
   struct Arrival {
     Mark on_stream;
-    Courier::Ticket on_thread = 0;
+    CommunicationThread::Ticket on_thread = 0;
   };
   struct PendingUpdate {
     Span bucket;
-    Courier::Ticket reduced = 0;
+    CommunicationThread::Ticket reduced = 0;
   };
 
   View own_slice(View flat, Span bucket) const;
@@ -79,12 +79,12 @@ class ShardedOptimizer {
   View own_master(Span bucket) const;
   void follow_network();  // What the side does next waits for what the network has enqueued.
   void rejoin_network();  // The other way round, collectives included.
-  Courier::Ticket send(std::function<void()> collective);
-  void wait_for(Courier::Ticket ticket);
+  CommunicationThread::Ticket send(std::function<void()> collective);
+  void wait_for(CommunicationThread::Ticket ticket);
   void gradient_ready(size_t index);
   void update_bucket(Span bucket, const float* squared_norm);
   const float* global_squared_norm();
-  Courier::Ticket all_gather(View buffer);
+  CommunicationThread::Ticket all_gather(View buffer);
 
   Context& cx_;
   const Parameters& parameters_;
@@ -98,8 +98,8 @@ class ShardedOptimizer {
   std::vector<PendingUpdate> pending_;
   std::vector<Arrival> gathered_;  // For each parameter, while an all-gather is under way.
   bool accumulating_ = false;
-  Courier::Ticket last_sent_ = 0;
-  Courier courier_;  // Last, since its errands use the rest.
+  CommunicationThread::Ticket last_sent_ = 0;
+  CommunicationThread communication_;  // Last, since its errands use the rest.
 };
 
 }  // namespace ringlet

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "kernels/cuda/check.h"
+#include "kernels/cuda/runtime/check.h"
 #include "kernels/view.h"
 
 namespace ringlet::lab {

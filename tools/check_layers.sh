@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
-folders=(kernels engine ops models dist io train tools bench tests)
+folders=(kernels engine ops models dist io train app tools bench tests)
 declare -A may_include=(
   [kernels]="kernels"
   [engine]="kernels engine"
@@ -12,6 +12,7 @@ declare -A may_include=(
   [dist]="kernels engine dist"
   [io]="kernels engine io"
   [train]="kernels engine ops dist io train"
+  [app]="kernels engine ops dist io train app"
   [tools/gpusim]="tools"
 )
 
@@ -27,8 +28,8 @@ for layer in "${!may_include[@]}"; do
     [[ " ${may_include[$layer]} " == *" $folder "* ]] || forbid "$layer/ may not include $folder/" "^#include \"$folder/" -- "$layer"
   done
 done
-library=(kernels engine ops models dist io train)
+library=(kernels engine ops models dist io train app)
 forbid "CUDA belongs in kernels/cuda/ and the NCCL link" '^#include [<"](cuda|cublas|cudnn|nccl|nvtx|kernels/cuda/)' \
   -- "${library[@]}" ':!kernels/cuda' ':!dist/nccl_link.cpp'
-forbid "MPI belongs in dist/mpi_*" '^#include <mpi' -- "${library[@]}" ':!dist/mpi_*'
+forbid "MPI belongs in dist/job/mpi_*" '^#include <mpi' -- "${library[@]}" ':!dist/job/mpi_*'
 exit "$status"

@@ -5,9 +5,9 @@
 #include "dist/sharded_optimizer.h"
 #include "engine/errors.h"
 #include "io/data/load.h"
-#include "io/model_file.h"
-#include "train/feeder.h"
-#include "train/score.h"
+#include "io/model/file.h"
+#include "train/step/feeder.h"
+#include "train/step/score.h"
 
 namespace ringlet {
 

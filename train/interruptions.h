@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "dist/group.h"
+#include "dist/job/group.h"
 
 namespace ringlet {
 

@@ -5,18 +5,18 @@
 #include <fstream>
 
 #include "engine/errors.h"
-#include "io/model_file.h"
+#include "io/model/file.h"
 #include "kernels/backend.h"
-#include "train/baseline.h"
-#include "train/checkpoint/file.h"
-#include "train/evaluator.h"
 #include "train/interruptions.h"
-#include "train/network.h"
-#include "train/overview.h"
-#include "train/recorder.h"
-#include "train/run.h"
-#include "train/speedometer.h"
-#include "train/sync_check.h"
+#include "train/record/overview.h"
+#include "train/record/recorder.h"
+#include "train/run/checkpoint/file.h"
+#include "train/run/network.h"
+#include "train/run/run.h"
+#include "train/step/baseline.h"
+#include "train/step/evaluator.h"
+#include "train/step/speedometer.h"
+#include "train/step/sync_check.h"
 
 namespace ringlet {
 namespace {
@@ -53,31 +53,31 @@ class Trainer {
         flags_(run.flags),
         plan_(run.plan),
         replica_(*run.replica),
-        learner_(replica_, run.data, flags_, plan_, run.group, run.placement),
+        training_step_(replica_, run.data, flags_, plan_, run.group, run.placement),
         validation_(scored("validation", run.data.validation)),
         test_(scored("test", run.data.test)),
         speedometer_(replica_.cx.backend()),
         interruptions_(group_, flags_.time_limit,
                        flags_.checkpoint_every ? std::nullopt : std::optional(kSecondsBetweenCheckpoints)),
-        outcome_{.parameters = parameter_count(*replica_.network),
-                 .optimizer_state_bytes = learner_.optimizer().state_bytes(),
-                 .skipped_images = run.data.skipped} {}
+        result_{.parameters = parameter_count(*replica_.network),
+                .optimizer_state_bytes = training_step_.optimizer().state_bytes(),
+                .skipped_images = run.data.skipped} {}
 
   Trainer(const Trainer&) = delete;
   Trainer& operator=(const Trainer&) = delete;
   ~Trainer() { group_.on_failure(nullptr); }
 
-  Outcome train() {
+  RunResult train() {
     if (run_.start) resume(*run_.start);
     group_.on_root([&] {
       recorder_ = std::make_unique<Recorder>(run_);
-      recorder_->summary(outcome_);
+      recorder_->summary(result_);
       group_.on_failure([this](const Error& error) { recorder_->failure(error.what(), step_); });
     });
     try {
       if (step_ == plan_.steps) evaluate(true);  // Only the results were missing.
-      while (step_ < plan_.steps && outcome_.stop_reason.empty()) advance();
-      if (outcome_.stop_reason.empty()) score_finally();
+      while (step_ < plan_.steps && result_.stop_reason.empty()) advance();
+      if (result_.stop_reason.empty()) score_finally();
       finish();
     } catch (const std::exception& exception) {
       if (recorder_) {
@@ -87,7 +87,7 @@ class Trainer {
       }
       throw;
     }
-    return outcome_;
+    return result_;
   }
 
  private:
@@ -109,28 +109,28 @@ class Trainer {
   void advance() {
     const int64_t step = step_ + 1;
     group_.set_activity(fmt::format("step {}", step));
-    speedometer_.begin_step(learner_.seconds_waited_for_input());
-    speedometer_.end_step(learner_.take_step(step));
-    outcome_.steps = step_ = step;
+    speedometer_.begin_step(training_step_.seconds_waited_for_input());
+    speedometer_.end_step(training_step_.take_step(step));
+    result_.steps = step_ = step;
 
     const bool last = step == plan_.steps;
     if (flags_.check_sync) {
-      learner_.optimizer().gather();
+      training_step_.optimizer().gather();
       require_same_weights(group_, *replica_.network, step);
     }
     if (last || step % plan_.log_every == 0) report_progress();
     if (last || step % plan_.eval_every == 0) evaluate(last);
 
     const Interruptions::Verdict verdict = interruptions_.after_step();
-    if (!last) outcome_.stop_reason = verdict.stop_reason;
-    if (!outcome_.stop_reason.empty() || verdict.checkpoint_due || checkpoint_planned(last)) checkpoint();
+    if (!last) result_.stop_reason = verdict.stop_reason;
+    if (!result_.stop_reason.empty() || verdict.checkpoint_due || checkpoint_planned(last)) checkpoint();
   }
 
   void report_progress() {
     const Score score = collect_score(replica_.cx, group_, run_.data);
     require_finite(score, "training", score.diverged_at);
     const Progress progress{step_, score, plan_.schedule.rate(step_), speedometer_.samples_per_second(),
-                            learner_.optimizer().gradient_norm()};
+                            training_step_.optimizer().gradient_norm()};
     group_.on_root([&] { recorder_->progress(progress); });
   }
 
@@ -144,36 +144,36 @@ class Trainer {
     if (flags_.no_eval && !last) return;
     speedometer_.pause();
     group_.set_activity(fmt::format("the evaluation after step {}", step_.load()));
-    learner_.gather_weights();
-    if (step_ > outcome_.resumed_from) group_.on_root([&] { recorder_->weights(step_); });
+    training_step_.gather_weights();
+    if (step_ > result_.resumed_from) group_.on_root([&] { recorder_->weights(step_); });
     if (validation_) {
-      const Score score = outcome_.validation.emplace(score_split(*validation_, last && !test_));
-      if (outcome_.best.step == 0 || score.loss < outcome_.best.loss) outcome_.best = {step_, score.loss};
+      const Score score = result_.validation.emplace(score_split(*validation_, last && !test_));
+      if (result_.best.step == 0 || score.loss < result_.best.loss) result_.best = {step_, score.loss};
     } else if (test_ && !last) {
-      outcome_.test = score_split(*test_, false);
+      result_.test = score_split(*test_, false);
     }
   }
 
   // A table with nothing held out is scored on its training rows.
   void score_finally() {
     group_.set_activity("the last evaluation");
-    if (test_) outcome_.test = score_split(*test_, true);
+    if (test_) result_.test = score_split(*test_, true);
     if (run_.data.table && !validation_ && !test_ && !flags_.no_eval)
-      outcome_.train = score_split(*scored("train", run_.data.train), true);
+      result_.train = score_split(*scored("train", run_.data.train), true);
   }
 
   Score score_split(Scored& scored, bool for_report) {
-    if (for_report) review_ = {scored.name, scored.split};
-    const Score score = scored.evaluator.score(*replica_.network, for_report ? &review_.predictions : nullptr);
+    if (for_report) predicted_ = {scored.name, scored.split};
+    const Score score = scored.evaluator.score(*replica_.network, for_report ? &predicted_.predictions : nullptr);
     require_finite(score, scored.name, step_);
-    outcome_.baseline = scored.baseline;
-    group_.on_root([&] { recorder_->score(step_, scored.name, score, outcome_.baseline); });
+    result_.baseline = scored.baseline;
+    group_.on_root([&] { recorder_->score(step_, scored.name, score, result_.baseline); });
     return score;
   }
 
   bool checkpoint_planned(bool last) const {
     if (flags_.checkpoint_every == 0) return false;
-    return last || outcome_.best.step == step_ || (flags_.checkpoint_every && step_ % *flags_.checkpoint_every == 0);
+    return last || result_.best.step == step_ || (flags_.checkpoint_every && step_ % *flags_.checkpoint_every == 0);
   }
 
   void checkpoint() {
@@ -184,26 +184,26 @@ class Trainer {
     const RunState state{.position = plan_.epochs.after(step_),
                          .identity = run_.resumption.identity,
                          .moments = moment_names(plan_.optimizer),
-                         .best = outcome_.best,
+                         .best = result_.best,
                          .unreported = group_.gather(mine)};
     const Score unreported = score_of(total(state.unreported), run_.data);
     require_finite(unreported, "training", unreported.diverged_at);
 
     group_.on_root([&] { run_.folder->sync_metrics(); });
-    save_checkpoint(checkpoint_path(step_), run_.description, state, replica_, learner_.optimizer(), group_);
+    save_checkpoint(checkpoint_path(step_), run_.description, state, replica_, training_step_.optimizer(), group_);
     group_.on_root([&] {
-      run_.folder->checkpoints().prune(flags_.keep_checkpoints, outcome_.best.step);
-      recorder_->summary(outcome_);
+      run_.folder->checkpoints().prune(flags_.keep_checkpoints, result_.best.step);
+      recorder_->summary(result_);
     });
     interruptions_.checkpoint_saved();
   }
 
   // On as many ranks as before, each takes up its own sums, and the next line of metrics has the same bits.
   void resume(const RunState& state) {
-    outcome_.resumed_from = outcome_.steps = step_ = state.position.step;
-    outcome_.best = state.best;
+    result_.resumed_from = result_.steps = step_ = state.position.step;
+    result_.best = state.best;
     group_.set_activity(fmt::format("the loading of step {}", state.position.step));
-    load_checkpoint(checkpoint_path(step_), state, replica_, learner_.optimizer(), group_);
+    load_checkpoint(checkpoint_path(step_), state, replica_, training_step_.optimizer(), group_);
     Metrics mine = group_.is_root() ? total(state.unreported) : Metrics{};
     if (std::ssize(state.unreported) == group_.size()) mine = state.unreported[group_.rank()];
     replica_.cx.backend().upload(&mine, replica_.cx.metrics(), sizeof(mine));
@@ -212,19 +212,19 @@ class Trainer {
   // The summary comes last but for the report, which reads it: "finished" means that the model is there.
   void finish() {
     speedometer_.pause();
-    outcome_.samples_per_second = speedometer_.samples_per_second();
-    outcome_.input_wait_share = speedometer_.share_of_time(learner_.seconds_waited_for_input());
-    learner_.gather_weights();
-    learner_.optimizer().gather_exact();
+    result_.samples_per_second = speedometer_.samples_per_second();
+    result_.input_wait_share = speedometer_.share_of_time(training_step_.seconds_waited_for_input());
+    training_step_.gather_weights();
+    training_step_.optimizer().gather_exact();
     group_.on_root([&] { save_model(run_.folder->model_path(), *replica_.network, run_.description); });
 
-    outcome_.status = outcome_.stop_reason.empty() ? "finished" : "stopped";
-    outcome_.peak_memory_bytes = std::ranges::max(group_.gather(peak_memory_bytes()));
-    outcome_.tensor_memory_bytes = std::ranges::max(group_.gather(replica_.cx.pool().reserved_bytes()));
-    outcome_.input_wait_share = std::ranges::max(group_.gather(outcome_.input_wait_share));
+    result_.status = result_.stop_reason.empty() ? "finished" : "stopped";
+    result_.peak_memory_bytes = std::ranges::max(group_.gather(peak_memory_bytes()));
+    result_.tensor_memory_bytes = std::ranges::max(group_.gather(replica_.cx.pool().reserved_bytes()));
+    result_.input_wait_share = std::ranges::max(group_.gather(result_.input_wait_share));
     group_.on_root([&] {
       if (const Profile* profile = replica_.cx.profile) recorder_->say(profile->report(run_.placement.threads));
-      recorder_->close(outcome_, review_);
+      recorder_->close(result_, predicted_);
     });
   }
 
@@ -237,20 +237,20 @@ class Trainer {
   const Flags& flags_;
   const Plan& plan_;
   Replica& replica_;
-  Learner learner_;
+  TrainingStep training_step_;
   std::unique_ptr<Scored> validation_;
   std::unique_ptr<Scored> test_;
   Speedometer speedometer_;
   Interruptions interruptions_;
   std::unique_ptr<Recorder> recorder_;  // On rank 0.
   std::atomic<int64_t> step_ = 0;       // The last that was done. A watchdog's thread may read it.
-  Review review_;
-  Outcome outcome_;
+  SplitPredictions predicted_;
+  RunResult result_;
 };
 
 }  // namespace
 
-Outcome train(const std::shared_ptr<Group>& group, const Model& model, const Flags& flags) {
+RunResult train(const std::shared_ptr<Group>& group, const Model& model, const Flags& flags) {
   try {
     group->set_timeout(flags.timeout);
     const Run run(group, model, flags);

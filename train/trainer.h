@@ -2,14 +2,14 @@
 
 #include <memory>
 
-#include "dist/group.h"
-#include "train/flags.h"
-#include "train/outcome.h"
+#include "dist/job/group.h"
+#include "train/plan/flags.h"
+#include "train/run/result.h"
 
 namespace ringlet {
 
 // One whole run, from reading the data, or a checkpoint, to saving the model. Every rank calls it with the same flags;
 // rank 0 alone prints and writes files.
-Outcome train(const std::shared_ptr<Group>& group, const Model& model, const Flags& flags);
+RunResult train(const std::shared_ptr<Group>& group, const Model& model, const Flags& flags);
 
 }  // namespace ringlet

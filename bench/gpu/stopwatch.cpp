@@ -1,6 +1,6 @@
 #include "bench/gpu/stopwatch.h"
 
-#include "kernels/cuda/check.h"
+#include "kernels/cuda/runtime/check.h"
 #include "tests/kernels/cases/staged_case.h"
 #include "tests/kernels/cases/table.h"
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "io/model_description.h"
+#include "io/model/description.h"
 
 namespace ringlet {
 

@@ -10,11 +10,9 @@ if(RINGLET_CUDA_SHARED)
   target_link_libraries(ringlet_kernels INTERFACE ringlet_cuda)
 endif()
 
-target_sources(${library} PRIVATE
-  backend.cpp check.cpp conv.cpp conv_phases.cpp find_gpus.cpp gemm/plan.cpp gpu_backend.cpp halo/launch.cpp index.cpp pinned_ring.cpp
-  profiler_range.cpp tier.cpp versions.cpp
-  conv_output_gradient.cu conv_passes.cu elementwise.cu halo/convolve.cu halo/weight_gradient.cu loss.cu mailbox.cu
-  matmul.cu mse.cu optimizer.cu pool.cu prepare_batch.cu reduce.cu)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp *.cu)
+file(GLOB_RECURSE below CONFIGURE_DEPENDS common/*.cpp conv/*.cpp conv/*.cu gemm/*.cpp runtime/*.cpp)
+target_sources(${library} PRIVATE ${sources} ${below})
 target_link_libraries(${library} PRIVATE CUDA::cudart)
 add_subdirectory(hopper)
 add_subdirectory(ladder)

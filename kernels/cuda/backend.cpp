@@ -3,10 +3,10 @@
 
 #include <fmt/format.h>
 
-#include "kernels/cuda/check.h"
 #include "kernels/cuda/cuda_backend.h"
 #include "kernels/cuda/hopper/startup_check.h"
-#include "kernels/cuda/tier.h"
+#include "kernels/cuda/runtime/check.h"
+#include "kernels/cuda/runtime/tier.h"
 #include "kernels/cuda/vendor/backend.h"
 
 namespace ringlet {

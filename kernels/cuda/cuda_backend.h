@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "kernels/cuda/gpu_backend.h"
+#include "kernels/cuda/runtime/gpu_backend.h"
 
 namespace ringlet::cuda {
 

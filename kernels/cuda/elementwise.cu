@@ -1,5 +1,5 @@
 // Kernels in which each thread computes packets of the output on its own. Bound by memory traffic.
-#include "kernels/cuda/packed.cuh"
+#include "kernels/cuda/common/packed.cuh"
 #include "kernels/random.h"
 
 namespace ringlet::cuda {

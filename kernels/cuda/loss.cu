@@ -4,7 +4,7 @@
 #include <bit>
 #include <cmath>
 
-#include "kernels/cuda/reduce.cuh"
+#include "kernels/cuda/common/reduce.cuh"
 
 namespace ringlet::cuda {
 namespace {

@@ -2,7 +2,7 @@
 // a single block makes the sum.
 #include <cmath>
 
-#include "kernels/cuda/reduce.cuh"
+#include "kernels/cuda/common/reduce.cuh"
 
 namespace ringlet::cuda {
 namespace {

@@ -3,7 +3,7 @@
 // multiprocessors' time all the same. The formulas are in descriptors.h.
 #include <cmath>
 
-#include "kernels/cuda/streaming.cuh"
+#include "kernels/cuda/common/streaming.cuh"
 
 namespace ringlet::cuda {
 namespace {

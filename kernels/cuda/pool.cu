@@ -2,8 +2,8 @@
 // they need no atomics where windows overlap. Bound by memory traffic.
 #include <cmath>
 
-#include "kernels/cuda/max_pool.cuh"
-#include "kernels/cuda/reduce.cuh"
+#include "kernels/cuda/common/max_pool.cuh"
+#include "kernels/cuda/common/reduce.cuh"
 
 namespace ringlet::cuda {
 namespace {

@@ -1,6 +1,6 @@
 // A batch of images from bytes. Grey and colour pixels are narrower than a packet, so these kernels take a whole image
 // or a whole line of one as a row.
-#include "kernels/cuda/streaming.cuh"
+#include "kernels/cuda/common/streaming.cuh"
 #include "kernels/resize.h"
 
 namespace ringlet::cuda {

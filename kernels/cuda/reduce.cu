@@ -1,6 +1,6 @@
 // Reductions of a whole view, each in one launch and without atomic sums. Bound by memory traffic.
-#include "kernels/cuda/column_sums.cuh"
-#include "kernels/cuda/packed.cuh"
+#include "kernels/cuda/common/column_sums.cuh"
+#include "kernels/cuda/common/packed.cuh"
 
 namespace ringlet::cuda {
 namespace {

@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "dist/group.h"
+#include "dist/job/group.h"
 #include "dist/ring.h"
 #include "kernels/backend.h"
 #include "kernels/reference/backend.h"

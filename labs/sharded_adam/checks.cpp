@@ -3,7 +3,7 @@
 #include <cmath>
 #include <thread>
 
-#include "dist/group.h"
+#include "dist/job/group.h"
 #include "dist/sharded_optimizer.h"
 #include "kernels/backend.h"
 #include "labs/check.h"

@@ -1,6 +1,6 @@
 // Any bytes, as a model file, either load or are refused with an Error.
-#include "io/model_description.h"
-#include "io/safetensors.h"
+#include "io/model/description.h"
+#include "io/model/safetensors.h"
 #include "tests/fuzz/harness.h"
 
 namespace ringlet {

@@ -6,10 +6,10 @@
 #include <climits>
 
 #include "kernels/cuda/backend.h"
+#include "kernels/cuda/common/index.h"
 #include "kernels/cuda/gemm/plan.h"
-#include "kernels/cuda/index.h"
 #include "kernels/cuda/launch.h"
-#include "kernels/cuda/tier.h"
+#include "kernels/cuda/runtime/tier.h"
 #include "tests/kernels/cases/compare.h"
 #include "tests/kernels/cases/staged_case.h"
 #include "tests/kernels/fixture.h"

@@ -1,9 +1,9 @@
-// The kernels for narrow convolutions, in kernels/cuda/halo/.
+// The kernels for narrow convolutions, in kernels/cuda/conv/halo/.
 #include <gmock/gmock.h>
 
 #include "kernels/cuda/backend.h"
+#include "kernels/cuda/conv/halo/launch.h"
 #include "kernels/cuda/cuda_backend.h"
-#include "kernels/cuda/halo/launch.h"
 #include "tests/kernels/cases/compare.h"
 #include "tests/kernels/cases/staged_case.h"
 #include "tests/kernels/fixture.h"

@@ -7,8 +7,8 @@
 #include <fstream>
 #include <list>
 
-#include "kernels/cuda/check.h"
 #include "kernels/cuda/cuda_backend.h"
+#include "kernels/cuda/runtime/check.h"
 #include "kernels/cuda/vendor/backend.h"
 #include "tests/kernels/cases/compare.h"
 #include "tests/kernels/cases/staged_case.h"

@@ -6,7 +6,7 @@
 #include <iterator>
 
 #include "engine/parameters.h"
-#include "io/onnx/export.h"
+#include "io/model/onnx/export.h"
 #include "ops/layers.h"
 
 namespace ringlet {

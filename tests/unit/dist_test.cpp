@@ -1,11 +1,11 @@
 // The ring, the buckets, the sharded optimizer and the verdict on a failed job, with threads for ranks.
 #include <latch>
 
-#include "dist/group.h"
+#include "dist/job/group.h"
+#include "dist/job/verdict.h"
 #include "dist/ring.h"
 #include "dist/sharded_optimizer.h"
 #include "dist/staged.h"
-#include "dist/verdict.h"
 #include "kernels/backend.h"
 #include "tests/unit/support.h"
 
@@ -73,14 +73,14 @@ TEST(Group, AnExchangeLeavesOutItsEmptyHalf) {
   });
 }
 
-TEST(Courier, ThrowsAnErrandsErrorWhereItIsWaitedForAndDropsTheRest) {
+TEST(CommunicationThread, ThrowsAnErrandsErrorWhereItIsWaitedForAndDropsTheRest) {
   std::vector<int> done;
   {
-    Courier courier(true);
-    courier.send([&] { done.push_back(1); });
-    courier.send([] { throw failure("no link"); });
-    const Courier::Ticket last = courier.send([&] { done.push_back(3); });
-    EXPECT_THAT([&] { courier.wait_for(last); }, testing::ThrowsMessage<Error>(testing::StrEq("no link")));
+    CommunicationThread thread(true);
+    thread.send([&] { done.push_back(1); });
+    thread.send([] { throw failure("no link"); });
+    const CommunicationThread::Ticket last = thread.send([&] { done.push_back(3); });
+    EXPECT_THAT([&] { thread.wait_for(last); }, testing::ThrowsMessage<Error>(testing::StrEq("no link")));
   }
   EXPECT_THAT(done, testing::ElementsAre(1));
 }

@@ -3,8 +3,8 @@
 
 #include "engine/parameters.h"
 #include "io/formats/idx.h"
-#include "io/model_file.h"
-#include "io/safetensors.h"
+#include "io/model/file.h"
+#include "io/model/safetensors.h"
 #include "tests/unit/folder.h"
 
 namespace ringlet {

@@ -1,4 +1,4 @@
-#include "dist/placement.h"
+#include "dist/job/placement.h"
 
 #include "tests/unit/support.h"
 

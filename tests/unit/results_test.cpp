@@ -1,7 +1,7 @@
 // TensorBoard and ONNX files. tests/programs has them read by TensorBoard and ONNX Runtime.
 #include "engine/parameters.h"
 #include "io/events/event_file.h"
-#include "io/onnx/export.h"
+#include "io/model/onnx/export.h"
 #include "tests/unit/folder.h"
 
 namespace ringlet {

@@ -10,8 +10,8 @@
 #include "io/data/sampler.h"
 #include "kernels/cpu/threads.h"
 #include "tests/unit/folder.h"
-#include "train/checkpoint/file.h"
-#include "train/sync_check.h"
+#include "train/run/checkpoint/file.h"
+#include "train/step/sync_check.h"
 #include "train/trainer.h"
 
 namespace ringlet {
@@ -202,9 +202,9 @@ TEST_F(Resuming, KnowsANetworkByItsOpsAndNotByItsName) {
                       .max_steps = steps,
                       .device = "cpu",
                       .out = folder / "run"};
-    Outcome outcome;
-    run_thread_group(1, [&](const std::shared_ptr<Group>& group) { outcome = train(group, model, flags); });
-    return outcome;
+    RunResult result;
+    run_thread_group(1, [&](const std::shared_ptr<Group>& group) { result = train(group, model, flags); });
+    return result;
   };
   start(2, 4, Act::relu, 0.5F);
   for (const int64_t steps : {2, 3}) {

@@ -8,7 +8,7 @@
 #include <climits>
 #include <cmath>
 
-#include "kernels/cuda/quad.cuh"
+#include "kernels/cuda/common/quad.cuh"
 
 namespace ringlet::cuda {
 

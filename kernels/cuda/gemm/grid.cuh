@@ -1,10 +1,10 @@
 // How a product is shared among blocks, and how blocks that have split a sum put it together again.
 #pragma once
 
-#include "kernels/cuda/arrival.cuh"
-#include "kernels/cuda/early_start.cuh"
+#include "kernels/cuda/common/arrival.cuh"
+#include "kernels/cuda/common/early_start.cuh"
+#include "kernels/cuda/common/quad.cuh"
 #include "kernels/cuda/gemm/plan.h"
-#include "kernels/cuda/quad.cuh"
 
 namespace ringlet::cuda {
 

@@ -8,10 +8,10 @@
 // Depths are in bytes, and so the same for both types.
 #pragma once
 
+#include "kernels/cuda/common/ptx.cuh"
 #include "kernels/cuda/gemm/epilogue.cuh"
 #include "kernels/cuda/gemm/grid.cuh"
 #include "kernels/cuda/gemm/operands.cuh"
-#include "kernels/cuda/ptx.cuh"
 
 namespace ringlet::cuda {
 

@@ -5,7 +5,7 @@
 // the same throughout the main loop, so the compiler takes it apart once; the other costs a few multiplications a tile.
 #pragma once
 
-#include "kernels/cuda/quad.cuh"
+#include "kernels/cuda/common/quad.cuh"
 
 namespace ringlet::cuda {
 
@@ -126,7 +126,7 @@ class PatchesBySquare : public Patches {
 };
 
 // The weights as the data gradient needs them: a row for each (tap y, tap x, stored filter) and a column for each input
-// channel. The taps are those of one phase (see ../conv_phases.h): from `last` backwards, a stride apart.
+// channel. The taps are those of one phase (see ../conv/phases.h): from `last` backwards, a stride apart.
 class FlippedFilters : public Dense {
  public:
   FlippedFilters(View weights, const Conv& conv, Extent taps, Extent last)

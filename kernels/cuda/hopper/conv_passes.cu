@@ -1,4 +1,4 @@
-// The three products of ../conv_passes.cu, with TMA gathering the patches.
+// The three products of ../conv/passes.cu, with TMA gathering the patches.
 #include <algorithm>
 
 #include "kernels/cuda/hopper/epilogues.cuh"

@@ -2,7 +2,7 @@
 // and all of them unless this tier was chosen, go to the mma tier.
 #pragma once
 
-#include "kernels/cuda/conv_phases.h"
+#include "kernels/cuda/conv/phases.h"
 #include "kernels/cuda/hopper/schedule.h"
 #include "kernels/cuda/launch.h"
 

@@ -5,7 +5,7 @@
 // share. Meant to be bound by the tensor cores with the largest tiles, and by shared memory with the others.
 #pragma once
 
-#include "kernels/cuda/early_start.cuh"
+#include "kernels/cuda/common/early_start.cuh"
 #include "kernels/cuda/hopper/operands.cuh"
 #include "kernels/cuda/hopper/schedule.h"
 #include "kernels/cuda/hopper/split_sums.cuh"

@@ -5,9 +5,9 @@
 
 #include <cstdint>
 
-#include "kernels/cuda/index.h"
-#include "kernels/cuda/packet.cuh"
-#include "kernels/cuda/ptx.cuh"
+#include "kernels/cuda/common/index.h"
+#include "kernels/cuda/common/packet.cuh"
+#include "kernels/cuda/common/ptx.cuh"
 
 namespace ringlet::cuda::hopper {
 

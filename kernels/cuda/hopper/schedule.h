@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <initializer_list>
 
-#include "kernels/cuda/index.h"
+#include "kernels/cuda/common/index.h"
 
 namespace ringlet::cuda::hopper {
 

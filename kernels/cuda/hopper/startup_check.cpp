@@ -11,7 +11,7 @@
 #include "kernels/bf16.h"
 #include "kernels/carver.h"
 #include "kernels/cuda/backend.h"
-#include "kernels/cuda/check.h"
+#include "kernels/cuda/runtime/check.h"
 
 namespace ringlet::cuda::hopper {
 namespace {

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <array>
 
-#include "kernels/cuda/check.h"
-#include "kernels/cuda/index.h"
+#include "kernels/cuda/common/index.h"
+#include "kernels/cuda/runtime/check.h"
 #include "kernels/error.h"
 
 namespace ringlet::cuda::hopper {

@@ -1,9 +1,9 @@
 // What the rungs share: a matrix without edges, and the launch of a block for each tile of it.
 #pragma once
 
-#include "kernels/cuda/check.h"
-#include "kernels/cuda/index.h"
+#include "kernels/cuda/common/index.h"
 #include "kernels/cuda/ladder/kernels.h"
+#include "kernels/cuda/runtime/check.h"
 
 namespace ringlet::cuda::ladder {
 

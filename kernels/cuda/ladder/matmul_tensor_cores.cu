@@ -1,8 +1,8 @@
 // A tensor core multiplies 16 x 16 by 16 x 8 values of bf16 and adds the product to 16 x 8 sums in f32: 2048
 // multiply-adds in one instruction. The three matrices are "fragments", spread over the registers of a whole warp.
 // In each block of 8 x 8, a lane holds the two neighbours from column 2 (lane % 4) of row lane / 4. For b, transposed.
+#include "kernels/cuda/common/ptx.cuh"
 #include "kernels/cuda/ladder/grid.cuh"
-#include "kernels/cuda/ptx.cuh"
 
 namespace ringlet::cuda::ladder {
 namespace {

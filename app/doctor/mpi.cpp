@@ -1,0 +1,116 @@
+// Whether ranks can be started here.
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <sstream>
+
+#include "app/doctor/checks.h"
+#include "app/doctor/system.h"
+#include "dist/job/mpi_library.h"
+
+namespace ringlet {
+namespace {
+
+constexpr auto kMpirunPatience = std::chrono::seconds(30);
+
+// The 4 of "Open MPI v4.1.4", as a library says it, or of mpirun's "mpirun (Open MPI) 4.1.4". 0 for another MPI.
+int open_mpi_major(const std::string& text) {
+  for (const std::string_view before : {"Open MPI v", "(Open MPI) "}) {
+    int major = 0;
+    if (const size_t at = text.find(before); at != std::string::npos)
+      std::istringstream(text.substr(at + before.size())) >> major;
+    if (major > 0) return major;
+  }
+  return 0;
+}
+
+// The start of what a program printed, on one line and without Open MPI's rules of dashes.
+std::string gist_of(const std::string& output) {
+  constexpr size_t kLongestGist = 600;
+  std::istringstream words(output);
+  std::string gist;
+  for (std::string word; words >> word;) {
+    if (gist.size() > kLongestGist) return gist + " ...";
+    if (!word.starts_with("---")) gist += (gist.empty() ? "" : " ") + word;
+  }
+  return gist;
+}
+
+Finding try_two_ranks(const std::string& mpirun) {
+  const std::string self = std::filesystem::read_symlink("/proc/self/exe");
+  const Ran trial = run_program({mpirun, "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-np", "2",
+                                 self, "doctor", "--only", "ranks", "--device", "cpu"},
+                                kMpirunPatience);
+  if (trial.succeeded) return {Level::ok, fmt::format("{} starts two ranks, and they sum over a ring", mpirun)};
+
+  if (trial.timed_out) {
+    return {Level::problem, fmt::format("{} did not finish two ranks in {} s", mpirun, kMpirunPatience.count()),
+            "check that this host's name resolves, and that no firewall or VPN is in the way. On one host, "
+            "OMPI_MCA_pml=ob1 with OMPI_MCA_btl=self,vader keeps messages off the network"};
+  }
+  const auto says = [&](std::string_view words) { return trial.output.find(words) != std::string::npos; };
+  Finding finding{Level::problem, fmt::format("{} cannot run two ranks: {}", mpirun, gist_of(trial.output)),
+                  fmt::format("`mpirun -np 2 --oversubscribe {} doctor` prints the whole message", self)};
+  if (says("MPI_THREAD_MULTIPLE"))
+    finding.remedy = "build Ringlet with an Open MPI that supports threads, as Debian's and conda-forge's do";
+  if (says("plm_rsh_agent"))
+    finding.remedy = "install an ssh client (openssh-client), or for one host export OMPI_MCA_plm=isolated";
+  return finding;
+}
+
+bool refuses_this_user() {
+  const auto is_1 = [](const char* value) { return value != nullptr && std::string_view(value) == "1"; };
+  return geteuid() == 0 &&
+         !(is_1(std::getenv("OMPI_ALLOW_RUN_AS_ROOT")) && is_1(std::getenv("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM")));
+}
+
+}  // namespace
+
+void check_mpi_library(const Tell& tell) {
+  const MpiLibrary library = mpi_library();
+  const std::string text = fmt::format("{}, from {}", library.name, library.file);
+  const int major = open_mpi_major(library.name);
+  if (major == 4 || major == 5) return tell({Level::ok, text});
+  tell({Level::note, text + "; Ringlet is tested with Open MPI 4 and 5",
+        "try it with `mpirun -np 2 ringlet doctor`, and if that fails build with Open MPI"});
+}
+
+void check_mpirun(const Tell& tell) {
+  const MpiLibrary library = mpi_library();
+  const std::optional<std::string> mpirun = find_on_path("mpirun");
+  if (!mpirun) {
+    return tell({Level::problem, "there is no mpirun on the PATH, so only one rank can run",
+                 "install it (apt-get install openmpi-bin), load your cluster's Open MPI module, or activate the conda "
+                 "environment"});
+  }
+  const int major = open_mpi_major(library.name);
+  if (major == 0) return;  // What follows has Open MPI's flags.
+
+  const std::string version = run_program({*mpirun, "--version"}, kMpirunPatience).output;
+  if (open_mpi_major(version) != major) {
+    return tell({Level::problem,
+                 fmt::format("{} is not of Open MPI {}, so its ranks may each train alone. It says: {}", *mpirun, major,
+                             gist_of(version.substr(0, version.find('\n')))),
+                 fmt::format("put the mpirun that came with {} first on the PATH, or build Ringlet again with the "
+                             "other MPI",
+                             library.file)});
+  }
+  tell(try_two_ranks(*mpirun));
+  if (refuses_this_user()) {
+    tell({Level::note, "you are root, whom mpirun refuses",
+          "use another user, or export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1"});
+  }
+}
+
+void check_shared_memory(const Tell& tell) {
+  constexpr uintmax_t kEnoughMib = 512;  // Docker gives 64.
+  std::error_code missing;
+  const uintmax_t bytes = std::filesystem::space("/dev/shm", missing).available;
+  const uintmax_t mib = missing ? 0 : (bytes + (1 << 19)) >> 20;  // To the nearest.
+  if (mib >= kEnoughMib) return;
+  tell({Level::note, fmt::format("/dev/shm has {} MiB free, and a host's ranks, and NCCL, talk through it", mib),
+        "start the container with --shm-size=1g, or make room there"});
+}
+
+}  // namespace ringlet

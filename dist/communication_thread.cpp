@@ -1,0 +1,80 @@
+#include "dist/communication_thread.h"
+
+#include <chrono>
+#include <utility>
+
+namespace ringlet {
+namespace {
+
+double seconds_taken(const std::function<void()>& work) {
+  const auto start = std::chrono::steady_clock::now();
+  work();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+}  // namespace
+
+CommunicationThread::CommunicationThread(bool own_thread) {
+  if (own_thread) thread_ = std::thread([this] { run_errands(); });
+}
+
+CommunicationThread::~CommunicationThread() {
+  if (!has_thread()) return;
+  {
+    const std::scoped_lock lock(mutex_);
+    closing_ = true;
+  }
+  changed_.notify_all();
+  thread_.join();
+}
+
+CommunicationThread::Ticket CommunicationThread::send(std::function<void()> errand) {
+  if (!has_thread()) {
+    traffic_.moving += seconds_taken(errand);
+    traffic_.waiting = traffic_.moving;
+    return 0;
+  }
+  const std::scoped_lock lock(mutex_);
+  errands_.push_back(std::move(errand));
+  changed_.notify_all();
+  return ++sent_;
+}
+
+void CommunicationThread::wait_for(Ticket ticket) {
+  std::unique_lock lock(mutex_);
+  const auto is_over = [&] { return done_ >= ticket || error_; };
+  if (!is_over()) {
+    const double seconds = seconds_taken([&] { changed_.wait(lock, is_over); });
+    traffic_.waiting += seconds;
+  }
+  if (error_) std::rethrow_exception(error_);
+}
+
+Traffic CommunicationThread::traffic() const {
+  const std::scoped_lock lock(mutex_);
+  return traffic_;
+}
+
+void CommunicationThread::run_errands() {
+  std::unique_lock lock(mutex_);
+  while (!error_) {
+    changed_.wait(lock, [&] { return !errands_.empty() || closing_; });
+    if (errands_.empty()) return;
+    const std::function<void()> errand = std::move(errands_.front());
+    errands_.pop_front();
+
+    lock.unlock();
+    try {
+      const double seconds = seconds_taken(errand);
+      lock.lock();
+      traffic_.moving += seconds;
+      ++done_;
+    } catch (const std::exception&) {
+      lock.lock();
+      error_ = std::current_exception();
+    }
+    changed_.notify_all();
+  }
+}
+
+}  // namespace ringlet

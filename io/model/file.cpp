@@ -1,0 +1,105 @@
+#include "io/model/file.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "engine/errors.h"
+#include "engine/parameters.h"
+#include "io/model/safetensors.h"
+#include "io/model/torch_layout.h"
+
+namespace ringlet {
+namespace {
+
+bool all_finite(const std::vector<float>& values) {
+  return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
+}
+
+// Each tensor's name in the file, under the name that the network has for it. DistributedDataParallel puts "module."
+// before every name, and torch.compile "_orig_mod." before those of the part that it compiled.
+std::map<std::string, std::string> stored_names(const SafetensorsReader& file, const Module& module) {
+  constexpr std::string_view kParallel = "module.";
+  constexpr std::string_view kCompiled = "_orig_mod.";
+  const auto is_known = [&](const std::string& name) {
+    return std::ranges::count(module.parameters(), name, &Parameter::name) > 0;
+  };
+  std::map<std::string, std::string> names;
+  for (const auto& [stored, entry] : file.tensors()) {
+    std::string name = stored;
+    for (size_t at = 0; (at = name.find(kCompiled)) != std::string::npos;) name.erase(at, kCompiled.size());
+    while (!is_known(name) && name.starts_with(kParallel)) name.erase(0, kParallel.size());
+    names[is_known(name) && !file.tensors().contains(name) && !names.contains(name) ? name : stored] = stored;
+  }
+  return names;
+}
+
+}  // namespace
+
+void require_finite(const std::vector<float>& values, const std::string& tensor, std::string_view saving) {
+  if (!all_finite(values)) throw failure("\"{}\" is not finite, so no {} was saved; try a lower --lr", tensor, saving);
+}
+
+void require_fit(const SafetensorsReader& file, const std::string& file_name, const Module& module) {
+  check_version(file.metadata(), file_name);
+
+  const std::map<std::string, std::string> names = stored_names(file, module);
+  std::vector<std::string> unmatched;
+  for (const auto& [name, stored] : names) {
+    if (name.starts_with(kOptimizerPrefix) && file.metadata().contains(kCheckpointKey)) continue;
+    if (std::ranges::count(module.parameters(), name, &Parameter::name) == 0) unmatched.push_back(name);
+  }
+  for (const Parameter* parameter : module.parameters()) {
+    if (!names.contains(parameter->name)) {
+      throw bad_input(
+          "{}: has no tensor \"{}\"{}", file_name, parameter->name,
+          unmatched.empty() ? "" : fmt::format(", but has \"{}\"; is it another model's?", unmatched.front()));
+    }
+    if (const Shape& shape = file.tensors().at(names.at(parameter->name)).shape; shape != parameter->spec.file_shape) {
+      throw bad_input("{}: tensor \"{}\" has the shape {}, but the model needs {}", file_name, parameter->name,
+                      to_string(shape), to_string(parameter->spec.file_shape));
+    }
+  }
+  if (!unmatched.empty()) throw bad_input("{}: the model has no use for {}", file_name, fmt::join(unmatched, ", "));
+}
+
+void save_weights(const std::filesystem::path& path, const Module& module, const Metadata& metadata) {
+  std::vector<std::pair<std::string, Shape>> tensors;
+  for (const Parameter* parameter : module.parameters())
+    tensors.emplace_back(parameter->name, parameter->spec.file_shape);
+
+  SafetensorsWriter file(path, tensors, metadata);
+  for (const Parameter* parameter : module.parameters()) {
+    for_each_piece(exact_values(*parameter), [&](const Tensor& piece, int64_t /*first*/) {
+      const std::vector<float> values = piece.download();
+      require_finite(values, parameter->name, "model");
+      file.append(to_channels_first(values, piece.shape()));
+    });
+  }
+  file.commit();
+}
+
+void save_model(const std::filesystem::path& path, const Module& module, const ModelDescription& description) {
+  save_weights(path, module, to_metadata(description));
+}
+
+ModelDescription read_description(const std::filesystem::path& path) {
+  return description_from(SafetensorsReader(path).metadata(), path.string());
+}
+
+void load_weights(const std::filesystem::path& path, const Module& module) {
+  SafetensorsReader file(path);
+  require_fit(file, path.string(), module);
+  const std::map<std::string, std::string> names = stored_names(file, module);
+  for (const Parameter* parameter : module.parameters()) {
+    assign(*parameter, [&](int64_t first, const Shape& shape) {
+      const std::vector<float> values = file.read(names.at(parameter->name), first, element_count(shape));
+      if (!all_finite(values))
+        throw bad_input("{}: tensor \"{}\" has values that are not finite", path.string(), parameter->name);
+      return to_channels_last(values, shape);
+    });
+  }
+}
+
+}  // namespace ringlet

@@ -1,0 +1,141 @@
+#include "kernels/cuda/runtime/gpu_backend.h"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "kernels/cuda/runtime/check.h"
+
+namespace ringlet::cuda {
+namespace {
+
+constexpr int64_t kMiB = 1 << 20;
+
+// Ends a stream's capture even if what was being captured throws.
+std::shared_ptr<CUgraph_st> record(cudaStream_t stream, const std::function<void()>& enqueue) {
+  check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal), "cudaStreamBeginCapture");
+  cudaGraph_t graph = nullptr;
+  try {
+    enqueue();
+  } catch (...) {
+    if (cudaStreamEndCapture(stream, &graph) == cudaSuccess) cudaGraphDestroy(graph);
+    cudaGetLastError();
+    throw;
+  }
+  check(cudaStreamEndCapture(stream, &graph), "cudaStreamEndCapture");
+  return {graph, cudaGraphDestroy};
+}
+
+}  // namespace
+
+GpuBackend::GpuBackend(int index, const Device& device) : index_(index), device_(device) {
+  use();
+  check(cudaStreamCreateWithFlags(&device_.stream, cudaStreamNonBlocking), "cudaStreamCreateWithFlags");
+  const View counters{GpuBackend::allocate(kCounters * sizeof(unsigned)), DType::i32, 1, kCounters, kCounters};
+  GpuBackend::zero(counters);
+  device_.counters = counters.row<unsigned>();
+}
+
+// This and release() cannot throw. They fail only after a fault that every other call reports as well.
+GpuBackend::~GpuBackend() {
+  if (cudaSetDevice(index_) != cudaSuccess) return;
+  cudaStreamSynchronize(device_.stream);  // A copy may still be reading the pinned memory.
+  cudaStreamDestroy(device_.stream);
+  cudaFree(device_.counters);
+}
+
+const Device& GpuBackend::use() const {
+  check(cudaSetDevice(index_), "cudaSetDevice");
+  return device_;
+}
+
+void* GpuBackend::allocate(int64_t bytes) {
+  use();
+  void* memory = nullptr;
+  const cudaError_t status = cudaMalloc(&memory, bytes);
+  if (status == cudaErrorMemoryAllocation) {
+    cudaGetLastError();  // Clears the error: the GPU is still usable.
+    throw Error(fmt::format("out of memory on GPU {}: cudaMalloc was asked for {} MiB, and {} MiB are free", index_,
+                            ceil_div(bytes, kMiB), free_bytes() / kMiB));
+  }
+  check(status, "cudaMalloc");
+  return memory;
+}
+
+void GpuBackend::release(void* memory) noexcept {
+  if (cudaSetDevice(index_) != cudaSuccess) return;
+  cudaStreamSynchronize(device_.stream);  // A kernel may still be using the memory.
+  cudaFree(memory);
+}
+
+int64_t GpuBackend::free_bytes() const {
+  use();
+  size_t free = 0;
+  size_t total = 0;
+  check(cudaMemGetInfo(&free, &total), "cudaMemGetInfo");
+  return static_cast<int64_t>(free);
+}
+
+void GpuBackend::upload(const void* host, void* device, int64_t bytes) {
+  if (posting_) return mail_.add(host, device, bytes);
+  use();
+  if (!pinned_) pinned_ = std::make_unique<PinnedRing>();
+  pinned_->upload(host, device, bytes, device_.stream);
+}
+
+void GpuBackend::download(const void* device, void* host, int64_t bytes) {
+  check(cudaMemcpyAsync(host, device, bytes, cudaMemcpyDeviceToHost, use().stream), "cudaMemcpyAsync from the GPU");
+  synchronize();
+}
+
+void GpuBackend::copy(View from, View to) {
+  if (from.data == to.data) return;  // CUDA does not allow a copy's two sides to overlap.
+  check(cudaMemcpyAsync(to.data, from.data, from.bytes(), cudaMemcpyDeviceToDevice, use().stream),
+        "cudaMemcpyAsync within the GPU");
+}
+
+void GpuBackend::zero(View view) {
+  check(cudaMemsetAsync(view.data, 0, view.bytes(), use().stream), "cudaMemsetAsync");
+}
+
+void GpuBackend::synchronize() { check(cudaStreamSynchronize(use().stream), "cudaStreamSynchronize"); }
+
+Mark GpuBackend::mark() {
+  use();
+  const Event event = make_event();
+  check(cudaEventRecord(event.get(), device_.stream), "cudaEventRecord");
+  return event;
+}
+
+void GpuBackend::wait_for(const Mark& mark) {
+  if (mark) check(cudaStreamWaitEvent(use().stream, static_cast<cudaEvent_t>(mark.get()), 0), "cudaStreamWaitEvent");
+}
+
+std::function<void()> GpuBackend::capture(const std::function<void()>& enqueue) {
+  const Device& device = use();
+  if (!mailbox_ || !mailbox_->takes(mail_)) mailbox_ = std::make_shared<Mailbox>(*this, mail_);
+  const auto deliver_and_enqueue = [&] {
+    mailbox_->deliver(device);
+    enqueue();
+  };
+  cudaGraphExec_t instance = nullptr;
+  check(cudaGraphInstantiate(&instance, record(device.stream, deliver_and_enqueue).get(), 0), "cudaGraphInstantiate");
+  return [this, mailbox = mailbox_, graph = std::shared_ptr<CUgraphExec_st>(instance, cudaGraphExecDestroy)] {
+    mailbox->put(std::exchange(mail_, {}), use().stream);
+    check(cudaGraphLaunch(graph.get(), device_.stream), "cudaGraphLaunch");
+  };
+}
+
+void GpuBackend::post(const std::function<void()>& send) {
+  posting_ = true;
+  try {
+    send();
+  } catch (...) {
+    posting_ = false;
+    mail_ = {};
+    throw;
+  }
+  posting_ = false;
+}
+
+}  // namespace ringlet::cuda

@@ -1,0 +1,159 @@
+#include "train/record/overview.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "dist/job/mpi_library.h"
+#include "io/data/classes.h"
+#include "kernels/backend.h"
+#include "train/plan/devices.h"
+#include "train/record/text.h"
+#include "train/run/network.h"
+
+namespace ringlet {
+namespace {
+
+std::string line(std::string_view topic, std::string_view text) { return fmt::format("{:<9}{}\n", topic, text); }
+
+std::string first_few(std::span<const std::string> names) {
+  constexpr size_t kListed = 10;
+  return fmt::format("{}{}", fmt::join(names.first(std::min(kListed, names.size())), ", "),
+                     names.size() > kListed ? ", ..." : "");
+}
+
+std::string describe_samples(const Data& data, const Problem& problem) {
+  if (data.table)
+    return fmt::format("{} as {}", counted(std::ssize(data.table->columns), "column"),
+                       counted(problem.features, "input"));
+  std::string shape = fmt::format("{}x{}x{}", data.height, data.width, data.channels);
+  if (problem.height == data.height && problem.width == data.width) return shape;
+  return fmt::format("{}, resized to {}x{}", shape, problem.height, problem.width);
+}
+
+std::string describe_answers(const Data& data) {
+  if (data.classes == 0)
+    return data.table && data.table->log_target ? "regression on the target's logarithm" : "regression";
+  const bool numbered = data.class_names.front() == "0" && data.class_names.back() == std::to_string(data.classes - 1);
+  return fmt::format("{} classes{}", data.classes, numbered ? "" : ": " + first_few(data.class_names));
+}
+
+// "conv2d 5x5, relu, max_pool 2x2"
+std::string describe_op(const TracedOp& op) {
+  const auto window = [&](const std::string& prefix) {
+    const std::vector<double>& size = op.attributes.at(prefix + "window");
+    const std::vector<double>& stride = op.attributes.at(prefix + "stride");
+    const bool usual = stride == (op.op == "conv2d" && prefix.empty() ? std::vector<double>{1, 1} : size);
+    return fmt::format(" {}{}", fmt::join(size, "x"), usual ? "" : fmt::format(" stride {}", stride.front()));
+  };
+  std::string text = op.op;
+  if (op.attributes.contains("window")) text += window("");
+  if (op.attributes.contains("rate")) text += fmt::format(" {:.3g}", op.attributes.at("rate").front());
+  if (op.attributes.contains("relu")) text += ", relu";
+  if (op.attributes.contains("pool_window")) text += ", max_pool" + window("pool_");
+  return text;
+}
+
+std::string table_row(std::string_view layer, std::string_view op, std::string_view output,
+                      std::string_view parameters) {
+  std::string row = fmt::format("{:<14}{:<52}{:<14}{:>11}", layer, op, output, parameters);
+  row.erase(row.find_last_not_of(' ') + 1);
+  return line("", row);
+}
+
+}  // namespace
+
+std::string describe_data(const Data& data, const Plan& plan) {
+  std::string counts = with_commas(data.train.size()) + " train";
+  if (!data.validation.empty()) counts += fmt::format(", {} validation", with_commas(data.validation.size()));
+  if (!data.test.empty()) counts += fmt::format(", {} test", with_commas(data.test.size()));
+  if (!data.unlabelled.empty())
+    counts += fmt::format(", {} unlabelled (for `ringlet predict`)", with_commas(data.unlabelled.size()));
+  std::string text =
+      line("Data", fmt::format("{} in {}", data.format, data.location)) +
+      line("", fmt::format("{}; {}; {}", counts, describe_samples(data, plan.problem), describe_answers(data)));
+  if (!data.label_field.empty())
+    text += line("", fmt::format("{} from {}", data.classes > 0 ? "labels" : "targets", data.label_field));
+  for (const std::string& note : data.notes) text += line("", note);
+  for (const std::string& warning : data.warnings) text += line("Warning", warning);
+
+  std::vector<std::string> unseen;
+  for (const int32_t label : unseen_classes(data)) unseen.push_back(data.class_names[label]);
+  if (!unseen.empty()) text += line("Warning", "no training row has the label " + first_few(unseen));
+  return text;
+}
+
+std::string describe_network(const Trace& trace, const Module& network, const std::string& name) {
+  std::string text = line("Model", fmt::format("{}, {}", name, counted(parameter_count(network), "parameter")));
+  text += table_row("layer", "operation", "output", "parameters");
+  for (const TracedOp& op : trace) {
+    std::string layer;
+    int64_t count = 0;
+    for (const TracedValue& input : op.inputs) {
+      if (std::ranges::count(network.parameters(), input.name, &Parameter::name) == 0) continue;
+      layer = input.name.substr(0, input.name.rfind('.'));
+      count += element_count(input.shape);
+    }
+    const std::string output = fmt::format("{}", fmt::join(std::span(op.output.shape).subspan(1), "x"));
+    text += table_row(layer, describe_op(op), output, count > 0 ? with_commas(count) : "");
+  }
+  return text;
+}
+
+std::string describe_machine(const Backend& backend, const Placement& placement, const Flags& flags, int ranks) {
+  std::string who = fmt::format("{}, {} each", counted(ranks, "rank"), counted(placement.threads, "thread"));
+  if (placement.on_gpu()) who += fmt::format(", on {}", counted(placement.gpu_count, "GPU"));
+  if (ranks > 1)
+    who += fmt::format("; {} over {}", flags.collective == "ring" ? "ring" : "native collectives",
+                       placement.link == Link::nccl ? "NCCL" : "MPI");
+  if (uses_graph(flags, placement)) who += "; a step is one CUDA graph";
+  std::string text =
+      line("Device", fmt::format("{}; {}", backend.description(), placement.reason)) + line("Ranks", who);
+
+  if (const std::optional<Launch> launch = find_launch(); launch && launch->size > ranks) {
+    text += line("Warning",
+                 fmt::format("{} ranks were started, but each trains alone; `ringlet doctor` says why", launch->size));
+  }
+  if (placement.link == Link::staged) {
+    text += line("Notice", "ranks share a GPU, so gradients are staged through MPI; one rank a GPU is faster");
+  }
+  const auto cores = static_cast<int>(std::thread::hardware_concurrency());
+  if (!placement.on_gpu() && ranks * placement.cpus < cores) {
+    text += line("Notice", fmt::format("a rank is bound to {} of {} CPUs; if mpirun did that, --bind-to none frees it",
+                                       placement.cpus, cores));
+  }
+  return text;
+}
+
+std::string describe_plan(const Plan& plan, int ranks) {
+  const int64_t batch = plan.epochs.batch_size;
+  const int64_t fewest = batch / ranks;
+  const std::string each = batch % ranks == 0 ? with_commas(fewest) : fmt::format("{} or {}", fewest, fewest + 1);
+  const Schedule& schedule = plan.schedule;
+  return line("Batch", fmt::format("{} global, {} per rank{}; {}, {} an epoch", with_commas(batch), each,
+                                   plan.passes > 1 ? fmt::format(", in {} passes", plan.passes) : "",
+                                   counted(plan.steps, "step"), with_commas(plan.epochs.steps_per_epoch()))) +
+         line("Recipe", fmt::format("{} at {}, {} schedule, {}", name_of(plan.optimizer.rule), schedule.peak,
+                                    name_of(schedule.decay), counted(schedule.warmup_steps, "warm-up step")));
+}
+
+std::string describe_output(const Run& run) {
+  std::string text = line("Output", run.folder->path().string());
+  if (!run.start) return text;
+  for (const std::string& warning : run.resumption.warnings) text += line("Warning", warning);
+  const int64_t step = run.start->position.step;
+  text +=
+      line("Resuming", fmt::format("after step {}, from {}", step, run.folder->checkpoints().path_for(step).string()));
+  if (step == run.plan.steps)
+    return text + line("Notice", "it has all the steps that were asked for, so the model is its weights as they are");
+  return run.resumption.changes.empty() ? text : text + line("", "changed: " + run.resumption.changes);
+}
+
+std::string describe_finished(const Run& run) {
+  return fmt::format("The run in {} is finished, after {}.{}\n", run.folder->path().string(),
+                     counted(run.plan.steps, "step"),
+                     run.start ? " A larger --max-steps or --epochs goes on from there." : "");
+}
+
+}  // namespace ringlet

@@ -1,0 +1,79 @@
+#include "train/record/recorder.h"
+
+#include <fmt/format.h>
+
+#include "train/record/overview.h"
+#include "train/record/report/report.h"
+
+namespace ringlet {
+
+Recorder::Recorder(const Run& run)
+    : folder_(*run.folder),
+      data_(run.data),
+      network_(*run.replica->network),
+      console_(run.plan, run.flags.log_every.has_value()) {
+  const int ranks = run.group->size();
+  layers_ = describe_network(run.trace, network_, run.flags.model);
+  folder_.open(run.flags, run.resumption.identity, run.plan, run.placement, ranks);
+  tensorboard_ = std::make_unique<TensorBoardLog>(folder_.events_path(), run.plan.epochs.start.step + 1);
+  tensorboard_->log_graph(run.trace);
+  tensorboard_->log_samples(data_);
+
+  say(describe_data(data_, run.plan) + layers_ +
+      describe_machine(run.replica->cx.backend(), run.placement, run.flags, ranks) + describe_plan(run.plan, ranks) +
+      describe_output(run) + "\n");
+}
+
+void Recorder::progress(const Progress& progress) {
+  folder_.log_progress(progress);
+  tensorboard_->log_progress(progress);
+  console_.print_progress(progress);
+}
+
+void Recorder::score(int64_t step, const std::string& split, const Score& score, const std::optional<Score>& baseline) {
+  console_.print_score(step, split, score, baseline);
+  if (split == "train" || folder_.had_score(step, split)) return;  // The train lines are those of the steps.
+  folder_.log_score(step, split, score);
+  tensorboard_->log_score(step, split, score);
+}
+
+void Recorder::summary(const RunResult& result) {
+  const std::scoped_lock lock(summary_mutex_);
+  folder_.write_summary(result);
+  last_summary_ = result;
+}
+
+void Recorder::close(const RunResult& result, const SplitPredictions& predicted) {
+  summary(result);
+  if (!result.stop_reason.empty()) {
+    say(fmt::format(
+        "Stopped by {} after step {}, and saved a checkpoint. To go on, run the same command with --out {}\n",
+        result.stop_reason, result.steps, folder_.path().string()));
+  }
+  say(fmt::format("Saved {}\n", folder_.model_path().string()));
+  report(predicted);
+}
+
+// The model does not depend on it, so a report that cannot be written is no failure of the run.
+void Recorder::report(const SplitPredictions& predicted) {
+  try {
+    write_report(folder_.report_path(),
+                 {folder_.path(), data_, network_, layers_, predicted.name, predicted.split, predicted.predictions});
+    say(fmt::format("Saved {}\n", folder_.report_path().string()));
+  } catch (const std::exception& problem) {
+    say(fmt::format("Warning  no report was written: {}\n", problem.what()));
+  }
+}
+
+void Recorder::failure(const std::string& error, int64_t steps) {
+  const std::scoped_lock lock(summary_mutex_);
+  last_summary_.status = "failed";
+  last_summary_.error = error;
+  last_summary_.steps = steps;
+  try {
+    folder_.write_summary(last_summary_);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the first error is the one to report.
+  }
+}
+
+}  // namespace ringlet

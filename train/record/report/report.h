@@ -1,0 +1,30 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "engine/module.h"
+#include "io/data/dataset.h"
+#include "train/step/prediction.h"
+
+namespace ringlet {
+
+struct Report {
+  std::filesystem::path folder;  // Of the run. Its summary.json and metrics.jsonl must be up to date.
+  const Data& data;
+  const Module& network;  // Parameter::value must be gathered.
+  std::string layers;     // The layer table.
+
+  std::string split_name;
+  Split split;
+  std::vector<Prediction> predictions;  // Of the split's rows; none if it was not scored.
+};
+
+// Writes one page of results that needs no other file, no network and no script.
+void write_report(const std::filesystem::path& path, const Report& report);
+
+// Whether write_report() wrote this file, as its footer shows.
+bool is_report(const std::filesystem::path& path);
+
+}  // namespace ringlet

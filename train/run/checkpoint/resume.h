@@ -1,0 +1,30 @@
+// A run is its network, its data and its settings. What another run left is refused, and so is a flag that comes too
+// late to have an effect.
+#pragma once
+
+#include "train/run/checkpoint/past.h"
+
+namespace ringlet {
+
+// The run that a command asks for.
+struct Wanted {
+  const Flags& given;
+  const Plan& plan;
+  const Data& data;
+  const Module& network;
+  const ModelDescription& model;
+  Identity identity;
+};
+
+// What the past means for it.
+struct Resumption {
+  Identity identity;      // To be recorded: with no step left to take, the earlier run's settings.
+  bool finished = false;  // The run folder has everything already.
+  std::string changes;    // "lr 0.003 to 0.001, ...", for the steps that are left.
+  std::vector<std::string> warnings;
+};
+
+// On rank 0. Changes no file.
+Resumption reconcile(const Past& past, const Wanted& wanted);
+
+}  // namespace ringlet
