@@ -17,6 +17,7 @@ if(httplib_FOUND AND NOT HTTPLIB_IS_COMPILED)  # conda-forge's is a header that 
   target_link_libraries(ringlet_app PRIVATE ZLIB::ZLIB)
   target_compile_definitions(ringlet_app PRIVATE CPPHTTPLIB_ZLIB_SUPPORT)
 endif()
+target_compile_options(ringlet_app PRIVATE -O1)
 embed_text(ringlet_app serve/*.html)
 
 # These run once, and are mostly their libraries' templates: optimising them would only slow the build.

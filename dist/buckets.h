@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "engine/parameters.h"
-#include "kernels/descriptors.h"
+#include "kernels/geometry.h"
 
 namespace ringlet {
 

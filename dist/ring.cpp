@@ -55,7 +55,7 @@ void Ring::pass_right_and_add(View send, View sum) {
     backend().wait_for(added_[place]);  // Last turn's sum goes out, and its addend lies where the next comes in.
     pass_right(send.range(first, length), incoming);
     adder_->wait_for(backend().mark());
-    adder_->add(sum.range(first, length), incoming, sum.range(first, length));
+    adder_->elementwise().add(sum.range(first, length), incoming, sum.range(first, length));
     added_[place] = adder_->mark();
   }
 }

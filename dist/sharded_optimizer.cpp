@@ -123,7 +123,7 @@ const float* ShardedOptimizer::global_squared_norm() {
   side_.zero(squared_norm_.view());
   for (const Span bucket : buckets_.ranges()) {
     const View own = own_slice(parameters_.gradients(), bucket);
-    side_.sum_squares(own, accumulate(sum), side_pool_.workspace(side_.reduction_bytes(own)));
+    side_.reduce().sum_squares(own, accumulate(sum), side_pool_.workspace(side_.reduce().workspace_bytes(own)));
   }
   wait_for(send([this] { collectives_.all_reduce(squared_norm_.view()); }));
   return sum.row();
@@ -193,7 +193,7 @@ std::vector<ShardedOptimizer::Shard> ShardedOptimizer::shards(int state) const {
 
 void ShardedOptimizer::weights_replaced() {
   for (const Span bucket : buckets_.ranges()) {
-    if (master_) cx_.backend().convert(own_master(bucket), own_slice(parameters_.weights(), bucket));
+    if (master_) cx_.backend().elementwise().convert(own_master(bucket), own_slice(parameters_.weights(), bucket));
   }
   gather();
 }

@@ -6,7 +6,7 @@
 #include "dist/collectives.h"
 #include "dist/communication_thread.h"
 #include "engine/optimizer.h"
-#include "kernels/descriptors.h"
+#include "kernels/geometry.h"
 
 namespace ringlet {
 

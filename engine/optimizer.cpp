@@ -17,10 +17,11 @@ void Optimizer::update(Backend& backend, Update update, int64_t first) const {
     return i < moments_.size() ? moments_[i].view().range(first, update.weights.stored()) : View{};
   };
   if (settings_.rule == Rule::sgd) {
-    backend.sgd({.momentum = settings_.momentum, .weight_decay = settings_.weight_decay}, update, moment(0));
+    backend.optimizer().sgd({.momentum = settings_.momentum, .weight_decay = settings_.weight_decay}, update,
+                            moment(0));
   } else {
     const Adam adam{.weight_decay = settings_.weight_decay, .decoupled = settings_.rule == Rule::adamw};
-    backend.adam(adam, update, moment(0), moment(1));
+    backend.optimizer().adam(adam, update, moment(0), moment(1));
   }
 }
 

@@ -4,7 +4,7 @@
 
 #include "engine/context.h"
 #include "engine/recipe.h"
-#include "kernels/descriptors.h"
+#include "kernels/optimizer.h"
 
 namespace ringlet {
 

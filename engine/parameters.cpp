@@ -83,7 +83,8 @@ const Tensor& exact_values(const Parameter& parameter) {
 void assign(const Parameter& parameter, const std::function<std::vector<float>(int64_t, const Shape&)>& values) {
   const Tensor& exact = exact_values(parameter);
   for_each_piece(exact, [&](const Tensor& piece, int64_t first) { piece.upload(values(first, piece.shape())); });
-  if (exact.type() != parameter.value.type()) exact.backend().convert(exact.view(), parameter.value.view());
+  if (exact.type() != parameter.value.type())
+    exact.backend().elementwise().convert(exact.view(), parameter.value.view());
 }
 
 void for_each_piece(const Tensor& tensor, const std::function<void(const Tensor&, int64_t)>& visit) {

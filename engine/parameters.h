@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "engine/module.h"
-#include "kernels/descriptors.h"
+#include "kernels/geometry.h"
 
 namespace ringlet {
 

@@ -17,3 +17,8 @@ if(RINGLET_CUDA)
 else()
   target_sources(ringlet_kernels PRIVATE no_cuda.cpp)
 endif()
+
+# Highway compiles a file by including it again for each instruction set, so the CPU's kernels stay apart.
+list(FILTER sources INCLUDE REGEX "/kernels/cpu/")
+set_source_files_properties(${sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+compile_by_folder(ringlet_kernels)

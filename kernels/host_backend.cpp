@@ -30,12 +30,7 @@ void HostBackend::download(const void* device, void* host, int64_t bytes) { std:
 void HostBackend::copy(View from, View to) { std::memmove(to.data, from.data, from.bytes()); }
 void HostBackend::zero(View view) { std::memset(view.data, 0, view.bytes()); }
 
-void HostBackend::relu_backward_and_sums(View y, View dy, View dz, Slot sums, void* workspace) {
-  relu_backward(y, dy, overwrite(dz));
-  if (sums.wanted()) column_sums(dz, sums, workspace);
-}
-
-void HostBackend::record_loss(double sum, const StepState& state, View loss, Metrics& metrics) {
+void record_loss(double sum, const StepState& state, View loss, Metrics& metrics) {
   *loss.row() = static_cast<float>(sum / static_cast<double>(state.samples));
   metrics.loss += sum;
   if (!std::isfinite(*loss.row()) && metrics.diverged_at == 0) metrics.diverged_at = state.step;

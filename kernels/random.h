@@ -5,7 +5,7 @@
 #include <array>
 #include <cstdint>
 
-#include "kernels/descriptors.h"
+#include "kernels/elementwise.h"
 
 namespace ringlet {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "kernels/descriptors.h"
+#include "kernels/geometry.h"
 
 namespace ringlet {
 

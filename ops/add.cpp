@@ -8,7 +8,7 @@ namespace {
 void pass_on(const Backward& grad, size_t input) {
   const Slot slot = grad.output().type == DType::f32 ? grad.f32_input(input) : grad.input(input);
   if (slot.mode == Write::overwrite) grad.backend().copy(grad.output(), slot.view);
-  if (slot.mode == Write::accumulate) grad.backend().add(slot.view, grad.output(), slot.view);
+  if (slot.mode == Write::accumulate) grad.backend().elementwise().add(slot.view, grad.output(), slot.view);
 }
 
 }  // namespace
@@ -21,7 +21,7 @@ Tensor add(Context& cx, const Tensor& a, const Tensor& b) {
   if (a.shape() != b.shape()) throw op.error("the shapes {} and {} differ", to_string(a.shape()), to_string(b.shape()));
 
   const Tensor y = cx.empty(a.shape(), type);
-  cx.backend().add(a.view(), b.view(), y.view());
+  cx.backend().elementwise().add(a.view(), b.view(), y.view());
 
   return op.finish(y, [](const Backward& grad) {
     pass_on(grad, 0);
@@ -36,13 +36,13 @@ Tensor add_bias(Context& cx, const Tensor& x, const Tensor& bias) {
   check_optional_bias(op, bias, x.shape().back());
 
   const Tensor y = cx.empty(x.shape());
-  cx.backend().bias_act(x.view(), bias.view(), Act::none, y.view());
+  cx.backend().elementwise().bias_act(x.view(), bias.view(), Act::none, y.view());
 
   return op.finish(y, [](const Backward& grad) {
     pass_on(grad, 0);
     if (const Slot dbias = grad.f32_input(1); dbias.wanted()) {
-      grad.backend().column_sums(grad.output(), dbias,
-                                 grad.pool().workspace(grad.backend().reduction_bytes(grad.output())));
+      grad.backend().reduce().column_sums(
+          grad.output(), dbias, grad.pool().workspace(grad.backend().reduce().workspace_bytes(grad.output())));
     }
   });
 }

@@ -6,10 +6,10 @@ namespace {
 
 Tensor average(Context& cx, Op& op, const Tensor& x, const AvgPool& pool) {
   const Tensor y = cx.empty(shape_of(pool.out()));
-  cx.backend().avg_pool_forward(pool, x.view(), y.view());
+  cx.backend().pooling().avg_forward(pool, x.view(), y.view());
 
   return op.finish(
-      y, [pool](const Backward& grad) { grad.backend().avg_pool_backward(pool, grad.output(), grad.input(0)); });
+      y, [pool](const Backward& grad) { grad.backend().pooling().avg_backward(pool, grad.output(), grad.input(0)); });
 }
 
 }  // namespace

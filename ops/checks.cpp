@@ -1,4 +1,5 @@
 #include "ops/checks.h"
+#include "kernels/pool.h"
 
 #include <algorithm>
 

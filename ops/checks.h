@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/op.h"
-#include "kernels/descriptors.h"
+#include "kernels/geometry.h"
 #include "ops/ops.h"
 
 namespace ringlet {

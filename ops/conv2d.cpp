@@ -19,14 +19,14 @@ Tensor conv2d(Context& cx, const Tensor& x, const Tensor& weight, const Tensor& 
   if (options.act == Act::relu) op.note("relu", {});
   op.note_multiply_adds(conv.unpooled().pixels() * element_count(weight.shape()));
 
-  const ConvBytes bytes = cx.backend().conv_bytes(conv);
+  const ConvBytes bytes = cx.backend().conv().bytes(conv);
   const Tensor y = cx.empty(shape_of(conv.out()));
   const std::shared_ptr<void> saved = cx.pool().take(bytes.saved);
-  cx.backend().conv_forward(conv, {x.view(), weight.view(), bias.view(), y.view(), saved.get()},
-                            cx.pool().workspace(bytes.workspace));
+  cx.backend().conv().forward(conv, {x.view(), weight.view(), bias.view(), y.view(), saved.get()},
+                              cx.pool().workspace(bytes.workspace));
 
   return op.finish(y, [=](const Backward& grad) {
-    grad.backend().conv_backward(
+    grad.backend().conv().backward(
         conv, {x.view(), weight.view(), bias.view(), y.view(), saved.get()},
         {.dy = grad.output(), .dx = grad.input(0), .dw = grad.f32_input(1), .dbias = grad.f32_input(2)},
         grad.pool().workspace(bytes.workspace));

@@ -27,11 +27,11 @@ Tensor cross_entropy(Context& cx, const Tensor& logits, const Tensor& labels) {
 
   const StepState* step = cx.step();
   const Tensor loss = cx.empty({1}, DType::f32);
-  cx.backend().cross_entropy_forward({logits.view(), labels.view(), step}, loss.view(), cx.metrics(),
-                                     cx.pool().workspace(cx.backend().reduction_bytes(logits.view())));
+  cx.backend().loss().cross_entropy_forward({logits.view(), labels.view(), step}, loss.view(), cx.metrics(),
+                                            cx.pool().workspace(cx.backend().loss().workspace_bytes(logits.view())));
 
   return op.finish(loss, [logits, labels, step](const Backward& grad) {
-    grad.backend().cross_entropy_backward({logits.view(), labels.view(), step}, grad.output(), grad.input(0));
+    grad.backend().loss().cross_entropy_backward({logits.view(), labels.view(), step}, grad.output(), grad.input(0));
   });
 }
 

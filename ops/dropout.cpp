@@ -19,11 +19,12 @@ Tensor dropout(Context& cx, const Tensor& x, float rate) {
   const Dropout mask{.rate = rate, .op = cx.next_random_op(), .samples = x.size(0)};
   const StepState* step = cx.step();
   const Tensor y = cx.empty(x.shape());
-  cx.backend().dropout(mask, step, x.view(), overwrite(y.view()));
+  cx.backend().elementwise().dropout(mask, step, x.view(), overwrite(y.view()));
 
   // The mask is not stored: the same key draws it again.
-  return op.finish(
-      y, [mask, step](const Backward& grad) { grad.backend().dropout(mask, step, grad.output(), grad.input(0)); });
+  return op.finish(y, [mask, step](const Backward& grad) {
+    grad.backend().elementwise().dropout(mask, step, grad.output(), grad.input(0));
+  });
 }
 
 }  // namespace ringlet

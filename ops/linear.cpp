@@ -14,7 +14,9 @@ View flattened(View view, int64_t rows) {
 Slot flattened(Slot slot, int64_t rows) { return {flattened(slot.view, rows), slot.mode}; }
 
 void multiply(Pool& pool, const Matmul& matmul, View a, View b, View bias, Slot c) {
-  if (c.wanted()) pool.backend().matmul(matmul, a, b, bias, c, pool.workspace(pool.backend().matmul_bytes(matmul)));
+  if (c.wanted())
+    pool.backend().matmul().multiply(matmul, a, b, bias, c,
+                                     pool.workspace(pool.backend().matmul().workspace_bytes(matmul)));
 }
 
 }  // namespace
@@ -47,11 +49,11 @@ Tensor linear(Context& cx, const Tensor& x, const Tensor& weight, const Tensor& 
     const Tensor gated = act == Act::relu ? Tensor(pool, y.shape(), y.type()) : Tensor();
     const View dz = gated ? gated.view() : grad.output();
     const Slot dbias = grad.f32_input(2);
-    void* const workspace = pool.workspace(grad.backend().reduction_bytes(dz));
+    void* const workspace = pool.workspace(grad.backend().reduce().workspace_bytes(dz));
     if (gated) {
-      grad.backend().relu_backward_and_sums(y.view(), grad.output(), dz, dbias, workspace);
+      grad.backend().reduce().relu_backward_and_sums(y.view(), grad.output(), dz, dbias, workspace);
     } else if (dbias.wanted()) {
-      grad.backend().column_sums(dz, dbias, workspace);
+      grad.backend().reduce().column_sums(dz, dbias, workspace);
     }
 
     multiply(pool, {.m = batch, .n = inputs, .k = outputs}, dz, flattened(weight.view(), outputs), {},

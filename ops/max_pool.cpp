@@ -10,10 +10,10 @@ Tensor max_pool(Context& cx, const Tensor& x, const Pooling& pooling) {
 
   const Tensor y = cx.empty(shape_of(pool.out()));
   const Tensor winners = cx.empty(y.shape(), DType::u8);
-  cx.backend().max_pool_forward(pool, x.view(), y.view(), winners.view());
+  cx.backend().pooling().max_forward(pool, x.view(), y.view(), winners.view());
 
   return op.finish(y, [pool, winners](const Backward& grad) {
-    grad.backend().max_pool_backward(pool, grad.output(), winners.view(), grad.input(0));
+    grad.backend().pooling().max_backward(pool, grad.output(), winners.view(), grad.input(0));
   });
 }
 

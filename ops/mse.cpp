@@ -15,10 +15,10 @@ Tensor mse(Context& cx, const Tensor& outputs, const Tensor& targets) {
 
   const StepState* step = cx.step();
   const Tensor loss = cx.empty({1}, DType::f32);
-  cx.backend().mse_forward({outputs.view(), targets.view(), step}, loss.view(), cx.metrics());
+  cx.backend().loss().mse_forward({outputs.view(), targets.view(), step}, loss.view(), cx.metrics());
 
   return op.finish(loss, [outputs, targets, step](const Backward& grad) {
-    grad.backend().mse_backward({outputs.view(), targets.view(), step}, grad.output(), grad.input(0));
+    grad.backend().loss().mse_backward({outputs.view(), targets.view(), step}, grad.output(), grad.input(0));
   });
 }
 

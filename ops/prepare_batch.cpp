@@ -14,7 +14,7 @@ Tensor prepare_batch(Context& cx, const Tensor& bytes, Extent size, const Tensor
   PrepareBatch batch{bytes.images(), size, picks.view().row<int32_t>()};
   if (picks) batch.in.n = picks.size(0);
   const Tensor images = cx.empty(shape_of(batch.out()));
-  cx.backend().prepare_batch(batch, bytes.view(), images.view());
+  cx.backend().batch().prepare(batch, bytes.view(), images.view());
   return op.finish(images);
 }
 

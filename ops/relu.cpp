@@ -9,10 +9,11 @@ Tensor relu(Context& cx, const Tensor& x) {
   op.expect(x, "the input");
 
   const Tensor y = cx.empty(x.shape());
-  cx.backend().bias_act(x.view(), {}, Act::relu, y.view());
+  cx.backend().elementwise().bias_act(x.view(), {}, Act::relu, y.view());
 
-  return op.finish(y,
-                   [y](const Backward& grad) { grad.backend().relu_backward(y.view(), grad.output(), grad.input(0)); });
+  return op.finish(y, [y](const Backward& grad) {
+    grad.backend().elementwise().relu_backward(y.view(), grad.output(), grad.input(0));
+  });
 }
 
 }  // namespace ringlet

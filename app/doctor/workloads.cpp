@@ -29,13 +29,14 @@ Workload matmul_workload(Context& cx, const Matmul& matmul) {
   const Tensor a = random_eighths(cx, {matmul.m, matmul.k}, 1);
   const Tensor b = random_eighths(cx, {matmul.k, matmul.n}, 2);
   const Tensor c = unwritten(cx, {matmul.m, matmul.n});
-  const int64_t scratch = cx.backend().matmul_bytes(matmul);
+  const int64_t scratch = cx.backend().matmul().workspace_bytes(matmul);
   return {.name = "matmul",
           .unit = "GFLOP/s",
           .amount = 2.0 * static_cast<double>(matmul.m * matmul.n * matmul.k),
           .run =
               [=, &cx] {
-                cx.backend().matmul(matmul, a.view(), b.view(), {}, overwrite(c.view()), cx.pool().workspace(scratch));
+                cx.backend().matmul().multiply(matmul, a.view(), b.view(), {}, overwrite(c.view()),
+                                               cx.pool().workspace(scratch));
               },
           .outputs = {c}};
 }
@@ -51,14 +52,14 @@ std::vector<Workload> conv_workloads(Context& cx, const Images& in) {
   const Tensor dx = unwritten(cx, x.shape());
   const Tensor dw = unwritten(cx, w.shape(), DType::f32);
   const Tensor dbias = unwritten(cx, bias.shape(), DType::f32);
-  const ConvBytes bytes = cx.backend().conv_bytes(conv);
+  const ConvBytes bytes = cx.backend().conv().bytes(conv);
   const std::shared_ptr<void> saved = cx.pool().take(bytes.saved);
 
   const auto views = [=] { return ConvViews{x.view(), w.view(), bias.view(), y.view(), saved.get()}; };
-  const auto forward = [=, &cx] { cx.backend().conv_forward(conv, views(), cx.pool().workspace(bytes.workspace)); };
+  const auto forward = [=, &cx] { cx.backend().conv().forward(conv, views(), cx.pool().workspace(bytes.workspace)); };
   const auto backward = [=, &cx] {
     const ConvGradients gradients{dy.view(), overwrite(dx.view()), overwrite(dw.view()), overwrite(dbias.view())};
-    cx.backend().conv_backward(conv, views(), gradients, cx.pool().workspace(bytes.workspace));
+    cx.backend().conv().backward(conv, views(), gradients, cx.pool().workspace(bytes.workspace));
   };
   const double flops = 2.0 * static_cast<double>(conv.out().pixels() * element_count(w.shape()));
   return {{"convolution", "GFLOP/s", flops, forward, {y}},
@@ -75,7 +76,10 @@ Workload adam_workload(Context& cx, int64_t count) {
   return {.name = "Adam",
           .unit = "GB/s",
           .amount = static_cast<double>(kTransfers * weights.view().bytes()),
-          .run = [=, &cx] { cx.backend().adam({}, {weights.view(), gradients.view(), cx.step()}, m.view(), v.view()); },
+          .run =
+              [=, &cx] {
+                cx.backend().optimizer().adam({}, {weights.view(), gradients.view(), cx.step()}, m.view(), v.view());
+              },
           .outputs = {weights, m, v}};
 }
 

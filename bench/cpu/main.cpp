@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "bench/cpu/libraries.h"
-#include "kernels/cpu/backend.h"
+#include "kernels/cpu/families.h"
 
 namespace ringlet::bench {
 namespace {
@@ -41,11 +41,11 @@ std::vector<Library> libraries_named(const std::string& name) {
 }
 
 // Adds to a convolution's label which algorithm computes each of its passes.
-void name_algorithms(const CpuBackend& backend, cases::Case& test) {
+void name_algorithms(const cpu::ChosenConv& kernels, cases::Case& test) {
   const auto* conv = std::get_if<Conv>(&test.descriptor);
   if (conv == nullptr) return;
   const auto add = [&](cpu::Pass pass) {
-    test.detail += fmt::format(" [{}]", backend.algorithm_for(*conv, pass).name);
+    test.detail += fmt::format(" [{}]", kernels.algorithm_for(*conv, pass).name);
   };
   if (test.kernel == "conv_forward") add(cpu::Pass::forward);
   for (const cases::Operand& operand : test.operands) {
@@ -55,14 +55,15 @@ void name_algorithms(const CpuBackend& backend, cases::Case& test) {
 }
 
 Platform cpu_platform(const std::string& algorithm, const std::string& peer, bool with_peers) {
-  const auto backend = std::make_shared<CpuBackend>(omp_get_max_threads(), algorithm_named(algorithm));
+  const auto backend = cpu::make_backend(omp_get_max_threads(), algorithm_named(algorithm));
   Platform platform{.backend = backend,
                     .libraries = with_peers ? libraries_named(peer) : std::vector<Library>{},
                     .seconds = wall_seconds,
                     .oracle = make_reference_backend(),
                     .oracle_is_slow = true};
   for (const Workload& workload : published_convolutions()) platform.list.push_back(workload);
-  for (Workload& workload : platform.list) name_algorithms(*backend, workload.test);
+  for (Workload& workload : platform.list)
+    name_algorithms(dynamic_cast<const cpu::ChosenConv&>(backend->conv()), workload.test);
   return platform;
 }
 

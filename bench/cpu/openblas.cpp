@@ -18,7 +18,7 @@ float sum_squares(View x) {
   return static_cast<float>(sum);
 }
 
-Peer peer_for(const cases::Case& test, const cases::Arguments& args) {
+Peer product_for(const cases::Case& test, const cases::Arguments& args) {
   if (test.kernel == "matmul") {
     return {[product = std::get<Matmul>(test.descriptor), a = args["a"], b = args["b"], c = args["c"]] {
       cblas_sgemm(CblasRowMajor, product.transpose_a ? CblasTrans : CblasNoTrans,
@@ -45,7 +45,7 @@ Peer peer_for(const cases::Case& test, const cases::Arguments& args) {
 Library openblas() {
   // Names the processor that it chose kernels for, which is a very old one if it does not know this one.
   benchmark::AddCustomContext("OpenBLAS", openblas_get_config());
-  return {"OpenBLAS", peer_for};
+  return {"OpenBLAS", product_for};
 }
 
 }  // namespace ringlet::bench

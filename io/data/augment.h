@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <span>
 
-#include "kernels/descriptors.h"
+#include "kernels/geometry.h"
 
 namespace ringlet {
 

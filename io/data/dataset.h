@@ -12,7 +12,7 @@
 
 #include "io/image/pixel_rules.h"
 #include "io/table/encoding.h"
-#include "kernels/descriptors.h"
+#include "kernels/geometry.h"
 
 namespace ringlet {
 

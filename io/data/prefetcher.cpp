@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/descriptors.h"
+#include "kernels/geometry.h"
 
 namespace ringlet {
 

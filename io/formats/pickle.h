@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "kernels/descriptors.h"
+#include "kernels/geometry.h"
 
 namespace ringlet {
 

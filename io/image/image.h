@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "io/image/pixel_rules.h"
-#include "kernels/descriptors.h"
+#include "kernels/geometry.h"
 
 namespace ringlet {
 

@@ -10,7 +10,7 @@
 
 #include "engine/tensor.h"
 #include "io/output_file.h"
-#include "kernels/descriptors.h"
+#include "kernels/geometry.h"
 
 namespace ringlet {
 

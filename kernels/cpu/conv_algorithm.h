@@ -4,8 +4,8 @@
 #include <span>
 
 #include "kernels/carver.h"
+#include "kernels/conv.h"
 #include "kernels/cpu/threads.h"
-#include "kernels/descriptors.h"
 
 namespace ringlet::cpu {
 
@@ -24,7 +24,7 @@ struct ConvAlgorithm {
   bool rounds_factors = false;  // So that even sums of small whole numbers are not exact, nor are their ties.
 };
 
-// ConvViews::saved as max_pool_forward() writes it: a byte for each element of y. Empty without a pool.
+// ConvViews::saved as max_forward() writes it: a byte for each element of y. Empty without a pool.
 inline View winners_in(const Conv& conv, void* saved) {
   return Carver(saved).matrix(conv.pools() ? conv.out().pixels() : 0, conv.filters, DType::u8);
 }

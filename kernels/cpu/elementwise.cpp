@@ -1,7 +1,7 @@
 // Element-by-element kernels. Padding is computed like the rest, and zeros stay zeros. Bound by memory traffic.
 #include <algorithm>
 
-#include "kernels/cpu/backend.h"
+#include "kernels/cpu/families.h"
 #include "kernels/random.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -24,7 +24,7 @@ void bias_act_rows(View x, const float* bias, Act act, View y) {
     for_vectors(x.pitch, [&](auto tag, int64_t i) HWY_ATTR {
       auto value = LoadU(tag, x.row(row) + i);
       if (bias != nullptr) value = Add(value, LoadU(tag, bias + i));
-      StoreU(act == Act::relu ? relu(tag, value) : value, tag, y.row(row) + i);
+      StoreU(activate(act, tag, value), tag, y.row(row) + i);
     });
   }
 }
@@ -79,39 +79,53 @@ void dropout_sample(const Dropout& dropout, const StepState& state, int64_t samp
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace ringlet {
+namespace ringlet::cpu {
 
 HWY_EXPORT(add_range);
 HWY_EXPORT(bias_act_rows);
 HWY_EXPORT(relu_backward_range);
 HWY_EXPORT(dropout_sample);
 
-void CpuBackend::add(View a, View b, View sum) {
-  threads_.split(a.stored(), 1, [&](int64_t first, int64_t count) {
-    HWY_DYNAMIC_DISPATCH(add_range)(a.row() + first, b.row() + first, sum.row() + first, count);
-  });
+namespace {
+
+struct CpuElementwise final : OnThreads<ElementwiseKernels> {
+  using OnThreads::OnThreads;
+
+  void convert(View /*x*/, View /*y*/) override { throw Error("the CPU back end has no bf16"); }
+
+  void add(View a, View b, View sum) override {
+    threads_.split(a.stored(), 1, [&](int64_t first, int64_t count) {
+      HWY_DYNAMIC_DISPATCH(add_range)(a.row() + first, b.row() + first, sum.row() + first, count);
+    });
+  }
+
+  void bias_act(View x, View bias, Act act, View y) override {
+    threads_.split(x.rows, x.pitch, [&](int64_t first, int64_t count) {
+      HWY_DYNAMIC_DISPATCH(bias_act_rows)(x.some_rows(first, count), bias.row(), act, y.some_rows(first, count));
+    });
+  }
+
+  void relu_backward(View y, View dy, Slot dx) override {
+    threads_.split(y.stored(), 1, [&](int64_t first, int64_t count) {
+      HWY_DYNAMIC_DISPATCH(relu_backward_range)(y.row() + first, dy.row() + first, dx.view.row() + first,
+                                                dx.accumulates(), count);
+    });
+  }
+
+  void dropout(const Dropout& dropout, const StepState* state, View x, Slot y) override {
+    const int64_t rows = x.rows / dropout.samples;
+    threads_.run(dropout.samples, [&](int64_t i) {
+      HWY_DYNAMIC_DISPATCH(dropout_sample)(dropout, *state, i, x.some_rows(i * rows, rows),
+                                           {y.view.some_rows(i * rows, rows), y.mode});
+    });
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<ElementwiseKernels> elementwise_kernels(Threads threads) {
+  return std::make_unique<CpuElementwise>(threads);
 }
 
-void CpuBackend::bias_act(View x, View bias, Act act, View y) {
-  threads_.split(x.rows, x.pitch, [&](int64_t first, int64_t count) {
-    HWY_DYNAMIC_DISPATCH(bias_act_rows)(x.some_rows(first, count), bias.row(), act, y.some_rows(first, count));
-  });
-}
-
-void CpuBackend::relu_backward(View y, View dy, Slot dx) {
-  threads_.split(y.stored(), 1, [&](int64_t first, int64_t count) {
-    HWY_DYNAMIC_DISPATCH(relu_backward_range)(y.row() + first, dy.row() + first, dx.view.row() + first,
-                                              dx.accumulates(), count);
-  });
-}
-
-void CpuBackend::dropout(const Dropout& dropout, const StepState* state, View x, Slot y) {
-  const int64_t rows = x.rows / dropout.samples;
-  threads_.run(dropout.samples, [&](int64_t i) {
-    HWY_DYNAMIC_DISPATCH(dropout_sample)(dropout, *state, i, x.some_rows(i * rows, rows),
-                                         {y.view.some_rows(i * rows, rows), y.mode});
-  });
-}
-
-}  // namespace ringlet
+}  // namespace ringlet::cpu
 #endif

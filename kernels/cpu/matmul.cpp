@@ -2,11 +2,10 @@
 #include <algorithm>
 #include <array>
 
-#include "kernels/cpu/backend.h"
+#include "kernels/cpu/families.h"
 #include "kernels/cpu/matmul/algorithm.h"
 
-namespace ringlet {
-namespace cpu {
+namespace ringlet::cpu {
 namespace {
 
 constexpr int64_t kHandful = 12;  // Of rows or columns: too few to fill a register tile's vectors.
@@ -31,14 +30,22 @@ const MatmulAlgorithm& fastest_algorithm(const Matmul& matmul) {
   return kBlockedMatmul;
 }
 
-}  // namespace cpu
+namespace {
 
-int64_t CpuBackend::matmul_bytes(const Matmul& matmul) const {
-  return cpu::fastest_algorithm(matmul).workspace_bytes(threads_, matmul);
-}
+struct CpuMatmul final : OnThreads<MatmulKernels> {
+  using OnThreads::OnThreads;
 
-void CpuBackend::matmul(const Matmul& matmul, View a, View b, View bias, Slot c, void* workspace) {
-  cpu::fastest_algorithm(matmul).multiply(threads_, matmul, {matmul, a, b, bias, c}, workspace);
-}
+  int64_t workspace_bytes(const Matmul& matmul) const override {
+    return fastest_algorithm(matmul).workspace_bytes(threads_, matmul);
+  }
 
-}  // namespace ringlet
+  void multiply(const Matmul& matmul, View a, View b, View bias, Slot c, void* workspace) override {
+    fastest_algorithm(matmul).multiply(threads_, matmul, {matmul, a, b, bias, c}, workspace);
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<MatmulKernels> matmul_kernels(Threads threads) { return std::make_unique<CpuMatmul>(threads); }
+
+}  // namespace ringlet::cpu

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <limits>
 
-#include "kernels/cpu/backend.h"
+#include "kernels/cpu/families.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/optimizer.cpp"
@@ -31,7 +31,7 @@ constexpr float kLeastToSquare = 0x1p-56F;
 
 void sgd_range(Sgd sgd, const Update& update, View velocity, int64_t first, int64_t count) {
   const float clip = clip_factor(update);
-  const float rate = update.state->learning_rate;
+  const float rate = update.rate();
   float* weights = update.weights.row() + first;
   const float* gradients = update.gradients.row() + first;
   for_vectors(count, [&](auto tag, int64_t i) HWY_ATTR {
@@ -47,7 +47,7 @@ void sgd_range(Sgd sgd, const Update& update, View velocity, int64_t first, int6
 
 void adam_range(Adam adam, const Update& update, View m, View v, int64_t first, int64_t count) {
   const auto t = static_cast<double>(update.state->step);
-  const float rate = update.state->learning_rate;
+  const float rate = update.rate();
   const float clip = clip_factor(update);
   const float shrink = adam.decoupled ? 1 - rate * adam.weight_decay : 1;
   const float decay = adam.decoupled ? 0 : adam.weight_decay;
@@ -77,22 +77,32 @@ void adam_range(Adam adam, const Update& update, View m, View v, int64_t first, 
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace ringlet {
+namespace ringlet::cpu {
 
 HWY_EXPORT(sgd_range);
 HWY_EXPORT(adam_range);
 
-void CpuBackend::sgd(const Sgd& sgd, const Update& update, View velocity) {
-  threads_.split(update.weights.stored(), 1, [&](int64_t first, int64_t count) {
-    HWY_DYNAMIC_DISPATCH(sgd_range)(sgd, update, velocity, first, count);
-  });
-}
+namespace {
 
-void CpuBackend::adam(const Adam& adam, const Update& update, View m, View v) {
-  threads_.split(update.weights.stored(), 1, [&](int64_t first, int64_t count) {
-    HWY_DYNAMIC_DISPATCH(adam_range)(adam, update, m, v, first, count);
-  });
-}
+struct CpuOptimizer final : OnThreads<OptimizerKernels> {
+  using OnThreads::OnThreads;
 
-}  // namespace ringlet
+  void sgd(const Sgd& sgd, const Update& update, View velocity) override {
+    threads_.split(update.weights.stored(), 1, [&](int64_t first, int64_t count) {
+      HWY_DYNAMIC_DISPATCH(sgd_range)(sgd, update, velocity, first, count);
+    });
+  }
+
+  void adam(const Adam& adam, const Update& update, View m, View v) override {
+    threads_.split(update.weights.stored(), 1, [&](int64_t first, int64_t count) {
+      HWY_DYNAMIC_DISPATCH(adam_range)(adam, update, m, v, first, count);
+    });
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<OptimizerKernels> optimizer_kernels(Threads threads) { return std::make_unique<CpuOptimizer>(threads); }
+
+}  // namespace ringlet::cpu
 #endif

@@ -2,7 +2,7 @@
 // over each input pixel, so overlapping windows need no locks. Bound by memory traffic.
 #include "kernels/cpu/pool.h"
 
-#include "kernels/cpu/backend.h"
+#include "kernels/cpu/families.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/pool.cpp"
@@ -131,37 +131,48 @@ void avg_unpool_row(const AvgPool& pool, View dy, Slot dx, int64_t n, int64_t y)
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace ringlet {
+namespace ringlet::cpu {
 
 HWY_EXPORT(pool_row);
 HWY_EXPORT(max_unpool_row);
 HWY_EXPORT(avg_pool_row);
 HWY_EXPORT(avg_unpool_row);
 
-void cpu::max_pool_row(const MaxPool& pool, int64_t p, View lines, float* y, uint8_t* winners) {
+void max_pool_row(const MaxPool& pool, int64_t p, View lines, float* y, uint8_t* winners) {
   HWY_DYNAMIC_DISPATCH(pool_row)(pool, p, lines, y, winners);
 }
 
-void CpuBackend::max_pool_forward(const MaxPool& pool, View x, View y, View winners) {
-  const Images out = pool.out();
-  threads_.for_lines(out, [&](int64_t n, int64_t p) {
-    const View image = x.some_rows(pool.in.pixel(n, 0, 0), pool.in.pixel(1, 0, 0));
-    cpu::max_pool_row(pool, p, image, y.row(out.pixel(n, p, 0)), winners.row<uint8_t>(out.pixel(n, p, 0)));
-  });
-}
+namespace {
 
-void CpuBackend::max_pool_backward(const MaxPool& pool, View dy, View winners, Slot dx) {
-  threads_.for_lines(pool.in,
-                     [&](int64_t n, int64_t y) { HWY_DYNAMIC_DISPATCH(max_unpool_row)(pool, dy, winners, dx, n, y); });
-}
+struct CpuPool final : OnThreads<PoolKernels> {
+  using OnThreads::OnThreads;
 
-void CpuBackend::avg_pool_forward(const AvgPool& pool, View x, View y) {
-  threads_.for_lines(pool.out(), [&](int64_t n, int64_t p) { HWY_DYNAMIC_DISPATCH(avg_pool_row)(pool, x, y, n, p); });
-}
+  void max_forward(const MaxPool& pool, View x, View y, View winners) override {
+    const Images out = pool.out();
+    threads_.for_lines(out, [&](int64_t n, int64_t p) {
+      const View image = x.some_rows(pool.in.pixel(n, 0, 0), pool.in.pixel(1, 0, 0));
+      max_pool_row(pool, p, image, y.row(out.pixel(n, p, 0)), winners.row<uint8_t>(out.pixel(n, p, 0)));
+    });
+  }
 
-void CpuBackend::avg_pool_backward(const AvgPool& pool, View dy, Slot dx) {
-  threads_.for_lines(pool.in, [&](int64_t n, int64_t y) { HWY_DYNAMIC_DISPATCH(avg_unpool_row)(pool, dy, dx, n, y); });
-}
+  void max_backward(const MaxPool& pool, View dy, View winners, Slot dx) override {
+    threads_.for_lines(
+        pool.in, [&](int64_t n, int64_t y) { HWY_DYNAMIC_DISPATCH(max_unpool_row)(pool, dy, winners, dx, n, y); });
+  }
 
-}  // namespace ringlet
+  void avg_forward(const AvgPool& pool, View x, View y) override {
+    threads_.for_lines(pool.out(), [&](int64_t n, int64_t p) { HWY_DYNAMIC_DISPATCH(avg_pool_row)(pool, x, y, n, p); });
+  }
+
+  void avg_backward(const AvgPool& pool, View dy, Slot dx) override {
+    threads_.for_lines(pool.in,
+                       [&](int64_t n, int64_t y) { HWY_DYNAMIC_DISPATCH(avg_unpool_row)(pool, dy, dx, n, y); });
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<PoolKernels> pool_kernels(Threads threads) { return std::make_unique<CpuPool>(threads); }
+
+}  // namespace ringlet::cpu
 #endif

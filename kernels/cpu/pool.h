@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/descriptors.h"
+#include "kernels/pool.h"
 
 namespace ringlet::cpu {
 

@@ -12,6 +12,8 @@
 
 #include <cstdint>
 
+#include "kernels/shapes.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace ringlet::HWY_NAMESPACE {
 
@@ -32,6 +34,18 @@ HWY_INLINE void for_vectors(int64_t count, const Body& body) {
   for (; i < count; ++i) body(CappedTag<float, 1>(), i);
 }
 
+// The sum of term(tag, i) over [0, count), for a term that gives a vector.
+template <class Term>
+HWY_INLINE float sum_vectors(int64_t count, const Term& term) {
+  const Floats tag;
+  auto sums = Zero(tag);
+  int64_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) sums = Add(sums, term(tag, i));
+  float sum = GetLane(SumOfLanes(tag, sums));
+  for (; i < count; ++i) sum += GetLane(term(CappedTag<float, 1>(), i));
+  return sum;
+}
+
 template <class Tag>
 HWY_INLINE void store_or_add(Vec<Tag> value, Tag tag, float* out, bool add) {
   StoreU(add ? Add(value, LoadU(tag, out)) : value, tag, out);
@@ -41,6 +55,15 @@ HWY_INLINE void store_or_add(Vec<Tag> value, Tag tag, float* out, bool add) {
 template <class Tag>
 HWY_INLINE Vec<Tag> relu(Tag tag, Vec<Tag> value) {
   return IfThenZeroElse(Lt(value, Zero(tag)), value);
+}
+
+template <class Tag>
+HWY_INLINE Vec<Tag> activate(Act act, Tag tag, Vec<Tag> value) {
+  switch (act) {
+    case Act::none: break;
+    case Act::relu: return relu(tag, value);
+  }
+  return value;
 }
 
 // dy where a ReLU's output `y` shows that it let the value through.

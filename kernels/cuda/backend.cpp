@@ -3,7 +3,6 @@
 
 #include <fmt/format.h>
 
-#include "kernels/cuda/cuda_backend.h"
 #include "kernels/cuda/hopper/startup_check.h"
 #include "kernels/cuda/runtime/check.h"
 #include "kernels/cuda/runtime/tier.h"
@@ -12,8 +11,6 @@
 namespace ringlet {
 namespace cuda {
 namespace {
-
-constexpr int64_t kMiB = 1 << 20;
 
 cudaDeviceProp properties_of(int index) {
   const GpuSearch search = find_gpus();
@@ -28,16 +25,10 @@ cudaDeviceProp properties_of(int index) {
 
 std::shared_ptr<Backend> backend_for(int index, const Device& device) {
   if (device.options.tier == Tier::vendor) return vendor::make_backend(index, device);
-  return std::make_shared<CudaBackend>(index, device);
+  return std::make_shared<GpuBackend>(index, device);
 }
 
 }  // namespace
-
-std::string CudaBackend::description() const {
-  const cudaDeviceProp gpu = properties_of(index_);
-  return fmt::format("{} (sm_{}{}, {} multiprocessors, {} MiB; {})", gpu.name, gpu.major, gpu.minor,
-                     gpu.multiProcessorCount, gpu.totalGlobalMem / kMiB, to_string(device_.options));
-}
 
 Device describe_device(int index, const CudaOptions& options) {
   const cudaDeviceProp gpu = properties_of(index);

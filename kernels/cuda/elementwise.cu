@@ -86,40 +86,49 @@ __global__ void dropout_kernel(Grid<P> grid, Dropout dropout, Divisor rows_per_s
   }
 }
 
+struct CudaElementwise final : OnDevice<ElementwiseKernels> {
+  using OnDevice::OnDevice;
+
+  void convert(View x, View y) override {
+    x = flattened(x);
+    y = flattened(y);
+    choose_packet({x, y}, [&]<class P>(P) { launch_per_packet(device_, "convert", y, convert_kernel<P>, x, y); });
+  }
+
+  void add(View a, View b, View sum) override {
+    a = flattened(a);
+    b = flattened(b);
+    sum = flattened(sum);
+    choose_packet({a, b, sum}, [&]<class P>(P) { launch_per_packet(device_, "add", sum, add_kernel<P>, a, b, sum); });
+  }
+
+  void bias_act(View x, View bias, Act act, View y) override {
+    choose_packet({x, bias, y},
+                  [&]<class P>(P) { launch_per_packet(device_, "bias_act", y, bias_act_kernel<P>, x, bias, act, y); });
+  }
+
+  void relu_backward(View y, View dy, Slot dx) override {
+    y = flattened(y);
+    dy = flattened(dy);
+    dx.view = flattened(dx.view);
+    choose_packet({y, dy, dx.view}, [&]<class P>(P) {
+      launch_per_packet(device_, "relu_backward", y, relu_backward_kernel<P>, y, dy, dx);
+    });
+  }
+
+  void dropout(const Dropout& dropout, const StepState* state, View x, Slot y) override {
+    choose_packet({x, y.view}, [&]<class P>(P) {
+      const Grid<P> grid(x);
+      launch_kernel(device_, "dropout", dropout_kernel<P>, grid.blocks(kDropoutRounds * kBlockThreads), kBlockThreads,
+                    0, grid, dropout, Divisor(x.rows / dropout.samples), state, x, y);
+    });
+  }
+};
+
 }  // namespace
 
-void convert(const Device& device, View x, View y) {
-  x = flattened(x);
-  y = flattened(y);
-  choose_packet({x, y}, [&]<class P>(P) { launch_per_packet(device, "convert", y, convert_kernel<P>, x, y); });
-}
-
-void add(const Device& device, View a, View b, View sum) {
-  a = flattened(a);
-  b = flattened(b);
-  sum = flattened(sum);
-  choose_packet({a, b, sum}, [&]<class P>(P) { launch_per_packet(device, "add", sum, add_kernel<P>, a, b, sum); });
-}
-
-void bias_act(const Device& device, View x, View bias, Act act, View y) {
-  choose_packet({x, bias, y},
-                [&]<class P>(P) { launch_per_packet(device, "bias_act", y, bias_act_kernel<P>, x, bias, act, y); });
-}
-
-void relu_backward(const Device& device, View y, View dy, Slot dx) {
-  y = flattened(y);
-  dy = flattened(dy);
-  dx.view = flattened(dx.view);
-  choose_packet({y, dy, dx.view},
-                [&]<class P>(P) { launch_per_packet(device, "relu_backward", y, relu_backward_kernel<P>, y, dy, dx); });
-}
-
-void dropout(const Device& device, const Dropout& dropout, const StepState* state, View x, Slot y) {
-  choose_packet({x, y.view}, [&]<class P>(P) {
-    const Grid<P> grid(x);
-    launch_kernel(device, "dropout", dropout_kernel<P>, grid.blocks(kDropoutRounds * kBlockThreads), kBlockThreads, 0,
-                  grid, dropout, Divisor(x.rows / dropout.samples), state, x, y);
-  });
+std::unique_ptr<ElementwiseKernels> elementwise_kernels(const Device& device) {
+  return std::make_unique<CudaElementwise>(device);
 }
 
 }  // namespace ringlet::cuda

@@ -20,23 +20,30 @@ void multiply(const Device& device, const GemmSize& size, View a, View b, const 
   }
 }
 
+struct CudaMatmul final : OnDevice<MatmulKernels> {
+  using OnDevice::OnDevice;
+
+  int64_t workspace_bytes(const Matmul& matmul) const override {
+    return std::max(most_bytes<VectorGemm, ElementGemm>(device_, {matmul.m, matmul.n, matmul.k}),
+                    hopper::matmul_bytes(device_, matmul));
+  }
+
+  void multiply(const Matmul& matmul, View a, View b, View bias, Slot c, void* workspace) override {
+    if (hopper::takes_matmul(device_, matmul, a, b, bias, c)) {
+      return hopper::matmul(device_, matmul, a, b, bias, c, workspace);
+    }
+    using enum Sum;
+    const auto with_plain_a =
+        matmul.transpose_b ? multiply<along_rows, along_rows> : multiply<along_rows, down_columns>;
+    const auto with_transposed_a =
+        matmul.transpose_b ? multiply<down_columns, along_rows> : multiply<down_columns, down_columns>;
+    const auto launch = matmul.transpose_a ? with_transposed_a : with_plain_a;
+    launch(device_, {matmul.m, matmul.n, matmul.k}, a, b, Epilogue(c, bias, matmul.act), workspace);
+  }
+};
+
 }  // namespace
 
-int64_t matmul_bytes(const Device& device, const Matmul& matmul) {
-  return std::max(most_bytes<VectorGemm, ElementGemm>(device, {matmul.m, matmul.n, matmul.k}),
-                  hopper::matmul_bytes(device, matmul));
-}
-
-void matmul(const Device& device, const Matmul& matmul, View a, View b, View bias, Slot c, void* workspace) {
-  if (hopper::takes_matmul(device, matmul, a, b, bias, c)) {
-    return hopper::matmul(device, matmul, a, b, bias, c, workspace);
-  }
-  using enum Sum;
-  const auto with_plain_a = matmul.transpose_b ? multiply<along_rows, along_rows> : multiply<along_rows, down_columns>;
-  const auto with_transposed_a =
-      matmul.transpose_b ? multiply<down_columns, along_rows> : multiply<down_columns, down_columns>;
-  const auto launch = matmul.transpose_a ? with_transposed_a : with_plain_a;
-  launch(device, {matmul.m, matmul.n, matmul.k}, a, b, Epilogue(c, bias, matmul.act), workspace);
-}
+std::unique_ptr<MatmulKernels> matmul_kernels(const Device& device) { return std::make_unique<CudaMatmul>(device); }
 
 }  // namespace ringlet::cuda

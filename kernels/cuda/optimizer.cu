@@ -1,9 +1,10 @@
 // SGD and Adam in one pass each, clipping included. Bound by memory traffic: Adam reads 16 bytes for each weight and
 // writes 12, or 14 with a working copy in bf16. They run beside the backward pass, so they should leave it the
-// multiprocessors' time all the same. The formulas are in descriptors.h.
+// multiprocessors' time all the same. The formulas are in kernels/optimizer.h.
 #include <cmath>
 
 #include "kernels/cuda/common/streaming.cuh"
+#include "kernels/optimizer.h"
 
 namespace ringlet::cuda {
 namespace {
@@ -54,7 +55,7 @@ template <class P>
 __global__ void sgd_kernel(Sgd sgd, Update update, Weights<P> weights, Matrix<P> velocities) {
   follow_previous_kernel();
   const float clip = clip_factor(update);
-  const float rate = update.state->learning_rate;
+  const float rate = update.rate();
   weights.update([&](P weight, P gradient, int col) {
     P velocity = velocities ? velocities.read(0, col) : P{};
     for (int i = 0; i < P::kSize; ++i) {
@@ -95,7 +96,7 @@ __global__ void adam_kernel(Adam adam, MovingAverage first, MovingAverage second
                             Matrix<P> means, Matrix<P> squares) {
   follow_previous_kernel();
   const float clip = clip_factor(update);
-  const float rate = update.state->learning_rate;
+  const float rate = update.rate();
   const float step_size = rate / first.bias_correction(update.state->step);
   const float unbias_root = rsqrtf(second.bias_correction(update.state->step));
   const float gradient_decay = adam.decoupled ? 0 : adam.weight_decay;
@@ -116,21 +117,29 @@ __global__ void adam_kernel(Adam adam, MovingAverage first, MovingAverage second
   });
 }
 
+struct CudaOptimizer final : OnDevice<OptimizerKernels> {
+  using OnDevice::OnDevice;
+
+  void sgd(const Sgd& sgd, const Update& update, View velocity) override {
+    choose_width<float>({update.weights, update.gradients, update.working, velocity}, [&]<class P>(P) {
+      const Weights<P> weights(device_, update);
+      launch_kernel(device_, "sgd", sgd_kernel<P>, weights.blocks(), kBlockThreads, 0, sgd, update, weights, velocity);
+    });
+  }
+
+  void adam(const Adam& adam, const Update& update, View m, View v) override {
+    choose_width<float>({update.weights, update.gradients, update.working, m, v}, [&]<class P>(P) {
+      const Weights<P> weights(device_, update);
+      launch_kernel(device_, "adam", adam_kernel<P>, weights.blocks(), kBlockThreads, 0, adam,
+                    MovingAverage(adam.beta1), MovingAverage(adam.beta2), update, weights, m, v);
+    });
+  }
+};
+
 }  // namespace
 
-void sgd(const Device& device, const Sgd& sgd, const Update& update, View velocity) {
-  choose_width<float>({update.weights, update.gradients, update.working, velocity}, [&]<class P>(P) {
-    const Weights<P> weights(device, update);
-    launch_kernel(device, "sgd", sgd_kernel<P>, weights.blocks(), kBlockThreads, 0, sgd, update, weights, velocity);
-  });
-}
-
-void adam(const Device& device, const Adam& adam, const Update& update, View m, View v) {
-  choose_width<float>({update.weights, update.gradients, update.working, m, v}, [&]<class P>(P) {
-    const Weights<P> weights(device, update);
-    launch_kernel(device, "adam", adam_kernel<P>, weights.blocks(), kBlockThreads, 0, adam, MovingAverage(adam.beta1),
-                  MovingAverage(adam.beta2), update, weights, m, v);
-  });
+std::unique_ptr<OptimizerKernels> optimizer_kernels(const Device& device) {
+  return std::make_unique<CudaOptimizer>(device);
 }
 
 }  // namespace ringlet::cuda

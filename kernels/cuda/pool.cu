@@ -132,37 +132,43 @@ __global__ void avg_pool_backward_kernel(Grid<P> grid, AvgPool pool, PixelGrid i
   dx.store_whole(row, col, sum);
 }
 
+struct CudaPool final : OnDevice<PoolKernels> {
+  using OnDevice::OnDevice;
+
+  void max_forward(const MaxPool& pool, View x, View y, View winners) override {
+    choose_packet({x, y, winners}, [&]<class P>(P) {
+      launch_per_packet(device_, "max_pool_forward", y, max_pool_forward_kernel<P>, pool, x, y, winners);
+    });
+  }
+
+  void max_backward(const MaxPool& pool, View dy, View winners, Slot dx) override {
+    choose_packet({dy, winners, dx.view}, [&]<class P>(P) {
+      launch_per_packet(device_, "max_pool_backward", Unpooling<P>::by_squares(pool, dx.view),
+                        max_pool_backward_kernel<P>, {pool, dy, winners, {}, dx});
+    });
+  }
+
+  // A global average has few outputs and tall windows, through which one thread would wait for each line in turn.
+  void avg_forward(const AvgPool& pool, View x, View y) override {
+    constexpr int kTallLines = 4;
+    const int across = pool.rows(0).size() < kTallLines ? kBlockThreads : kWarpSize;
+    choose_packet({x, y}, [&]<class P>(P) {
+      const Grid<P> grid(y);
+      launch_kernel(device_, "avg_pool_forward", avg_pool_forward_kernel<P>, grid.blocks(across),
+                    dim3(across, kBlockThreads / across), 0, grid, pool, PixelGrid(pool.out()), x, y);
+    });
+  }
+
+  void avg_backward(const AvgPool& pool, View dy, Slot dx) override {
+    choose_packet({dy, dx.view}, [&]<class P>(P) {
+      launch_per_packet(device_, "avg_pool_backward", dx.view, avg_pool_backward_kernel<P>, pool, PixelGrid(pool.in),
+                        PixelGrid(pool.out()), dy, dx);
+    });
+  }
+};
+
 }  // namespace
 
-void max_pool_forward(const Device& device, const MaxPool& pool, View x, View y, View winners) {
-  choose_packet({x, y, winners}, [&]<class P>(P) {
-    launch_per_packet(device, "max_pool_forward", y, max_pool_forward_kernel<P>, pool, x, y, winners);
-  });
-}
-
-void max_pool_backward(const Device& device, const MaxPool& pool, View dy, View winners, Slot dx) {
-  choose_packet({dy, winners, dx.view}, [&]<class P>(P) {
-    launch_per_packet(device, "max_pool_backward", Unpooling<P>::by_squares(pool, dx.view), max_pool_backward_kernel<P>,
-                      {pool, dy, winners, {}, dx});
-  });
-}
-
-// A global average has few outputs and tall windows, through which one thread would wait for each line in turn.
-void avg_pool_forward(const Device& device, const AvgPool& pool, View x, View y) {
-  constexpr int kTallLines = 4;
-  const int across = pool.rows(0).size() < kTallLines ? kBlockThreads : kWarpSize;
-  choose_packet({x, y}, [&]<class P>(P) {
-    const Grid<P> grid(y);
-    launch_kernel(device, "avg_pool_forward", avg_pool_forward_kernel<P>, grid.blocks(across),
-                  dim3(across, kBlockThreads / across), 0, grid, pool, PixelGrid(pool.out()), x, y);
-  });
-}
-
-void avg_pool_backward(const Device& device, const AvgPool& pool, View dy, Slot dx) {
-  choose_packet({dy, dx.view}, [&]<class P>(P) {
-    launch_per_packet(device, "avg_pool_backward", dx.view, avg_pool_backward_kernel<P>, pool, PixelGrid(pool.in),
-                      PixelGrid(pool.out()), dy, dx);
-  });
-}
+std::unique_ptr<PoolKernels> pool_kernels(const Device& device) { return std::make_unique<CudaPool>(device); }
 
 }  // namespace ringlet::cuda

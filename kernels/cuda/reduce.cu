@@ -1,6 +1,7 @@
 // Reductions of a whole view, each in one launch and without atomic sums. Bound by memory traffic.
 #include "kernels/cuda/common/column_sums.cuh"
 #include "kernels/cuda/common/packed.cuh"
+#include "kernels/reduce.h"
 
 namespace ringlet::cuda {
 namespace {
@@ -51,34 +52,39 @@ int64_t sum_squares_blocks(const Device& device, View x) {
                            device.multiprocessors * kBlocksPerMultiprocessor);
 }
 
+struct CudaReduce final : OnDevice<ReduceKernels> {
+  using OnDevice::OnDevice;
+
+  int64_t workspace_bytes(View x) const override {
+    return size_of(DType::f32) *
+           std::max<int64_t>({Bands(device_, x, kRowBands).partial_sums(),
+                              Bands(device_, x, kSquareBands).partial_sums(), sum_squares_blocks(device_, x)});
+  }
+
+  void column_sums(View x, Slot sums, void* workspace) override {
+    const View sizes{nullptr, x.type, x.rows, x.cols, x.pitch};
+    choose_packet({x, sums.view}, [&]<class P>(P) {
+      launch_column_sums<P, kLoadsInFlight>(device_, Matrix<P>(x), sizes, sums, workspace);
+    });
+  }
+
+  void relu_backward_and_sums(View y, View dy, View dz, Slot sums, void* workspace) override {
+    choose_packet({dy, y, dz, sums.view}, [&]<class P>(P) {
+      launch_column_sums<P, kLoadsInFlight / 2>(device_, Gated<P>{y, dy}, dz, sums, workspace);
+    });
+  }
+
+  void sum_squares(View x, Slot sum, void* workspace) override {
+    x = flattened(x);
+    choose_packet({x}, [&]<class P>(P) {
+      launch_kernel(device_, "sum_squares", sum_squares_kernel<P>, sum_squares_blocks(device_, x), kBlockThreads, 0, x,
+                    static_cast<float*>(workspace), device_.counters, sum);
+    });
+  }
+};
+
 }  // namespace
 
-int64_t column_sums_bytes(const Device& device, View x) {
-  return std::max(Bands(device, x, kRowBands).partial_sums(), Bands(device, x, kSquareBands).partial_sums()) *
-         size_of(DType::f32);
-}
-
-void column_sums(const Device& device, View x, Slot sums, void* workspace) {
-  const View sizes{nullptr, x.type, x.rows, x.cols, x.pitch};
-  choose_packet({x, sums.view}, [&]<class P>(P) {
-    launch_column_sums<P, kLoadsInFlight>(device, Matrix<P>(x), sizes, sums, workspace);
-  });
-}
-
-void relu_backward_and_sums(const Device& device, View y, View dy, View dz, Slot sums, void* workspace) {
-  choose_packet({dy, y, dz, sums.view}, [&]<class P>(P) {
-    launch_column_sums<P, kLoadsInFlight / 2>(device, Gated<P>{y, dy}, dz, sums, workspace);
-  });
-}
-
-int64_t sum_squares_bytes(const Device& device, View x) { return sum_squares_blocks(device, x) * size_of(DType::f32); }
-
-void sum_squares(const Device& device, View x, Slot sum, void* workspace) {
-  x = flattened(x);
-  choose_packet({x}, [&]<class P>(P) {
-    launch_kernel(device, "sum_squares", sum_squares_kernel<P>, sum_squares_blocks(device, x), kBlockThreads, 0, x,
-                  static_cast<float*>(workspace), device.counters, sum);
-  });
-}
+std::unique_ptr<ReduceKernels> reduce_kernels(const Device& device) { return std::make_unique<CudaReduce>(device); }
 
 }  // namespace ringlet::cuda

@@ -1,11 +1,8 @@
 #include "kernels/carver.h"
-#include "kernels/reference/backend.h"
+#include "kernels/reference/families.h"
 #include "kernels/reference/formula.h"
 
-namespace ringlet {
-
-using namespace reference;
-
+namespace ringlet::reference {
 namespace {
 
 // z[n,p,q,f] = act(bias[f] + sum over r,s,c of x[n, p stride + r - pad, q stride + s - pad, c] w[f,r,s,c])
@@ -68,40 +65,47 @@ struct Saved {
         winners(memory.matrix(conv.out().pixels(), conv.filters, DType::u8)) {}
 };
 
+struct ReferenceConv final : ConvKernels {
+  explicit ReferenceConv(DType storage) : storage_(storage) {}
+
+  ConvBytes bytes(const Conv& conv) const override {
+    Carver memory;
+    const Saved saved(conv, storage_, memory);
+    return {.workspace = saved.z.bytes(), .saved = memory.used()};
+  }
+
+  void forward(const Conv& conv, const ConvViews& views, void* /*workspace*/) override {
+    Carver memory(views.saved);
+    const Saved saved(conv, storage_, memory);
+    correlate(conv, views, saved.z);
+    if (conv.pools()) {
+      pool_kernels()->max_forward(conv.max_pool(), saved.z, views.y, saved.winners);
+    } else {
+      elementwise_kernels()->convert(saved.z, views.y);
+    }
+  }
+
+  void backward(const Conv& conv, const ConvViews& views, const ConvGradients& gradients, void* workspace) override {
+    Carver memory(views.saved);
+    const Saved saved(conv, storage_, memory);
+    const View dz = Carver(workspace).matrix(saved.z.rows, saved.z.cols, storage_);
+    if (conv.pools()) {
+      pool_kernels()->max_backward(conv.max_pool(), gradients.dy, saved.winners, overwrite(dz));
+    } else {
+      elementwise_kernels()->convert(gradients.dy, dz);
+    }
+    if (is_relu(conv.act)) elementwise_kernels()->relu_backward(saved.z, dz, overwrite(dz));
+
+    data_gradient(conv, views.w, dz, gradients.dx);
+    weight_gradient(conv, views.x, dz, gradients.dw);
+    reduce_kernels()->column_sums(dz, gradients.dbias, nullptr);
+  }
+
+  DType storage_;
+};
+
 }  // namespace
 
-ConvBytes ReferenceBackend::conv_bytes(const Conv& conv) const {
-  Carver memory;
-  const Saved saved(conv, storage_, memory);
-  return {.workspace = saved.z.bytes(), .saved = memory.used()};
-}
+std::unique_ptr<ConvKernels> conv_kernels(DType storage) { return std::make_unique<ReferenceConv>(storage); }
 
-void ReferenceBackend::conv_forward(const Conv& conv, const ConvViews& views, void* /*workspace*/) {
-  Carver memory(views.saved);
-  const Saved saved(conv, storage_, memory);
-  correlate(conv, views, saved.z);
-  if (conv.pools()) {
-    max_pool_forward(conv.max_pool(), saved.z, views.y, saved.winners);
-  } else {
-    copy(saved.z, views.y);
-  }
-}
-
-void ReferenceBackend::conv_backward(const Conv& conv, const ConvViews& views, const ConvGradients& gradients,
-                                     void* workspace) {
-  Carver memory(views.saved);
-  const Saved saved(conv, storage_, memory);
-  const View dz = Carver(workspace).matrix(saved.z.rows, saved.z.cols, storage_);
-  if (conv.pools()) {
-    max_pool_backward(conv.max_pool(), gradients.dy, saved.winners, overwrite(dz));
-  } else {
-    copy(gradients.dy, dz);
-  }
-  if (conv.act == Act::relu) relu_backward(saved.z, dz, overwrite(dz));
-
-  data_gradient(conv, views.w, dz, gradients.dx);
-  weight_gradient(conv, views.x, dz, gradients.dw);
-  column_sums(dz, gradients.dbias, nullptr);
-}
-
-}  // namespace ringlet
+}  // namespace ringlet::reference

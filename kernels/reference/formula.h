@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/bf16.h"
-#include "kernels/descriptors.h"
+#include "kernels/geometry.h"
 
 namespace ringlet::reference {
 
@@ -21,7 +21,13 @@ inline void put(View view, int64_t row, int64_t col, double value) {
 // What a slot contributes to a sum before anything is added.
 inline double prior(Slot slot, int64_t row, int64_t col) { return slot.accumulates() ? at(slot.view, row, col) : 0; }
 
-inline double activate(Act act, double value) { return act == Act::relu && value < 0 ? 0 : value; }
+inline double activate(Act act, double value) {
+  switch (act) {
+    case Act::none: break;
+    case Act::relu: return value < 0 ? 0 : value;
+  }
+  return value;
+}
 
 inline bool within(int64_t position, int64_t size) { return 0 <= position && position < size; }
 

@@ -1,80 +1,30 @@
-#include <cmath>
-
-#include "kernels/reference/backend.h"
+#include "kernels/reference/families.h"
 #include "kernels/reference/formula.h"
 
-namespace ringlet {
-
-using namespace reference;
-
+namespace ringlet::reference {
 namespace {
 
-int64_t argmax(View logits, int64_t i) {
-  int64_t best = 0;
-  for (int64_t j = 1; j < logits.cols; ++j) best = at(logits, i, j) > at(logits, i, best) ? j : best;
-  return best;
-}
+struct ReferenceReduce final : ReduceKernels {
+  int64_t workspace_bytes(View /*x*/) const override { return 0; }
 
-// Subtracting the largest logit changes nothing but keeps exp() from overflowing.
-double log_softmax(View logits, int64_t i, int64_t j) {
-  const double largest = at(logits, i, argmax(logits, i));
-  const double sum = sum_over(logits.cols, [&](int64_t k) { return std::exp(at(logits, i, k) - largest); });
-  return at(logits, i, j) - largest - std::log(sum);
-}
+  void column_sums(View x, Slot sums, void* /*workspace*/) override {
+    define(sums, [&](int64_t, int64_t j) { return sum_over(x.rows, [&](int64_t i) { return at(x, i, j); }); });
+  }
+
+  void relu_backward_and_sums(View y, View dy, View dz, Slot sums, void* workspace) override {
+    elementwise_kernels()->relu_backward(y, dy, overwrite(dz));
+    if (sums.wanted()) column_sums(dz, sums, workspace);
+  }
+
+  void sum_squares(View x, Slot sum, void* /*workspace*/) override {
+    define(sum, [&](int64_t, int64_t) {
+      return sum_over({0, x.rows}, {0, x.cols}, [&](int64_t i, int64_t j) { return at(x, i, j) * at(x, i, j); });
+    });
+  }
+};
 
 }  // namespace
 
-int64_t ReferenceBackend::reduction_bytes(View /*x*/) const { return 0; }
+std::unique_ptr<ReduceKernels> reduce_kernels() { return std::make_unique<ReferenceReduce>(); }
 
-void ReferenceBackend::column_sums(View x, Slot sums, void* /*workspace*/) {
-  define(sums, [&](int64_t, int64_t j) { return sum_over(x.rows, [&](int64_t i) { return at(x, i, j); }); });
-}
-
-void ReferenceBackend::sum_squares(View x, Slot sum, void* /*workspace*/) {
-  define(sum, [&](int64_t, int64_t) {
-    return sum_over({0, x.rows}, {0, x.cols}, [&](int64_t i, int64_t j) { return at(x, i, j) * at(x, i, j); });
-  });
-}
-
-void ReferenceBackend::cross_entropy_forward(const CrossEntropy& batch, View loss, Metrics* metrics,
-                                             void* /*workspace*/) {
-  double sum = 0;
-  for (int64_t i = 0; i < batch.logits.rows; ++i) {
-    const int32_t label = *batch.labels.row<int32_t>(i);
-    if (label == kNoLabel) continue;
-    sum -= log_softmax(batch.logits, i, label);
-    metrics->correct += argmax(batch.logits, i) == label ? 1 : 0;
-    metrics->count += 1;
-  }
-  record_loss(sum, *batch.state, loss, *metrics);
-}
-
-// dlogits = (softmax(logits) - one_hot(label)) dloss / samples
-void ReferenceBackend::cross_entropy_backward(const CrossEntropy& batch, View dloss, Slot dlogits) {
-  const double scale = at(dloss, 0, 0) / static_cast<double>(batch.state->samples);
-  define(dlogits, [&](int64_t i, int64_t j) {
-    const int32_t label = *batch.labels.row<int32_t>(i);
-    return label == kNoLabel ? 0 : (std::exp(log_softmax(batch.logits, i, j)) - (j == label ? 1 : 0)) * scale;
-  });
-}
-
-void ReferenceBackend::mse_forward(const Mse& batch, View loss, Metrics* metrics) {
-  double sum = 0;
-  for (int64_t i = 0; i < batch.outputs.rows; ++i) {
-    if (std::isnan(at(batch.targets, i, 0))) continue;
-    sum += std::pow(at(batch.outputs, i, 0) - at(batch.targets, i, 0), 2);
-    metrics->count += 1;
-  }
-  record_loss(sum, *batch.state, loss, *metrics);
-}
-
-// doutputs = 2 (outputs - targets) dloss / samples
-void ReferenceBackend::mse_backward(const Mse& batch, View dloss, Slot doutputs) {
-  const double scale = at(dloss, 0, 0) / static_cast<double>(batch.state->samples);
-  define(doutputs, [&](int64_t i, int64_t) {
-    const double target = at(batch.targets, i, 0);
-    return std::isnan(target) ? 0 : 2 * (at(batch.outputs, i, 0) - target) * scale;
-  });
-}
-
-}  // namespace ringlet
+}  // namespace ringlet::reference

@@ -23,13 +23,13 @@ struct Layer {
   Array w = random_images(conv.weights(), 2);
   Array dy = random_images(conv.out(), 3);
   Array y = Array::unwritten(dy.shape());
-  Array saved = Array::unwritten({backend->conv_bytes(conv).saved});
-  Array workspace = Array::unwritten({backend->conv_bytes(conv).workspace});
+  Array saved = Array::unwritten({backend->conv().bytes(conv).saved});
+  Array workspace = Array::unwritten({backend->conv().bytes(conv).workspace});
 
   ConvViews views() { return {.x = x.view(), .w = w.view(), .y = y.view(), .saved = saved.view().data}; }
 
   float loss() {
-    backend->conv_forward(conv, views(), workspace.view().data);
+    backend->conv().forward(conv, views(), workspace.view().data);
     float sum = 0;
     for (int64_t i = 0; i < y.size(); ++i) sum += y[i] * dy[i];
     return sum;
@@ -52,7 +52,7 @@ struct Layer {
     fmt::print("x is [{}, {}, {}, {}]; {} filters of {} x {}, stride {} x {}, pad {} x {}\n", conv.in.n, conv.in.h,
                conv.in.w, conv.in.c, conv.filters, size.h, size.w, stride.h, stride.w, pad.h, pad.w);
     loss();
-    backend->conv_backward(conv, views(), {.dy = dy.view(), .dx = dx, .dw = dw}, workspace.view().data);
+    backend->conv().backward(conv, views(), {.dy = dy.view(), .dx = dx, .dw = dw}, workspace.view().data);
   }
 };
 

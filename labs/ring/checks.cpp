@@ -3,7 +3,7 @@
 #include "dist/job/group.h"
 #include "dist/ring.h"
 #include "kernels/backend.h"
-#include "kernels/reference/backend.h"
+#include "kernels/reference/families.h"
 #include "labs/check.h"
 
 namespace ringlet::lab {
@@ -34,33 +34,42 @@ class WatchedLink final : public Transport {
   int64_t bytes_sent_ = 0;
 };
 
-// Its forks are like a GPU's second stream at its slowest: they add only once somebody waits for the sum.
-class LateBackend final : public ReferenceBackend {
- public:
-  explicit LateBackend(bool is_fork) : ReferenceBackend(DType::f32), is_fork_(is_fork) {}
-
-  std::shared_ptr<Backend> fork() const override { return std::make_shared<LateBackend>(true); }
-
-  void add(View a, View b, View sum) override {
-    if (!is_fork_) return ReferenceBackend::add(a, b, sum);
-    last_ = std::make_shared<Addition>(Addition{a, b, sum});
-  }
-  Mark mark() override { return last_; }
-  void wait_for(const Mark& mark) override {
-    if (!mark) return;
-    const auto [a, b, sum] = std::exchange(*static_cast<Addition*>(mark.get()), {});
-    if (sum) ReferenceBackend::add(a, b, sum);
-  }
-
- private:
+// Notes an addition, and leaves it undone.
+struct LateSums final : ElementwiseKernels {
   struct Addition {
     View a;
     View b;
     View sum;
   };
 
-  bool is_fork_;
-  std::shared_ptr<Addition> last_;
+  void add(View a, View b, View sum) override { last = std::make_shared<Addition>(Addition{a, b, sum}); }
+  void convert(View, View) override { refuse(); }
+  void bias_act(View, View, Act, View) override { refuse(); }
+  void relu_backward(View, View, Slot) override { refuse(); }
+  void dropout(const Dropout&, const StepState*, View, Slot) override { refuse(); }
+  static void refuse() { throw Error("a ring needs no kernel but add"); }
+
+  std::shared_ptr<Addition> last;
+};
+
+// Its forks are like a GPU's second stream at its slowest: they add only once somebody waits for the sum.
+class LateBackend final : public HostBackend {
+ public:
+  explicit LateBackend(bool is_fork, const std::shared_ptr<LateSums>& late = std::make_shared<LateSums>())
+      : HostBackend("late", DType::f32, is_fork ? Families{.elementwise = late} : make_reference_backend()->families()),
+        late_(late) {}
+
+  std::shared_ptr<Backend> fork() const override { return std::make_shared<LateBackend>(true); }
+
+  Mark mark() override { return late_->last; }
+  void wait_for(const Mark& mark) override {
+    if (!mark) return;
+    const auto [a, b, sum] = std::exchange(*static_cast<LateSums::Addition*>(mark.get()), {});
+    if (sum) reference::elementwise_kernels()->add(a, b, sum);
+  }
+
+ private:
+  std::shared_ptr<LateSums> late_;
 };
 
 // What ranks `first` up to `end` hold between them, a slice a row. Rank r's numbers are a digit times 10^r, so the

@@ -30,7 +30,7 @@ struct Unsharded {
     // Clipped here, so that an Adam that ignores the norm does not agree with itself.
     const double scale = max_norm > 0 ? std::min(1.0, max_norm / (std::sqrt(double{squared_norm}) + 1e-6)) : 1;
     for (int64_t i = 0; i < gradients.size(); ++i) gradients[i] *= scale;
-    make_reference_backend()->adam(adam, {weights.view(), gradients.view(), &state}, m.view(), v.view());
+    make_reference_backend()->optimizer().adam(adam, {weights.view(), gradients.view(), &state}, m.view(), v.view());
   }
 };
 
@@ -59,7 +59,7 @@ class PlainCollectives final : public Collectives {
     exchange(buffer);
     backend().zero(own_slice(buffer));
     for (int other = 0; other < size(); ++other) {
-      backend().add(own_slice(buffer), own_slice(copy_from(other, buffer)), own_slice(buffer));
+      backend().elementwise().add(own_slice(buffer), own_slice(copy_from(other, buffer)), own_slice(buffer));
     }
   }
 
@@ -100,7 +100,7 @@ struct TwoParameters : Module {
 
 Array array_from(View view) {
   Array array = Array::unwritten({view.stored()});
-  make_reference_backend()->convert(view, array.view());
+  make_reference_backend()->elementwise().convert(view, array.view());
   return array;
 }
 

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "kernels/cuda/launch.h"
+#include "kernels/loss.h"
 #include "labs/check.h"
 #include "labs/device_copy.h"
 
@@ -53,7 +54,7 @@ class Trial {
     Array dlogits = Array::unwritten(logits_.shape());
     const DeviceCopy device_dloss(dloss.view());
     const DeviceCopy device_dlogits(dlogits.view());
-    cuda::cross_entropy_backward({}, batch(), device_dloss.view(), overwrite(device_dlogits.view()));
+    cuda::loss_kernels({})->cross_entropy_backward(batch(), device_dloss.view(), overwrite(device_dlogits.view()));
     device_dlogits.copy_back();
 
     Array expected = Array::zeros(logits_.shape());
@@ -99,15 +100,16 @@ class Trial {
 
   Metrics forward() {
     Array loss = Array::unwritten({1});
-    Array workspace = Array::unwritten({cuda::cross_entropy_bytes(logits_.view()) / size_of(DType::f32)});
+    Array workspace = Array::unwritten({cuda::loss_kernels({})->workspace_bytes(logits_.view()) / size_of(DType::f32)});
     Metrics metrics;
     unsigned counter = 0;
     const DeviceCopy device_loss(loss.view());
     const DeviceCopy device_workspace(workspace.view());
     const DeviceCopy device_metrics(&metrics);
     const DeviceCopy device_counter(&counter);
-    cuda::cross_entropy_forward({.counters = device_counter.view().row<unsigned>()}, batch(), device_loss.view(),
-                                device_metrics.view().row<Metrics>(), device_workspace.view().data);
+    cuda::loss_kernels({.counters = device_counter.view().row<unsigned>()})
+        ->cross_entropy_forward(batch(), device_loss.view(), device_metrics.view().row<Metrics>(),
+                                device_workspace.view().data);
     device_metrics.copy_back();
     return metrics;
   }

@@ -26,6 +26,7 @@ add_executable(gpusim_test checks_test.cpp launcher_test.cpp)
 target_compile_definitions(gpusim_test PRIVATE GPUSIM="$<TARGET_FILE:gpusim>"
   PROGRAM_FOLDER="${CMAKE_CURRENT_BINARY_DIR}" SOURCE_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 target_compile_options(gpusim_test PRIVATE -O0)
+compile_by_folder(gpusim_test)
 target_link_libraries(gpusim_test PRIVATE GTest::gmock_main nlohmann_json::nlohmann_json)
 add_dependencies(gpusim_test gpusim_planted_bugs gpusim_planted_hopper_bugs gpusim_transpose gpusim_student)
 gtest_discover_tests(gpusim_test TEST_PREFIX gpusim. PROPERTIES TIMEOUT 120)

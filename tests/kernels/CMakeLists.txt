@@ -11,9 +11,9 @@ target_compile_options(kernel_tests PRIVATE -O0)  # Builds faster, and the loops
 if(RINGLET_CUDA)
   target_sources(kernel_tests PRIVATE cuda_test.cpp halo_test.cpp hopper_test.cpp ladder_test.cpp vendor_test.cpp)
   target_link_libraries(kernel_tests PRIVATE CUDA::cudart)
-  set_source_files_properties(vendor_test.cpp PROPERTIES
-    COMPILE_DEFINITIONS RINGLET_HAS_VENDOR=$<TARGET_EXISTS:ringlet_vendor>)
+  target_compile_definitions(kernel_tests PRIVATE RINGLET_HAS_VENDOR=$<TARGET_EXISTS:ringlet_vendor>)
 endif()
+compile_by_folder(kernel_tests)
 
 add_test(NAME kernels COMMAND kernel_tests --gtest_filter=-*Cuda*)
 

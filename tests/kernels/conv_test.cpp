@@ -34,9 +34,9 @@ class UnfusedConv {
     sums_ = carver.matrix(activations_.rows, conv.filters, backend.storage());
     gradient_ = carver.matrix(activations_.rows, conv.filters, backend.storage());
     winners_ = carver.matrix(conv.out().pixels(), conv.filters, DType::u8);
-    const ConvBytes bytes = backend.conv_bytes(plain_);
+    const ConvBytes bytes = backend.conv().bytes(plain_);
     saved_ = carver.take<std::byte>(bytes.saved);
-    workspace_ = carver.take<std::byte>(std::max(bytes.workspace, backend.reduction_bytes(gradient_)));
+    workspace_ = carver.take<std::byte>(std::max(bytes.workspace, backend.reduce().workspace_bytes(gradient_)));
     bytes_ = carver.used();
   }
 
@@ -45,13 +45,13 @@ class UnfusedConv {
   void run(Backend& backend, const Arguments& args) const {
     const ConvViews views{args["x"], args["w"], {}, sums_, saved_};
     exact_conv_forward(backend, plain_, views, workspace_);
-    backend.bias_act(sums_, args["bias"], conv_.act, activations_);
-    backend.max_pool_forward(conv_.max_pool(), activations_, args["y"], winners_);
+    backend.elementwise().bias_act(sums_, args["bias"], conv_.act, activations_);
+    backend.pooling().max_forward(conv_.max_pool(), activations_, args["y"], winners_);
 
-    backend.max_pool_backward(conv_.max_pool(), args["dy"], winners_, overwrite(gradient_));
-    backend.relu_backward(activations_, gradient_, overwrite(gradient_));
-    backend.column_sums(gradient_, args.slot("dbias"), workspace_);
-    backend.conv_backward(plain_, views, {gradient_, args.slot("dx"), args.slot("dw")}, workspace_);
+    backend.pooling().max_backward(conv_.max_pool(), args["dy"], winners_, overwrite(gradient_));
+    backend.elementwise().relu_backward(activations_, gradient_, overwrite(gradient_));
+    backend.reduce().column_sums(gradient_, args.slot("dbias"), workspace_);
+    backend.conv().backward(plain_, views, {gradient_, args.slot("dx"), args.slot("dw")}, workspace_);
   }
 
  private:

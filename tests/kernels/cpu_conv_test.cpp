@@ -1,7 +1,7 @@
 // What conv_test.cpp leaves open about the CPU's algorithms: the seams where each cuts a batch, and what is left over.
 #include <cmath>
 
-#include "kernels/cpu/backend.h"
+#include "kernels/cpu/families.h"
 #include "kernels/cpu/winograd/winograd.h"
 #include "tests/kernels/cases/compare.h"
 #include "tests/kernels/cases/staged_case.h"
@@ -153,8 +153,7 @@ TEST(CpuConv, EveryAlgorithmGivesTheSameBitsOnAnyNumberOfThreads) {
     const Contents start = starting_contents(test);
     for (const cpu::ConvAlgorithm* algorithm : cpu::conv_algorithms()) {
       const auto run_on = [&](int threads) {
-        CpuBackend backend(threads, algorithm);
-        return run(backend, test, start, Memory::bare);
+        return run(*cpu::make_backend(threads, algorithm), test, start, Memory::bare);
       };
       const Contents alone = run_on(1);
       for (const int threads : {2, 5}) EXPECT_EQ(bit_difference(test, alone, run_on(threads)), "") << algorithm->name;

@@ -187,7 +187,7 @@ TEST_P(Tiles, StridedDataGradientMatchesWhenItsSumsAreSplit) {
 TEST_P(Tiles, MatmulRefusesFactorsOfAnotherType) {
   const Buffer memory(*backend, kAlignment, Memory::bare);
   const View other{memory.data(), backend->storage() == DType::f32 ? DType::bf16 : DType::f32, 8, 8, 8};
-  EXPECT_THAT([&] { backend->matmul({8, 8, 8}, other, other, {}, overwrite(other), nullptr); },
+  EXPECT_THAT([&] { backend->matmul().multiply({8, 8, 8}, other, other, {}, overwrite(other), nullptr); },
               ThrowsMessage<Error>(AllOf(HasSubstr("f32"), HasSubstr("bf16"))));
 }
 
@@ -213,7 +213,7 @@ TEST_F(CudaBackend, Tf32RoundsFactorsToTheNearest) {
   const View all{memory.data(), DType::f32, 7, 1, 1};
   backend->upload(a.data(), all.data, sizeof(a));
   const View c = all.some_rows(4, 3);
-  backend->matmul({3, 1, 1}, all.some_rows(0, 3), all.some_rows(3, 1), {}, overwrite(c), nullptr);
+  backend->matmul().multiply({3, 1, 1}, all.some_rows(0, 3), all.some_rows(3, 1), {}, overwrite(c), nullptr);
   backend->download(c.data, a.data(), c.bytes());
   EXPECT_THAT(a, testing::ElementsAre(1 + 0x1p-10F, -1, testing::IsNan(), 1));
 }
@@ -250,7 +250,7 @@ TEST_F(CudaBackend, EachReplayGetsWhatWasPostedForIt) {
       backend->upload(values.data(), posted.data, 1029 * sizeof(float));
       backend->upload(&values[1029], posted.row() + 1029, (kCount - 1029) * sizeof(float));
     });
-    if (turn % 50 == 0) replay = backend->capture([&] { backend->add(posted, sums, sums); });
+    if (turn % 50 == 0) replay = backend->capture([&] { backend->elementwise().add(posted, sums, sums); });
     replay();
   }
   backend->download(sums.data, values.data(), sums.bytes());
@@ -261,7 +261,7 @@ TEST_F(CudaBackend, EachReplayGetsWhatWasPostedForIt) {
 TEST_F(CudaBackend, RefusesATensorBeyondItsIndices) {
   const Buffer memory(*backend, kAlignment, Memory::bare);
   const View huge{memory.data(), DType::f32, 1 << 21, 1024, 1024};
-  EXPECT_THAT([&] { backend->add(huge, huge, huge); }, ThrowsMessage<Error>(HasSubstr("2097152 x 1024")));
+  EXPECT_THAT([&] { backend->elementwise().add(huge, huge, huge); }, ThrowsMessage<Error>(HasSubstr("2097152 x 1024")));
 }
 
 TEST_F(CudaBackend, OutOfMemoryNamesTheSizeAndLeavesTheGpuUsable) {

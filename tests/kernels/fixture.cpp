@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "kernels/cpu/backend.h"
+#include "kernels/cpu/families.h"
 #include "tests/kernels/cases/compare.h"
 #include "tests/kernels/cases/staged_case.h"
 
@@ -50,13 +50,11 @@ const auto kEverything = testing::Values(kReference, kReferenceBf16, kCpu, kCuda
 
 void for_each_cpu_backend(const std::function<void(Backend&)>& use, const cpu::ConvAlgorithm* preferred) {
   SCOPED_TRACE(preferred != nullptr ? preferred->name : "by the rule");
-  CpuBackend alone(1, preferred);
-  use(alone);
+  use(*cpu::make_backend(1, preferred));
   SCOPED_TRACE("3 threads");
   for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
     const TargetLimit limit(target);
-    CpuBackend backend(3, preferred);
-    use(backend);
+    use(*cpu::make_backend(3, preferred));
   }
 }
 

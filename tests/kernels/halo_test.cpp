@@ -3,7 +3,6 @@
 
 #include "kernels/cuda/backend.h"
 #include "kernels/cuda/conv/halo/launch.h"
-#include "kernels/cuda/cuda_backend.h"
 #include "tests/kernels/cases/compare.h"
 #include "tests/kernels/cases/staged_case.h"
 #include "tests/kernels/fixture.h"

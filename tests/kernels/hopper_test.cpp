@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "kernels/cuda/backend.h"
-#include "kernels/cuda/cuda_backend.h"
 #include "kernels/cuda/hopper/launch.h"
 #include "kernels/cuda/hopper/schedule.h"
 #include "kernels/cuda/hopper/startup_check.h"
@@ -343,20 +342,29 @@ TEST_F(CudaHopper, ACapturedProductKeepsItsTensorMaps) {
 }
 
 // Loses one pixel from the sums of a convolution's weight gradient.
-class FaultyBackend : public cuda::CudaBackend {
- public:
-  using CudaBackend::CudaBackend;
+struct FaultyConv final : cuda::OnDevice<ConvKernels> {
+  using OnDevice::OnDevice;
 
-  void conv_backward(const Conv& conv, const ConvViews& views, const ConvGradients& gradients,
-                     void* workspace) override {
-    zero(views.x.some_rows(views.x.rows - 1, 1));
-    CudaBackend::conv_backward(conv, views, gradients, workspace);
+  ConvBytes bytes(const Conv& conv) const override { return conv_kernels(device_)->bytes(conv); }
+  void forward(const Conv& conv, const ConvViews& views, void* workspace) override {
+    conv_kernels(device_)->forward(conv, views, workspace);
+  }
+  void backward(const Conv& conv, const ConvViews& views, const ConvGradients& gradients, void* workspace) override {
+    const View pixel = views.x.some_rows(views.x.rows - 1, 1);
+    cudaMemsetAsync(pixel.data, 0, pixel.bytes(), device_.stream);
+    conv_kernels(device_)->backward(conv, views, gradients, workspace);
   }
 };
 
 TEST_F(CudaHopper, AWrongResultAtStartUpEndsWithAdvice) {
   using testing::HasSubstr;
-  const auto faulty = [](int) { return std::make_shared<FaultyBackend>(0, cuda::describe_device(0, kWgmma)); };
+  const auto spoil = [](const cuda::Device& device, Families& families) {
+    families.conv = std::make_shared<FaultyConv>(device);
+    return "";
+  };
+  const auto faulty = [&](int) {
+    return std::make_shared<cuda::GpuBackend>(0, cuda::describe_device(0, kWgmma), spoil);
+  };
   EXPECT_THAT([&] { hopper::check_against_mma(0, faulty); },
               testing::ThrowsMessage<Error>(testing::AllOf(HasSubstr("start-up check on GPU 0"),
                                                            HasSubstr("weight gradient of a small convolution"),

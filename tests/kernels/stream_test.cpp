@@ -27,7 +27,7 @@ Case relu_backward_and_sums(View shape, Write mode) {
     if (operand.name != "dy") test.operands.push_back(operand);
   }
   test.call = [](Backend& backend, const Arguments& args) {
-    backend.relu_backward_and_sums(args["y"], args["x"], args["dx"], args.slot("sums"), args.workspace);
+    backend.reduce().relu_backward_and_sums(args["y"], args["x"], args["dx"], args.slot("sums"), args.workspace);
   };
   return test;
 }
@@ -84,7 +84,7 @@ TEST_P(Kernels, AddMatchesOnARangeThatStartsAnywhere) {
   for (const int first : {1, 2, 4}) {
     Case test = in_place(add(flat(80)), "a", "sum");
     test.call = [=](Backend& backend, const Arguments& args) {
-      backend.add(args["a"].range(first, 64), args["b"].range(0, 64), args["sum"].range(first, 64));
+      backend.elementwise().add(args["a"].range(first, 64), args["b"].range(0, 64), args["sum"].range(first, 64));
     };
     check(test);
   }

@@ -7,7 +7,7 @@
 #include <fstream>
 #include <list>
 
-#include "kernels/cuda/cuda_backend.h"
+#include "kernels/cuda/backend.h"
 #include "kernels/cuda/runtime/check.h"
 #include "kernels/cuda/vendor/backend.h"
 #include "tests/kernels/cases/compare.h"
@@ -37,7 +37,7 @@ class StandInPlan final : public ConvPlan {
  public:
   StandInPlan(const OwnKernels& own, const ConvPass& pass) : own_(own), pass_(pass) {}
 
-  int64_t workspace_bytes() const override { return own_.backend->conv_bytes(pass_.conv).workspace; }
+  int64_t workspace_bytes() const override { return own_.backend->conv().bytes(pass_.conv).workspace; }
 
   void run(const ConvTensors& tensors, void* workspace) const override {
     Backend& backend = *own_.backend;
@@ -50,15 +50,15 @@ class StandInPlan final : public ConvPlan {
     const cases::Buffer unrounded(backend, dw.bytes(), cases::Memory::bare);
     own_.run([&] {
       if (pass_.pass == Pass::forward) {
-        backend.conv_forward(conv, views, workspace);
+        backend.conv().forward(conv, views, workspace);
       } else if (pass_.pass == Pass::data_gradient) {
-        backend.conv_backward(conv, views, {.dy = views.y, .dx = overwrite(views.x)}, workspace);
+        backend.conv().backward(conv, views, {.dy = views.y, .dx = overwrite(views.x)}, workspace);
       } else if (pass_.result == DType::f32) {
-        backend.conv_backward(conv, views, {.dy = views.y, .dw = overwrite(dw)}, workspace);
+        backend.conv().backward(conv, views, {.dy = views.y, .dw = overwrite(dw)}, workspace);
       } else {
         const View wide = dense_view(unrounded.data(), conv.weights(), DType::f32);
-        backend.conv_backward(conv, views, {.dy = views.y, .dw = overwrite(wide)}, workspace);
-        backend.convert(wide, views.w);
+        backend.conv().backward(conv, views, {.dy = views.y, .dw = overwrite(wide)}, workspace);
+        backend.elementwise().convert(wide, views.w);
       }
     });
   }
@@ -85,7 +85,7 @@ class StandIn final : public Libraries {
     own_.run([&] {
       for (int64_t row = 0; row < matmul.m; ++row) {
         const Slot result{c.view.range(row * c.view.pitch, matmul.n), c.mode};
-        own_.backend->matmul(one_row, a.some_rows(row, 1), b, bias, result, workspace);
+        own_.backend->matmul().multiply(one_row, a.some_rows(row, 1), b, bias, result, workspace);
       }
     });
     return true;

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 
 import pytest
-from jobs import ADAM, SGD, assert_same_losses, gpusim, write_digits
+from jobs import ADAM, ROOT, SGD, assert_same_losses, gpusim, write_digits
 
 THREE_STEPS = (*ADAM, "--batch-size", 7, "--max-steps", 3, "--no-eval")
 SMALL = (*THREE_STEPS, "--image-size", 12)
@@ -40,6 +40,16 @@ def test_tensor_cores_follow_the_fp32_losses(train, precision, arch, ranks):
     assert job.summary["settings"]["precision"] == precision.replace("auto", "bf16")
     assert job.losses == pytest.approx(on_cpu.losses, rel=0.002)
     assert job.losses != on_cpu.losses
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("gpus", [1, 2])
+def test_the_default_kernels_on_hopper_follow_the_cpu_for_20_steps_of_mnist(train, gpus):
+    flags = ("--data", ROOT / "data" / "mnist", "--max-steps", 20, "--no-eval", "--timeout", 0)
+    job = train(*flags, "--device", "auto", ranks=gpus, under=gpusim(gpus, "sm_90a"), timeout=2500)
+    assert "bf16, wgmma" in job.stdout
+    assert job.summary["graph"]
+    assert job.losses == pytest.approx(train(*flags).losses, rel=0.02)
 
 
 def test_bf16_saves_the_fp32_master_weights(train):

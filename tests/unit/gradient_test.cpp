@@ -76,7 +76,7 @@ auto check_of_doubling(const Tape::Closure& backward) {
     check_gradient(make_reference_backend(), {{2, 3}}, [&](Context& cx, Inputs in) {
       Op op(cx, "doubling", {in[0]});
       const Tensor y = cx.empty(in[0].shape());
-      cx.backend().add(in[0].view(), in[0].view(), y.view());
+      cx.backend().elementwise().add(in[0].view(), in[0].view(), y.view());
       return op.finish(y, backward);
     });
   };
@@ -94,7 +94,7 @@ TEST(GradientCheck, DoesNotLetNanPass) {
 
 TEST(GradientCheck, CatchesABackwardThatNeverAccumulates) {
   const auto overwrites = [](const Backward& grad) {
-    grad.backend().add(grad.output(), grad.output(), grad.input(0).view);
+    grad.backend().elementwise().add(grad.output(), grad.output(), grad.input(0).view);
   };
   EXPECT_THAT(check_of_doubling(overwrites), fails_with("must add to what is there"));
 }

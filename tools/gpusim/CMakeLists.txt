@@ -13,6 +13,7 @@ function(add_stand_in name version)
   target_include_directories(gpusim_${name} SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS} ${NCCL_INCLUDE_DIR})
   target_link_libraries(gpusim_${name} PRIVATE fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
   target_link_options(gpusim_${name} PRIVATE LINKER:--no-undefined)
+  compile_by_folder(gpusim_${name})
   add_dependencies(gpusim gpusim_${name})
 endfunction()
 
@@ -20,23 +21,11 @@ add_executable(gpusim launcher/main.cpp launcher/report.cpp)
 target_include_directories(gpusim PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(gpusim PRIVATE GPUSIM_LIBRARY_FOLDER="${library_folder}")
 target_compile_options(gpusim PRIVATE -O0)  # It does little, and its libraries take long to optimise.
+compile_by_folder(gpusim)
 target_link_libraries(gpusim PRIVATE CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
 
-set(interpreter
-  machine/access.cpp machine/counters.cpp machine/footprint.cpp machine/global_memory.cpp machine/launch.cpp
-  machine/ordering.cpp machine/shared_memory.cpp machine/warp.cpp
-  instructions/async_copy.cpp instructions/atomic.cpp instructions/barrier.cpp instructions/compare.cpp
-  instructions/control.cpp instructions/convert.cpp instructions/decoder.cpp instructions/driver_call.cpp
-  instructions/floating.cpp instructions/half.cpp instructions/integer.cpp instructions/load_store.cpp
-  instructions/logic.cpp instructions/mbarrier.cpp instructions/mma.cpp instructions/move.cpp
-  instructions/operands.cpp instructions/tma.cpp instructions/warp_wide.cpp instructions/wgmma.cpp)
-set(plumbing
-  ptx/fatbin.cpp ptx/lifetimes.cpp ptx/module.cpp ptx/program.cpp
-  runtime/allocation.cpp runtime/copies.cpp runtime/counts.cpp runtime/devices.cpp runtime/errors.cpp
-  runtime/events.cpp runtime/graphs.cpp runtime/launches.cpp runtime/modules.cpp runtime/runtime.cpp
-  runtime/scheduler.cpp runtime/streams.cpp)
-add_stand_in(cudart 13 ${interpreter} ${plumbing})
-set_source_files_properties(${plumbing} PROPERTIES COMPILE_OPTIONS -O1)
+file(GLOB sources CONFIGURE_DEPENDS instructions/*.cpp machine/*.cpp ptx/*.cpp runtime/*.cpp)
+add_stand_in(cudart 13 ${sources})
 
 # Registers are raw bytes, integers wrap, and a multiply-add is fused only where the PTX says so.
 target_compile_options(gpusim_cudart PRIVATE

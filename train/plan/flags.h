@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "dist/job/group.h"
+#include "engine/model.h"
 
 namespace ringlet {
 

@@ -8,7 +8,7 @@
 #include "io/data/dataset.h"
 #include "io/data/prefetcher.h"
 #include "io/data/sampler.h"
-#include "kernels/descriptors.h"
+#include "kernels/geometry.h"
 
 namespace ringlet {
 

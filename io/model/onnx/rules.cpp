@@ -1,9 +1,9 @@
 // To export an op of your own, write its rule here and list it in onnx_rule_for().
 #include "io/model/onnx/rules.h"
+#include "kernels/pool.h"
 
 #include "engine/errors.h"
 #include "io/model/torch_layout.h"
-#include "kernels/descriptors.h"
 
 namespace ringlet {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "kernels/descriptors.h"
+#include "kernels/conv.h"
 
 namespace ringlet::cpu {
 

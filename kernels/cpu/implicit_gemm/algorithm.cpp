@@ -1,10 +1,10 @@
 // The convolution for any shape: matrix products, with ReLU's gradient and the pool as steps of their own. What lies
 // between the steps is stored for one chunk of images at a time.
 #include "kernels/carver.h"
-#include "kernels/cpu/backend.h"
 #include "kernels/cpu/blocking/parts.h"
 #include "kernels/cpu/blocking/region.h"
 #include "kernels/cpu/conv_algorithm.h"
+#include "kernels/cpu/families.h"
 #include "kernels/cpu/implicit_gemm/products.h"
 
 namespace ringlet::cpu {
@@ -26,9 +26,9 @@ struct Scratch {
 
   Scratch(const Threads& threads, const Conv& chunk, Carver& memory)
       : unpooled(memory.matrix(chunk.pools() ? chunk.unpooled().pixels() : 0, chunk.filters)),
-        gated(memory.matrix(chunk.act == Act::relu ? chunk.out().pixels() : 0, chunk.filters)),
+        gated(memory.matrix(is_relu(chunk.act) ? chunk.out().pixels() : 0, chunk.filters)),
         reduction(memory.take<std::byte>(
-            CpuBackend(threads.count()).reduction_bytes(Carver().matrix(chunk.out().pixels(), chunk.filters)))),
+            reduce_kernels(threads)->workspace_bytes(Carver().matrix(chunk.out().pixels(), chunk.filters)))),
         products(memory.take<std::byte>(products::workspace_bytes(threads, chunk))) {}
 };
 
@@ -39,7 +39,6 @@ int64_t workspace_bytes(const Threads& threads, const Conv& conv) {
 void forward(const Threads& threads, const Conv& conv, const ConvViews& views, void* workspace) {
   Carver memory(workspace);
   const Scratch scratch(threads, largest_chunk(conv), memory);
-  CpuBackend backend(threads.count());
 
   const Parts chunks = chunks_of(conv);
   for (int64_t i = 0; i < chunks.count(); ++i) {
@@ -49,7 +48,7 @@ void forward(const Threads& threads, const Conv& conv, const ConvViews& views, v
     const View z = conv.pools() ? scratch.unpooled.some_rows(0, part.unpooled().pixels()) : y;
     products::forward(threads, part, {chunk.of(views.x, conv.in), views.w, views.bias}, z, scratch.products);
     if (conv.pools()) {
-      backend.max_pool_forward(part.max_pool(), z, y, chunk.of(winners_in(conv, views.saved), conv.out()));
+      pool_kernels(threads)->max_forward(part.max_pool(), z, y, chunk.of(winners_in(conv, views.saved), conv.out()));
     }
   }
 }
@@ -59,7 +58,6 @@ void backward(const Threads& threads, const Conv& conv, const ConvViews& views, 
   const auto& [dy, dx, dw, dbias] = gradients;
   Carver memory(workspace);
   const Scratch scratch(threads, largest_chunk(conv), memory);
-  CpuBackend backend(threads.count());
 
   const Parts chunks = chunks_of(conv);
   for (int64_t i = 0; i < chunks.count(); ++i) {
@@ -69,16 +67,16 @@ void backward(const Threads& threads, const Conv& conv, const ConvViews& views, 
     // A window's winner is positive exactly where the pooled output is, so ReLU's gate and the bias's sum can come
     // before un-pooling, where there is less to do.
     View dz = chunk.of(dy, conv.out());
-    if (conv.act == Act::relu) {
+    if (is_relu(conv.act)) {
       const View gated = scratch.gated.some_rows(0, dz.rows);
-      backend.relu_backward(chunk.of(views.y, conv.out()), dz, overwrite(gated));
+      elementwise_kernels(threads)->relu_backward(chunk.of(views.y, conv.out()), dz, overwrite(gated));
       dz = gated;
     }
-    if (dbias.wanted()) backend.column_sums(dz, summed(dbias), scratch.reduction);
+    if (dbias.wanted()) reduce_kernels(threads)->column_sums(dz, summed(dbias), scratch.reduction);
     if (conv.pools()) {
       const View winners = chunk.of(winners_in(conv, views.saved), conv.out());
       const View unpooled = scratch.unpooled.some_rows(0, part.unpooled().pixels());
-      backend.max_pool_backward(part.max_pool(), dz, winners, overwrite(unpooled));
+      pool_kernels(threads)->max_backward(part.max_pool(), dz, winners, overwrite(unpooled));
       dz = unpooled;
     }
     if (dx.wanted()) {

@@ -2,7 +2,7 @@
 // It would be many times as large as x, so only one cache-sized block of it exists at a time.
 #pragma once
 
-#include "kernels/descriptors.h"
+#include "kernels/conv.h"
 
 namespace ringlet::cpu {
 

@@ -1,8 +1,8 @@
 // The three passes of a convolution without its pool, as products with its im2col matrix (see patches.h).
 #pragma once
 
+#include "kernels/conv.h"
 #include "kernels/cpu/threads.h"
-#include "kernels/descriptors.h"
 
 namespace ringlet::cpu::products {
 

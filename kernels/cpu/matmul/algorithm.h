@@ -4,7 +4,7 @@
 #include <span>
 
 #include "kernels/cpu/threads.h"
-#include "kernels/descriptors.h"
+#include "kernels/matmul.h"
 
 namespace ringlet::cpu {
 

@@ -203,7 +203,7 @@ void pack(const Strided& matrix, Extent size, float* panels) {
 void finish_row(float* c, const float* bias, Act act, int64_t count) {
   for_vectors(count, [&](auto tag, int64_t i) HWY_ATTR {
     const auto value = bias == nullptr ? LoadU(tag, c + i) : Add(LoadU(tag, c + i), LoadU(tag, bias + i));
-    StoreU(act == Act::relu ? relu(tag, value) : value, tag, c + i);
+    StoreU(activate(act, tag, value), tag, c + i);
   });
 }
 

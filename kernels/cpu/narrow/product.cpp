@@ -50,7 +50,7 @@ HWY_INLINE void multiply_tile(Tag tag, const Product& product, int64_t first, in
     if (kPass == Pass::forward) hwy::Prefetch(product.out.row(product.out.rows + first + i) + col);
 #pragma GCC unroll 2
     for (int v = 0; v < kVectors; ++v) {
-      auto value = product.act == Act::relu ? relu(tag, sums[i][v]) : sums[i][v];
+      auto value = activate(product.act, tag, sums[i][v]);
       if (real < kPanelWidth) value = IfThenElseZero(FirstN(tag, std::max<int64_t>(real - v * kLanes, 0)), value);
       store_or_add(value, tag, product.out.row(first + i) + col + v * kLanes, kPass == Pass::weight_gradient);
     }
@@ -98,7 +98,7 @@ void gate_and_pack(View dy, View y, Act act, int64_t first, float* panel, float*
     auto total = Zero(tag);
     for (int64_t i = 0; i < dy.rows; ++i) {
       auto dz = LoadU(tag, gradients + i * dy.pitch);
-      if (act == Act::relu) dz = relu_gradient(tag, LoadU(tag, outputs + i * dy.pitch), dz);
+      if (is_relu(act)) dz = relu_gradient(tag, LoadU(tag, outputs + i * dy.pitch), dz);
       Store(dz, tag, panel + i * kPanelWidth + c);
       total = Add(total, dz);
     }

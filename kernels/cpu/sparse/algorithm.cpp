@@ -109,7 +109,7 @@ class Backward {
     const Conv& conv = plan_.conv;
     add(gradients.dy, plan_.out, piece);
     add(winners_in(conv, views.saved), plan_.out, piece);
-    if (conv.act == Act::relu) add(views.y, plan_.out, piece);
+    if (is_relu(conv.act)) add(views.y, plan_.out, piece);
     if (gradients.dw.wanted()) add(views.x, conv.in, plan_.fresh(piece));
     if (gradients.dx.wanted()) add(gradients.dx.view, conv.in, plan_.fresh(piece));
     return {table, table + count};

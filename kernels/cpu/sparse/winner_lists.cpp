@@ -29,7 +29,7 @@ void decode(const Conv& conv, const WinnerLists::Work& work, int64_t filter) {
   const Few tag;
   const FewInts ints;
   auto [places, width, steps, y, dy, winners, gradients, corners, sums] = work;
-  const bool gated = conv.act == Act::relu;
+  const bool gated = is_relu(conv.act);
   // With winner = row * pool width + col, a corner is row * steps.h + col * steps.w. For a byte the quotient is exact.
   const auto reciprocal = Set(ints, ceil_div(1 << 16, conv.pool.size.w));
   const auto per_winner = Set(ints, steps.w);

@@ -3,10 +3,10 @@
 #include <bit>
 
 #include "kernels/carver.h"
-#include "kernels/cpu/backend.h"
 #include "kernels/cpu/blocking/region.h"
 #include "kernels/cpu/blocking/repeated.h"
 #include "kernels/cpu/conv_algorithm.h"
+#include "kernels/cpu/families.h"
 #include "kernels/cpu/winograd/passes.h"
 
 namespace ringlet::cpu::winograd {
@@ -124,16 +124,16 @@ class Backward {
   void run_chunk(Chunk chunk, const Operands& batch, const Buffers& buffers, Sums& sums) const {
     const Conv conv = chunk.of(tiling_.conv);
     const Images out = conv.out();
-    CpuBackend crew(crews_.crew().count());
     View dy = chunk.of(batch.output.dy, out);
-    if (conv.act == Act::relu) {
+    if (is_relu(conv.act)) {
       const View gated = buffers.gated.some_rows(0, dy.rows);
-      crew.relu_backward(chunk.of(batch.output.y, out), dy, overwrite(gated));
+      elementwise_kernels(crews_.crew())->relu_backward(chunk.of(batch.output.y, out), dy, overwrite(gated));
       dy = gated;
     }
     const Tiling plain(*tiling_.method, {conv.in, conv.filters, conv.window});
     const View unpooled = buffers.unpooled.some_rows(0, plain.out.pixels());
-    crew.max_pool_backward(conv.max_pool(), dy, chunk.of(batch.output.winners, out), overwrite(unpooled));
+    pool_kernels(crews_.crew())
+        ->max_backward(conv.max_pool(), dy, chunk.of(batch.output.winners, out), overwrite(unpooled));
 
     const Slot dx = batch.dx.wanted() ? Slot{chunk.of(batch.dx.view, conv.in), batch.dx.mode} : Slot{};
     run_tiles(plain, {0, plain.tiles()}, {chunk.of(batch.x, conv.in), {.dy = unpooled}, dx, batch.wants_dw}, buffers,

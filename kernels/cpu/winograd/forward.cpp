@@ -2,10 +2,10 @@
 #include <algorithm>
 
 #include "kernels/carver.h"
-#include "kernels/cpu/backend.h"
 #include "kernels/cpu/blocking/region.h"
 #include "kernels/cpu/blocking/repeated.h"
 #include "kernels/cpu/conv_algorithm.h"
+#include "kernels/cpu/families.h"
 #include "kernels/cpu/winograd/passes.h"
 
 namespace ringlet::cpu::winograd {
@@ -34,7 +34,7 @@ class Forward {
     std::fill_n(bias_, pitch_of(conv.filters), 0.0F);
     if (views.bias) std::copy_n(views.bias.row(), conv.filters, bias_);
     const bool some_bias_is_zero = std::count(bias_, bias_ + conv.filters, 0.0F) > 0;
-    const Input input{views.x, bias_, some_bias_is_zero && conv.act == Act::relu};
+    const Input input{views.x, bias_, some_bias_is_zero && is_relu(conv.act)};
     threads_.run(ceil_div(conv.filters, kPanel),
                  [&](int64_t panel) { transform_filters_transposed(tiling_, panel * kPanel, views.w, u_); });
 
@@ -77,9 +77,8 @@ class Forward {
     input.x = chunk.of(input.x, conv.in);
     for_shares({0, plain.tiles()}, block_limit(plain), kTileRows,
                [&](Span tiles) { run_block(plain, tiles, input, {unpooled}, buffers); });
-    CpuBackend(crews_.crew().count())
-        .max_pool_forward(conv.max_pool(), unpooled, chunk.of(output.y, conv.out()),
-                          chunk.of(output.winners, conv.out()));
+    pool_kernels(crews_.crew())
+        ->max_forward(conv.max_pool(), unpooled, chunk.of(output.y, conv.out()), chunk.of(output.winners, conv.out()));
   }
 
   Threads threads_;

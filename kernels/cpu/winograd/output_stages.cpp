@@ -54,7 +54,7 @@ struct RestoreOutput {
   static void run(const Block& block, const Planes sums, const Input input, const Output output) {
     const Tiling& tiling = block.tiling;
     const bool pools = kTile % 2 == 0 && tiling.conv.pools();
-    const bool rectifies = tiling.conv.act == Act::relu;
+    const bool rectifies = is_relu(tiling.conv.act);
     for (int64_t tile = block.tiles.begin; tile < block.tiles.end; ++tile) {
       const Patch patch = tiling.output_patch(tile);
       const Pixels blank = input.keeps_zeros ? blank_outputs(tiling, tile, input.x) : 0;
@@ -100,7 +100,7 @@ struct TransformGradient {
   static void run(const Block& block, const Output output, const Planes z, float* dbias) {
     const Tiling& tiling = block.tiling;
     const bool pools = kTile % 2 == 0 && tiling.conv.pools();
-    const bool gates = tiling.conv.act == Act::relu;
+    const bool gates = is_relu(tiling.conv.act);
     for (int64_t tile = block.tiles.begin; tile < block.tiles.end; ++tile) {
       const Patch patch = tiling.output_patch(tile);
       for (int64_t c = block.channels.begin; c < block.channels.end; c += kLanes) {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "kernels/conv.h"
 #include "kernels/cpu/winograd/matrices.h"
-#include "kernels/descriptors.h"
 
 namespace ringlet::cpu::winograd {
 

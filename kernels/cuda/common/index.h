@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "kernels/descriptors.h"
+#include "kernels/geometry.h"
 #include "kernels/view.h"
 
 namespace ringlet::cuda {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/cuda/common/packed.cuh"
+#include "kernels/pool.h"
 
 namespace ringlet::cuda {
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 
-#include "kernels/descriptors.h"
+#include "kernels/geometry.h"
 
 namespace ringlet::cuda {
 
@@ -31,8 +31,11 @@ struct alignas(std::min(kCount * sizeof(T), kWidestAccess)) Packet {
 // NaN passes through a ReLU, where fmaxf would hide it.
 template <int kSize>
 constexpr Packet<float, kSize> activate(Act act, Packet<float, kSize> x) {
-  for (int i = 0; i < kSize; ++i) {
-    if (act == Act::relu && x[i] <= 0) x[i] = 0;
+  for (float& value : x.values) {
+    switch (act) {
+      case Act::none: break;
+      case Act::relu: value = value <= 0 ? 0 : value; break;
+    }
   }
   return x;
 }

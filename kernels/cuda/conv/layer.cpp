@@ -4,7 +4,9 @@
 
 #include "kernels/carver.h"
 #include "kernels/cuda/conv/halo/launch.h"
+#include "kernels/cuda/conv/passes.h"
 #include "kernels/cuda/launch.h"
+#include "kernels/reduce.h"
 
 namespace ringlet::cuda {
 namespace {
@@ -26,55 +28,60 @@ struct Workspace {
     if (conv.pools() || conv.act != Act::none) z = carver.matrix(z_sizes.rows, z_sizes.cols, z_sizes.type);
     partial_sums = carver.take<std::byte>(
         std::max({conv_pass_bytes(device, conv), halo::conv_bytes(device, conv),
-                  halo::conv_bytes(device, product_alone(conv)), column_sums_bytes(device, z_sizes)}));
+                  halo::conv_bytes(device, product_alone(conv)), reduce_kernels(device)->workspace_bytes(z_sizes)}));
+  }
+};
+
+struct CudaConv final : OnDevice<ConvKernels> {
+  using OnDevice::OnDevice;
+
+  ConvBytes bytes(const Conv& conv) const override {
+    return {.workspace = bytes_for<Workspace>(device_, conv), .saved = winners_in(conv, nullptr).bytes()};
+  }
+
+  void forward(const Conv& conv, const ConvViews& views, void* workspace) override {
+    const View winners = winners_in(conv, views.saved);
+    if (halo::takes_forward(device_, conv, views)) return halo::conv_forward(device_, conv, views, winners);
+
+    Carver carver(workspace);
+    const Workspace work(device_, conv, carver);
+    if (!conv.pools() || fuses_pool(device_, conv)) {
+      return convolve(device_, conv, views.x, views.w, views.bias, views.y, winners, work.partial_sums);
+    }
+    const ConvViews unpooled{views.x, views.w, views.bias, work.z};
+    if (halo::takes_forward(device_, without_pool(conv), unpooled)) {
+      halo::conv_forward(device_, without_pool(conv), unpooled, {});
+    } else {
+      convolve(device_, conv, views.x, views.w, views.bias, work.z, {}, work.partial_sums);
+    }
+    pool_kernels(device_)->max_forward(conv.max_pool(), work.z, views.y, winners);
+  }
+
+  void backward(const Conv& conv, const ConvViews& views, const ConvGradients& gradients, void* workspace) override {
+    Carver carver(workspace);
+    const Workspace work(device_, conv, carver);
+    const View winners = winners_in(conv, views.saved);
+    if (halo::takes_backward(device_, conv, views, gradients)) {
+      return halo::conv_backward(device_, conv, views, winners, gradients, work.partial_sums);
+    }
+
+    const View dz = work.z ? work.z : gradients.dy;
+    if (work.z) {
+      conv_output_gradient(device_, conv, views.y, winners, gradients.dy, dz, gradients.dbias, work.partial_sums);
+    } else if (gradients.dbias.wanted()) {
+      reduce_kernels(device_)->column_sums(dz, gradients.dbias, work.partial_sums);
+    }
+    const ConvGradients rest{dz, gradients.dx, gradients.dw};
+    if (halo::takes_backward(device_, product_alone(conv), views, rest)) {
+      return halo::conv_backward(device_, product_alone(conv), views, {}, rest, work.partial_sums);
+    }
+    if (gradients.dw.wanted()) conv_weight_gradient(device_, conv, dz, views.x, gradients.dw, work.partial_sums);
+    if (gradients.dx.wanted()) conv_data_gradient(device_, conv, dz, views.w, gradients.dx, work.partial_sums);
   }
 };
 
 }  // namespace
 
-ConvBytes conv_bytes(const Device& device, const Conv& conv) {
-  return {.workspace = bytes_for<Workspace>(device, conv), .saved = winners_in(conv, nullptr).bytes()};
-}
-
-void conv_forward(const Device& device, const Conv& conv, const ConvViews& views, void* workspace) {
-  const View winners = winners_in(conv, views.saved);
-  if (halo::takes_forward(device, conv, views)) return halo::conv_forward(device, conv, views, winners);
-
-  Carver carver(workspace);
-  const Workspace work(device, conv, carver);
-  if (!conv.pools() || fuses_pool(device, conv)) {
-    return convolve(device, conv, views.x, views.w, views.bias, views.y, winners, work.partial_sums);
-  }
-  const ConvViews unpooled{views.x, views.w, views.bias, work.z};
-  if (halo::takes_forward(device, without_pool(conv), unpooled)) {
-    halo::conv_forward(device, without_pool(conv), unpooled, {});
-  } else {
-    convolve(device, conv, views.x, views.w, views.bias, work.z, {}, work.partial_sums);
-  }
-  max_pool_forward(device, conv.max_pool(), work.z, views.y, winners);
-}
-
-void conv_backward(const Device& device, const Conv& conv, const ConvViews& views, const ConvGradients& gradients,
-                   void* workspace) {
-  Carver carver(workspace);
-  const Workspace work(device, conv, carver);
-  const View winners = winners_in(conv, views.saved);
-  if (halo::takes_backward(device, conv, views, gradients)) {
-    return halo::conv_backward(device, conv, views, winners, gradients, work.partial_sums);
-  }
-
-  const View dz = work.z ? work.z : gradients.dy;
-  if (work.z) {
-    conv_output_gradient(device, conv, views.y, winners, gradients.dy, dz, gradients.dbias, work.partial_sums);
-  } else if (gradients.dbias.wanted()) {
-    column_sums(device, dz, gradients.dbias, work.partial_sums);
-  }
-  const ConvGradients rest{dz, gradients.dx, gradients.dw};
-  if (halo::takes_backward(device, product_alone(conv), views, rest)) {
-    return halo::conv_backward(device, product_alone(conv), views, {}, rest, work.partial_sums);
-  }
-  if (gradients.dw.wanted()) conv_weight_gradient(device, conv, dz, views.x, gradients.dw, work.partial_sums);
-  if (gradients.dx.wanted()) conv_data_gradient(device, conv, dz, views.w, gradients.dx, work.partial_sums);
-}
+std::unique_ptr<ConvKernels> conv_kernels(const Device& device) { return std::make_unique<CudaConv>(device); }
 
 }  // namespace ringlet::cuda

@@ -2,6 +2,7 @@
 // writes into the bias gradient. Bound by memory traffic.
 #include "kernels/cuda/common/column_sums.cuh"
 #include "kernels/cuda/common/max_pool.cuh"
+#include "kernels/cuda/conv/passes.h"
 
 namespace ringlet::cuda {
 namespace {
@@ -20,7 +21,7 @@ void conv_output_gradient(const Device& device, const Conv& conv, View y, View w
                           void* workspace) {
   if (!conv.pools()) return relu_backward_and_sums(device, y, dy, dz, dbias, workspace);
   choose_packet({dy, y, winners, dz, dbias.view}, [&]<class P>(P) {
-    const SquareSums<P> source{{conv.max_pool(), dy, winners, conv.act == Act::relu ? y : View{}, overwrite(dz)}};
+    const SquareSums<P> source{{conv.max_pool(), dy, winners, is_relu(conv.act) ? y : View{}, overwrite(dz)}};
     launch_column_sums<P, 1>(device, source, Unpooling<P>::by_squares(conv.max_pool(), dz), dbias, workspace,
                              kSquareBands);
   });

@@ -5,8 +5,8 @@
 
 #include <vector>
 
+#include "kernels/conv.h"
 #include "kernels/cuda/gemm/plan.h"
-#include "kernels/descriptors.h"
 
 namespace ringlet::cuda {
 

@@ -5,6 +5,7 @@
 // the same throughout the main loop, so the compiler takes it apart once; the other costs a few multiplications a tile.
 #pragma once
 
+#include "kernels/conv.h"
 #include "kernels/cuda/common/quad.cuh"
 
 namespace ringlet::cuda {

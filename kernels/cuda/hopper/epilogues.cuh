@@ -46,7 +46,7 @@ class LayerOutput {
         bias_(bias.row<__nv_bfloat16>()),
         rows_(y.rows),
         cols_(y.cols),
-        least_(act == Act::relu ? 0 : -INFINITY) {
+        least_(is_relu(act) ? 0 : -INFINITY) {
     if (bias) require_indexable(bias, DType::bf16);
   }
 

@@ -2,9 +2,11 @@
 // and all of them unless this tier was chosen, go to the mma tier.
 #pragma once
 
+#include "kernels/cuda/conv/passes.h"
 #include "kernels/cuda/conv/phases.h"
 #include "kernels/cuda/hopper/schedule.h"
 #include "kernels/cuda/launch.h"
+#include "kernels/matmul.h"
 
 namespace ringlet::cuda::hopper {
 

@@ -3,6 +3,7 @@
 // stays the same throughout a task, and a single thread has to do the arithmetic between two steps.
 #pragma once
 
+#include "kernels/conv.h"
 #include "kernels/cuda/hopper/ptx.cuh"
 #include "kernels/cuda/hopper/tensor_maps.h"
 

@@ -53,27 +53,28 @@ Sizes sizes_of(const Backend& backend, const Matmul& forward) {
   return {{forward.m, forward.k},
           {forward.n, forward.k},
           {forward.m, forward.n},
-          std::max({backend.matmul_bytes(forward), backend.matmul_bytes(dx), backend.matmul_bytes(dw)})};
+          std::max({backend.matmul().workspace_bytes(forward), backend.matmul().workspace_bytes(dx),
+                    backend.matmul().workspace_bytes(dw)})};
 }
 
 Sizes sizes_of(const Backend& backend, const Conv& conv) {
   return {{conv.in.pixels(), conv.in.c},
           {conv.weights().pixels(), conv.in.c},
           {conv.out().pixels(), conv.filters},
-          backend.conv_bytes(conv).workspace};
+          backend.conv().bytes(conv).workspace};
 }
 
 void enqueue(Backend& backend, const Matmul& forward, const Tensors& t) {
   const auto [dx, dw] = gradients_of(forward);
-  backend.matmul(forward, t.x, t.w, t.bias, overwrite(t.y), t.workspace);
-  backend.matmul(dx, t.dy, t.w, {}, overwrite(t.dx), t.workspace);
-  backend.matmul(dw, t.dy, t.x, {}, overwrite(t.dw), t.workspace);
+  backend.matmul().multiply(forward, t.x, t.w, t.bias, overwrite(t.y), t.workspace);
+  backend.matmul().multiply(dx, t.dy, t.w, {}, overwrite(t.dx), t.workspace);
+  backend.matmul().multiply(dw, t.dy, t.x, {}, overwrite(t.dw), t.workspace);
 }
 
 void enqueue(Backend& backend, const Conv& conv, const Tensors& t) {
   const ConvViews views{t.x, t.w, t.bias, t.y};
-  backend.conv_forward(conv, views, t.workspace);
-  backend.conv_backward(conv, views, {.dy = t.dy, .dx = overwrite(t.dx), .dw = overwrite(t.dw)}, t.workspace);
+  backend.conv().forward(conv, views, t.workspace);
+  backend.conv().backward(conv, views, {.dy = t.dy, .dx = overwrite(t.dx), .dw = overwrite(t.dw)}, t.workspace);
 }
 
 // Small whole numbers, so that every sum is exact in whatever order it is made.

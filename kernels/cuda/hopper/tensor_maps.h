@@ -5,7 +5,7 @@
 
 #include <cuda.h>
 
-#include "kernels/descriptors.h"
+#include "kernels/geometry.h"
 
 namespace ringlet::cuda::hopper {
 

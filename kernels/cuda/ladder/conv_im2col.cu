@@ -2,6 +2,7 @@
 // The price is memory and its traffic: a 5 x 5 window stores every input 25 times.
 #include "kernels/carver.h"
 #include "kernels/cuda/ladder/patches.cuh"
+#include "kernels/matmul.h"
 
 namespace ringlet::cuda::ladder {
 namespace {
@@ -22,7 +23,7 @@ struct Workspace {
   Workspace(const Device& device, const Conv& conv, Carver& carver)
       : product{.m = conv.out().pixels(), .n = conv.filters, .k = patch_length(conv), .transpose_b = true},
         patches(carver.matrix(product.m, product.k)),
-        for_matmul(carver.take<std::byte>(matmul_bytes(device, product))) {}
+        for_matmul(carver.take<std::byte>(matmul_kernels(device)->workspace_bytes(product))) {}
 };
 
 void run(const Device& device, const Conv& conv, const ConvViews& views, void* workspace) {
@@ -31,7 +32,8 @@ void run(const Device& device, const Conv& conv, const ConvViews& views, void* w
   im2col_kernel<<<blocks_over(work.patches, kSide), dim3(kSide, kSide), 0, device.stream>>>(Patches(conv, views.x),
                                                                                             Grid<float>(work.patches));
   check_launch("im2col");
-  matmul(device, work.product, work.patches, as_filters(conv, views.w), {}, overwrite(views.y), work.for_matmul);
+  matmul_kernels(device)->multiply(work.product, work.patches, as_filters(conv, views.w), {}, overwrite(views.y),
+                                   work.for_matmul);
 }
 
 int64_t bytes(const Device& device, const Conv& conv) { return bytes_for<Workspace>(device, conv); }

@@ -1,6 +1,7 @@
 // The rungs that have a kernel of their own.
 #pragma once
 
+#include "kernels/conv.h"
 #include "kernels/cuda/launch.h"
 
 namespace ringlet::cuda::ladder {

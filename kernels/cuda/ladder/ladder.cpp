@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <string>
 
-#include "kernels/cuda/cuda_backend.h"
+#include "kernels/cuda/backend.h"
+#include "kernels/cuda/conv/passes.h"
 #include "kernels/cuda/ladder/kernels.h"
 
 namespace ringlet::cuda::ladder {
@@ -45,42 +46,46 @@ constexpr Rung kRungs[] = {
 
 bool is_padded(View view) { return view.pitch == round_up(view.cols, 8); }
 
-class RungBackend final : public CudaBackend {
- public:
-  RungBackend(int index, const Device& device, const Rung& rung) : CudaBackend(index, device), rung_(rung) {}
+void require(const Rung& rung, bool holds, const char* limit) {
+  if (!holds) throw Error(fmt::format("the rung {} {}", rung.name, limit));
+}
 
-  std::string description() const override {
-    return fmt::format("{}, rung {}", CudaBackend::description(), rung_.name);
+struct RungMatmul final : OnDevice<MatmulKernels> {
+  RungMatmul(const Device& device, const Rung& own) : OnDevice(device), rung(own) {}
+
+  int64_t workspace_bytes(const Matmul& /*product*/) const override { return 0; }
+
+  void multiply(const Matmul& product, View a, View b, View bias, Slot c, void* /*workspace*/) override {
+    require(rung, !bias && product.act == Act::none && !c.accumulates(), "has no bias, activation or accumulation");
+    require(rung, !product.transpose_a && !product.transpose_b, "takes no transposed factor");
+    require(rung, is_padded(a) && is_padded(b) && is_padded(c.view),
+            "needs rows that are padded to the next multiple of 8");
+    require(rung, c.view.type == device_.storage(), "writes the type that it reads");
+    rung.kernel->multiply(device_, a, b, c.view);
   }
-  std::shared_ptr<Backend> fork() const override { return std::make_shared<RungBackend>(index_, device_, rung_); }
 
-  void matmul(const Matmul& product, View a, View b, View bias, Slot c, void* workspace) override {
-    if (rung_.kernel->multiply == nullptr) return CudaBackend::matmul(product, a, b, bias, c, workspace);
-    require(!bias && product.act == Act::none && !c.accumulates(), "has no bias, activation or accumulation");
-    require(!product.transpose_a && !product.transpose_b, "takes no transposed factor");
-    require(is_padded(a) && is_padded(b) && is_padded(c.view), "needs rows that are padded to the next multiple of 8");
-    require(c.view.type == storage(), "writes the type that it reads");
-    rung_.kernel->multiply(use(), a, b, c.view);
-  }
+  Rung rung;
+};
 
-  ConvBytes conv_bytes(const Conv& conv) const override {
-    ConvBytes bytes = CudaBackend::conv_bytes(conv);
-    if (const auto own = rung_.kernel->workspace_bytes) bytes.workspace = std::max(bytes.workspace, own(device_, conv));
+struct RungConv final : OnDevice<ConvKernels> {
+  RungConv(const Device& device, const Rung& own) : OnDevice(device), rung(own) {}
+
+  ConvBytes bytes(const Conv& conv) const override {
+    ConvBytes bytes = conv_kernels(device_)->bytes(conv);
+    if (const auto own = rung.kernel->workspace_bytes) bytes.workspace = std::max(bytes.workspace, own(device_, conv));
     return bytes;
   }
 
-  void conv_forward(const Conv& conv, const ConvViews& views, void* workspace) override {
-    if (rung_.kernel->convolve == nullptr) return CudaBackend::conv_forward(conv, views, workspace);
-    require(!views.bias && conv.act == Act::none && !conv.pools(), "has no bias, activation or pool");
-    rung_.kernel->convolve(use(), conv, views, workspace);
+  void forward(const Conv& conv, const ConvViews& views, void* workspace) override {
+    require(rung, !views.bias && conv.act == Act::none && !conv.pools(), "has no bias, activation or pool");
+    rung.kernel->convolve(device_, conv, views, workspace);
   }
 
- private:
-  void require(bool holds, const char* limit) const {
-    if (!holds) throw Error(fmt::format("the rung {} {}", rung_.name, limit));
+  void backward(const Conv& conv, const ConvViews& views, const ConvGradients& gradients, void* workspace) override {
+    conv_kernels(device_)->backward(conv, views, gradients, workspace);
   }
 
-  Rung rung_;
+  Rung rung;
 };
 
 }  // namespace
@@ -99,8 +104,12 @@ const Rung& rung_named(std::string_view name) {
 std::shared_ptr<Backend> make_backend(int index, const Rung& rung) {
   // Not through make_cuda_backend(), whose start-up check would show in a rung's counts.
   const Device device = describe_device(index, rung.options);
-  if (rung.kernel == nullptr) return std::make_shared<CudaBackend>(index, device);
-  return std::make_shared<RungBackend>(index, device, rung);
+  if (rung.kernel == nullptr) return std::make_shared<GpuBackend>(index, device);
+  return std::make_shared<GpuBackend>(index, device, [rung](const Device& on, Families& families) {
+    if (rung.operation == Operation::matmul) families.matmul = std::make_shared<RungMatmul>(on, rung);
+    if (rung.operation == Operation::convolution) families.conv = std::make_shared<RungConv>(on, rung);
+    return fmt::format(", rung {}", rung.name);
+  });
 }
 
 }  // namespace ringlet::cuda::ladder

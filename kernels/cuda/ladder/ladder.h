@@ -26,8 +26,9 @@ std::span<const Rung> rungs();
 
 const Rung& rung_named(std::string_view name);
 
-// A CUDA back end whose matmul or conv_forward is this rung. A rung with a kernel of its own computes only the bare
-// operation, and throws if given more: a bias, an activation, a pool, a transpose, or a row that is not padded to 8.
+// A CUDA back end whose matmul or forward convolution is this rung. A rung with a kernel of its own computes only the
+// bare operation, and throws if given more: a bias, an activation, a pool, a transpose, or a row that is not padded
+// to 8.
 std::shared_ptr<Backend> make_backend(int index, const Rung& rung);
 
 }  // namespace ringlet::cuda::ladder

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "kernels/cuda/runtime/check.h"
+#include "kernels/cuda/runtime/tier.h"
 
 namespace ringlet::cuda {
 namespace {
@@ -28,20 +29,37 @@ std::shared_ptr<CUgraph_st> record(cudaStream_t stream, const std::function<void
 
 }  // namespace
 
-GpuBackend::GpuBackend(int index, const Device& device) : index_(index), device_(device) {
+GpuBackend::GpuBackend(int index, const Device& device, Replace replace)
+    : index_(index), device_(device), replace_(std::move(replace)) {
   use();
   check(cudaStreamCreateWithFlags(&device_.stream, cudaStreamNonBlocking), "cudaStreamCreateWithFlags");
-  const View counters{GpuBackend::allocate(kCounters * sizeof(unsigned)), DType::i32, 1, kCounters, kCounters};
-  GpuBackend::zero(counters);
+  const View counters{allocate(kCounters * sizeof(unsigned)), DType::i32, 1, kCounters, kCounters};
+  zero(counters);
   device_.counters = counters.row<unsigned>();
+  families_ = {matmul_kernels(device_), conv_kernels(device_), pool_kernels(device_),      elementwise_kernels(device_),
+               reduce_kernels(device_), loss_kernels(device_), optimizer_kernels(device_), batch_kernels(device_)};
+  if (replace_) replaced_ = replace_(device_, families_);
 }
 
 // This and release() cannot throw. They fail only after a fault that every other call reports as well.
 GpuBackend::~GpuBackend() {
   if (cudaSetDevice(index_) != cudaSuccess) return;
   cudaStreamSynchronize(device_.stream);  // A copy may still be reading the pinned memory.
+  families_ = {};                         // A library's plans must outlast their kernels, but not their stream.
   cudaStreamDestroy(device_.stream);
   cudaFree(device_.counters);
+}
+
+std::string GpuBackend::description() const {
+  cudaDeviceProp gpu{};
+  check(cudaGetDeviceProperties(&gpu, index_), "cudaGetDeviceProperties");
+  return fmt::format("{} (sm_{}{}, {} multiprocessors, {} MiB; {}){}", gpu.name, gpu.major, gpu.minor,
+                     gpu.multiProcessorCount, gpu.totalGlobalMem / kMiB, to_string(device_.options), replaced_);
+}
+
+const Families& GpuBackend::families() const {
+  use();
+  return families_;
 }
 
 const Device& GpuBackend::use() const {

@@ -9,14 +9,21 @@
 
 namespace ringlet::cuda {
 
-// Everything about a GPU back end but its kernels: the memory, the stream, events and graphs.
-class GpuBackend : public Backend {
+// Puts other kernels in the place of some families. Returns what the back end's description is to say of them.
+using Replace = std::function<std::string(const Device& device, Families& families)>;
+
+// A stream on a GPU, with its memory, events and graphs.
+class GpuBackend final : public Backend {
  public:
   // Makes a stream for `device`, on the GPU with this index.
-  GpuBackend(int index, const Device& device);
+  GpuBackend(int index, const Device& device, Replace replace = {});
   GpuBackend(const GpuBackend&) = delete;
   GpuBackend& operator=(const GpuBackend&) = delete;
   ~GpuBackend() override;
+
+  std::string description() const override;
+  DType storage() const override { return device_.storage(); }
+  const Families& families() const override;
 
   void* allocate(int64_t bytes) override;
   void release(void* memory) noexcept override;
@@ -28,19 +35,21 @@ class GpuBackend : public Backend {
 
   void synchronize() override;
   void* stream() const override { return use().stream; }
+  std::shared_ptr<Backend> fork() const override { return std::make_shared<GpuBackend>(index_, device_, replace_); }
   Mark mark() override;
   void wait_for(const Mark& mark) override;
   std::function<void()> capture(const std::function<void()>& enqueue) override;
   void post(const std::function<void()>& send) override;
 
- protected:
+ private:
   // Makes this the calling thread's current GPU: the thread may have used another back end since its last call here.
   const Device& use() const;
 
   int index_;
   Device device_;
-
- private:
+  Replace replace_;
+  std::string replaced_;
+  Families families_;
   std::unique_ptr<PinnedRing> pinned_;  // Made by the first upload.
   bool posting_ = false;
   Mail mail_;                         // For the next replay.

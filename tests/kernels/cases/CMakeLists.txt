@@ -2,3 +2,4 @@
 add_library(kernel_cases STATIC
   case.cpp compare.cpp fills.cpp products.cpp staged_case.cpp streams.cpp updates.cpp vendor.cpp windows.cpp)
 target_link_libraries(kernel_cases PUBLIC ringlet_kernels fmt::fmt)
+compile_by_folder(kernel_cases)

@@ -1,5 +1,5 @@
 // Cases for matmul and convolution.
-#include "kernels/cpu/backend.h"
+#include "kernels/cpu/families.h"
 #include "tests/kernels/cases/operands.h"
 
 namespace ringlet::cases {
@@ -28,10 +28,11 @@ Case matmul(const Matmul& matmul, const MatmulOptions& options) {
       .operands = {input("a", stored(matmul.m, matmul.k, matmul.transpose_a)),
                    input("b", stored(matmul.k, matmul.n, matmul.transpose_b)),
                    output("c", stored(matmul.m, matmul.n, false), sum_tolerance(matmul.k), options.mode)},
-      .scratch = [=](const Backend& backend) { return ConvBytes{.workspace = backend.matmul_bytes(matmul)}; },
+      .scratch =
+          [=](const Backend& backend) { return ConvBytes{.workspace = backend.matmul().workspace_bytes(matmul)}; },
       .call =
           [=](Backend& backend, const Arguments& args) {
-            backend.matmul(matmul, args["a"], args["b"], args["bias"], args.slot("c"), args.workspace);
+            backend.matmul().multiply(matmul, args["a"], args["b"], args["bias"], args.slot("c"), args.workspace);
           },
       .flops = 2.0 * static_cast<double>(matmul.m * matmul.n * matmul.k),
   };
@@ -45,14 +46,14 @@ ConvViews conv_views(const Arguments& arguments) {
 }
 
 void exact_conv_forward(Backend& backend, const Conv& conv, const ConvViews& views, void* workspace) {
-  const auto* host = dynamic_cast<const CpuBackend*>(&backend);
+  const auto* host = dynamic_cast<const cpu::ChosenConv*>(&backend.conv());
   if (host == nullptr || !host->algorithm_for(conv, cpu::Pass::forward).rounds_factors) {
-    return backend.conv_forward(conv, views, workspace);
+    return backend.conv().forward(conv, views, workspace);
   }
-  CpuBackend exact(1, &cpu::kImplicitGemm);
-  const std::shared_ptr<void> room(exact.allocate(exact.conv_bytes(conv).workspace),
-                                   [&](void* memory) { exact.release(memory); });
-  exact.conv_forward(conv, views, room.get());
+  const std::shared_ptr<Backend> exact = cpu::make_backend(1, &cpu::kImplicitGemm);
+  const std::shared_ptr<void> room(exact->allocate(exact->conv().bytes(conv).workspace),
+                                   [&](void* memory) { exact->release(memory); });
+  exact->conv().forward(conv, views, room.get());
 }
 
 Case conv_forward(const Conv& conv, bool bias) {
@@ -63,9 +64,9 @@ Case conv_forward(const Conv& conv, bool bias) {
       .descriptor = conv,
       .operands = {input("x", matrix(conv.in)), input("w", matrix(conv.weights())),
                    output("y", matrix(conv.out()), sum_tolerance(conv.window.size.area() * conv.in.c))},
-      .scratch = [=](const Backend& backend) { return backend.conv_bytes(conv); },
+      .scratch = [=](const Backend& backend) { return backend.conv().bytes(conv); },
       .call = [=](Backend& backend,
-                  const Arguments& args) { backend.conv_forward(conv, conv_views(args), args.workspace); },
+                  const Arguments& args) { backend.conv().forward(conv, conv_views(args), args.workspace); },
       .flops = conv_flops(conv),
   };
   if (bias) test.operands.push_back(input("bias", matrix(1, conv.filters)));
@@ -86,8 +87,8 @@ Case conv_backward(const Conv& conv, const ConvBackwardOptions& options) {
     exact_conv_forward(backend, conv, conv_views(args), args.workspace);
   };
   test.call = [=](Backend& backend, const Arguments& args) {
-    backend.conv_backward(conv, conv_views(args), {args["dy"], args.slot("dx"), args.slot("dw"), args.slot("dbias")},
-                          args.workspace);
+    backend.conv().backward(conv, conv_views(args), {args["dy"], args.slot("dx"), args.slot("dw"), args.slot("dbias")},
+                            args.workspace);
   };
   test.operands.push_back(input("dy", matrix(conv.out())));
   // Where pools overlap, sums of dy are factors of the products, so those must be exact in tf32 and bf16 too.

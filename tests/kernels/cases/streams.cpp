@@ -5,7 +5,7 @@ namespace ringlet::cases {
 namespace {
 
 auto reduction_scratch(View shape) {
-  return [=](const Backend& backend) { return ConvBytes{.workspace = backend.reduction_bytes(shape)}; };
+  return [=](const Backend& backend) { return ConvBytes{.workspace = backend.reduce().workspace_bytes(shape)}; };
 }
 
 // Other ranks hold three more samples of the global batch.
@@ -93,7 +93,7 @@ Case convert(View shape, DType to) {
       .kernel = "convert",
       .detail = text(shape) + (to == DType::f32 ? " to f32" : " to bf16"),
       .operands = {always_f32(input("x", x)), always_f32(output("y", y, kExact))},
-      .call = [](Backend& backend, const Arguments& args) { backend.convert(args["x"], args["y"]); },
+      .call = [](Backend& backend, const Arguments& args) { backend.elementwise().convert(args["x"], args["y"]); },
       .traffic = x.bytes() + y.bytes(),
       .fixed_traffic = x.bytes() + y.bytes(),
   };
@@ -104,7 +104,8 @@ Case add(View shape) {
       .kernel = "add",
       .detail = text(shape),
       .operands = {input("a", shape), input("b", shape), output("sum", shape, kExact)},
-      .call = [](Backend& backend, const Arguments& args) { backend.add(args["a"], args["b"], args["sum"]); },
+      .call = [](Backend& backend,
+                 const Arguments& args) { backend.elementwise().add(args["a"], args["b"], args["sum"]); },
       .traffic = 3 * shape.bytes(),
   };
 }
@@ -115,7 +116,7 @@ Case bias_act(View shape, bool bias, Act act) {
       .detail = text(shape) + text_if(bias, "bias") + text(act),
       .operands = {input("x", shape), output("y", shape, kExact)},
       .call = [=](Backend& backend,
-                  const Arguments& args) { backend.bias_act(args["x"], args["bias"], act, args["y"]); },
+                  const Arguments& args) { backend.elementwise().bias_act(args["x"], args["bias"], act, args["y"]); },
       .traffic = 2 * shape.bytes(),
   };
   if (bias) test.operands.push_back(input("bias", matrix(1, shape.cols)));
@@ -127,8 +128,10 @@ Case relu_backward(View shape, Write mode) {
       .kernel = "relu_backward",
       .detail = text(shape) + text(mode),
       .operands = {input("y", shape, quarters()), input("dy", shape), output("dx", shape, kExact, mode)},
-      .call = [](Backend& backend,
-                 const Arguments& args) { backend.relu_backward(args["y"], args["dy"], args.slot("dx")); },
+      .call =
+          [](Backend& backend, const Arguments& args) {
+            backend.elementwise().relu_backward(args["y"], args["dy"], args.slot("dx"));
+          },
       .traffic = 3 * shape.bytes(),
   };
 }
@@ -141,7 +144,7 @@ Case dropout(View shape, const Dropout& dropout, const StepState& state, Write m
                    output("y", shape, kFewRoundings / (1 - dropout.rate), mode)},
       .call =
           [=](Backend& backend, const Arguments& args) {
-            backend.dropout(dropout, args.pointer<StepState>("state"), args["x"], args.slot("y"));
+            backend.elementwise().dropout(dropout, args.pointer<StepState>("state"), args["x"], args.slot("y"));
           },
       .traffic = 2 * shape.bytes(),
   };
@@ -155,7 +158,7 @@ Case column_sums(View shape, Write mode) {
                    always_f32(output("sums", matrix(1, shape.cols), sum_tolerance(shape.rows), mode))},
       .scratch = reduction_scratch(shape),
       .call = [](Backend& backend,
-                 const Arguments& args) { backend.column_sums(args["x"], args.slot("sums"), args.workspace); },
+                 const Arguments& args) { backend.reduce().column_sums(args["x"], args.slot("sums"), args.workspace); },
       .traffic = shape.bytes(),
   };
 }
@@ -168,7 +171,7 @@ Case sum_squares(View shape, Write mode) {
       .operands = {input("x", shape), always_f32(output("sum", matrix(1, 1), tolerance, mode))},
       .scratch = reduction_scratch(shape),
       .call = [](Backend& backend,
-                 const Arguments& args) { backend.sum_squares(args["x"], args.slot("sum"), args.workspace); },
+                 const Arguments& args) { backend.reduce().sum_squares(args["x"], args.slot("sum"), args.workspace); },
       .traffic = shape.bytes(),
   };
 }
@@ -178,7 +181,8 @@ Case cross_entropy_forward(View logits, const LossOptions& options) {
   add_loss_results(test, logits.rows, loss_tolerance(options));
   test.scratch = reduction_scratch(logits);
   test.call = [](Backend& backend, const Arguments& args) {
-    backend.cross_entropy_forward(batch_of(args), args["loss"], args.pointer<Metrics>("metrics"), args.workspace);
+    backend.loss().cross_entropy_forward(batch_of(args), args["loss"], args.pointer<Metrics>("metrics"),
+                                         args.workspace);
   };
   return test;
 }
@@ -189,7 +193,7 @@ Case cross_entropy_backward(View logits, const LossOptions& options) {
   test.operands.push_back(dloss_for(logits.rows));
   test.operands.push_back(output("dlogits", logits, loss_tolerance(options), options.mode));
   test.call = [](Backend& backend, const Arguments& args) {
-    backend.cross_entropy_backward(batch_of(args), args["dloss"], args.slot("dlogits"));
+    backend.loss().cross_entropy_backward(batch_of(args), args["dloss"], args.slot("dlogits"));
   };
   test.traffic += logits.bytes();
   return test;
@@ -199,7 +203,7 @@ Case mse_forward(int64_t rows, bool masked) {
   Case test = mse("mse_forward", rows, masked);
   add_loss_results(test, rows, kMseTolerance);
   test.call = [](Backend& backend, const Arguments& args) {
-    backend.mse_forward(errors_of(args), args["loss"], args.pointer<Metrics>("metrics"));
+    backend.loss().mse_forward(errors_of(args), args["loss"], args.pointer<Metrics>("metrics"));
   };
   return test;
 }
@@ -210,7 +214,7 @@ Case mse_backward(int64_t rows, bool masked, Write mode) {
   test.operands.push_back(dloss_for(rows));
   test.operands.push_back(output("doutputs", matrix(rows, 1), kMseTolerance, mode));
   test.call = [](Backend& backend, const Arguments& args) {
-    backend.mse_backward(errors_of(args), args["dloss"], args.slot("doutputs"));
+    backend.loss().mse_backward(errors_of(args), args["dloss"], args.slot("doutputs"));
   };
   test.traffic += matrix(rows, 1).bytes();
   return test;

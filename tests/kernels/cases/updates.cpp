@@ -46,7 +46,7 @@ Case sgd(int64_t count, const Sgd& sgd, const UpdateOptions& options) {
   test.detail += text_if(sgd.momentum != 0, "momentum");
   if (sgd.momentum != 0) add_moment(test, "velocity", uniform());
   test.call = [=](Backend& backend, const Arguments& args) {
-    backend.sgd(sgd, update_of(args, options), args["velocity"]);
+    backend.optimizer().sgd(sgd, update_of(args, options), args["velocity"]);
   };
   return test;
 }
@@ -57,7 +57,7 @@ Case adam(int64_t count, const Adam& adam, const UpdateOptions& options) {
   add_moment(test, "m", uniform());
   add_moment(test, "v", uniform(0.01F, 1));  // Away from 0, where its root would magnify rounding errors.
   test.call = [=](Backend& backend, const Arguments& args) {
-    backend.adam(adam, update_of(args, options), args["m"], args["v"]);
+    backend.optimizer().adam(adam, update_of(args, options), args["m"], args["v"]);
   };
   return test;
 }

@@ -22,8 +22,10 @@ Case max_pool_forward(const MaxPool& pool) {
       .detail = text(pool.in) + " by " + text(pool.window),
       .descriptor = pool,
       .operands = {input("x", x), output("y", y, kExact), output("winners", winners, kExact)},
-      .call = [=](Backend& backend,
-                  const Arguments& args) { backend.max_pool_forward(pool, args["x"], args["y"], args["winners"]); },
+      .call =
+          [=](Backend& backend, const Arguments& args) {
+            backend.pooling().max_forward(pool, args["x"], args["y"], args["winners"]);
+          },
       .traffic = x.bytes() + y.bytes() + winners.bytes(),
       .fixed_traffic = winners.bytes(),
   };
@@ -37,7 +39,7 @@ Case max_pool_backward(const MaxPool& pool, Write mode) {
   test.operands.push_back(output("dx", matrix(pool.in), sum_tolerance(pool.window.size.area()), mode));
   test.prepare = test.call;
   test.call = [=](Backend& backend, const Arguments& args) {
-    backend.max_pool_backward(pool, args["dy"], args["winners"], args.slot("dx"));
+    backend.pooling().max_backward(pool, args["dy"], args["winners"], args.slot("dx"));
   };
   return test;
 }
@@ -48,7 +50,8 @@ Case avg_pool_forward(const AvgPool& pool) {
       .detail = pool_text(pool),
       .descriptor = pool,
       .operands = {input("x", matrix(pool.in)), output("y", matrix(pool.out()), kMeanTolerance)},
-      .call = [=](Backend& backend, const Arguments& args) { backend.avg_pool_forward(pool, args["x"], args["y"]); },
+      .call = [=](Backend& backend,
+                  const Arguments& args) { backend.pooling().avg_forward(pool, args["x"], args["y"]); },
       .traffic = matrix(pool.in).bytes() + matrix(pool.out()).bytes(),
   };
 }
@@ -62,7 +65,7 @@ Case avg_pool_backward(const AvgPool& pool, Write mode) {
       .operands = {input("dy", matrix(pool.out())),
                    output("dx", matrix(pool.in), kMeanTolerance * static_cast<double>(outputs_per_input), mode)},
       .call = [=](Backend& backend,
-                  const Arguments& args) { backend.avg_pool_backward(pool, args["dy"], args.slot("dx")); },
+                  const Arguments& args) { backend.pooling().avg_backward(pool, args["dy"], args.slot("dx")); },
       .traffic = matrix(pool.in).bytes() + matrix(pool.out()).bytes(),
   };
 }
@@ -77,8 +80,8 @@ Case prepare_batch(const PrepareBatch& batch, int64_t data_set) {
       .operands = {input("bytes", bytes, integers(0, 255)), output("images", images, kMeanTolerance)},
       .call =
           [=](Backend& backend, const Arguments& args) {
-            backend.prepare_batch({batch.in, batch.size, args.pointer<int32_t>("picks")}, args["bytes"],
-                                  args["images"]);
+            backend.batch().prepare({batch.in, batch.size, args.pointer<int32_t>("picks")}, args["bytes"],
+                                    args["images"]);
           },
       .traffic = bytes.bytes() + images.bytes(),
       .fixed_traffic = bytes.bytes(),

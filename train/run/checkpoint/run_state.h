@@ -5,7 +5,8 @@
 #include <vector>
 
 #include "io/data/sampler.h"
-#include "kernels/descriptors.h"
+#include "kernels/geometry.h"
+#include "kernels/step.h"
 
 namespace ringlet {
 

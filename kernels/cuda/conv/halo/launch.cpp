@@ -1,4 +1,5 @@
 #include "kernels/cuda/conv/halo/launch.h"
+#include "kernels/cuda/conv/passes.h"
 
 #include "kernels/cuda/conv/halo/passes.h"
 

@@ -2,6 +2,7 @@
 // on addresses, and fetch every pixel once for each tap. These kernels fetch it once. See tiles.cuh.
 #pragma once
 
+#include "kernels/conv.h"
 #include "kernels/cuda/launch.h"
 
 namespace ringlet::cuda::halo {

@@ -121,7 +121,7 @@ class LaneOutput {
         winner = choose(wins, place * kBoth, winner);
         best = __hmax2_nan(best, value);
       }
-      winner |= __hle2_mask(best, pair(0)) & (out_.act == Act::relu ? kClosed * kBoth : 0);
+      winner |= __hle2_mask(best, pair(0)) & (is_relu(out_.act) ? kClosed * kBoth : 0);
       values[i] = finished(best, i);
       winners[i] = __byte_perm(winner, 0, 0x20);
     }
@@ -136,7 +136,7 @@ class LaneOutput {
 
   // No activation is a ReLU at minus infinity. NaN passes through either.
   __device__ uint32_t finished(__nv_bfloat162 value, int i) const {
-    return same_bits<uint32_t>(__hmax2_nan(value, pair(out_.act == Act::relu ? 0 : 0xFF80FF80))) & real_[i];
+    return same_bits<uint32_t>(__hmax2_nan(value, pair(is_relu(out_.act) ? 0 : 0xFF80FF80))) & real_[i];
   }
 
   const Output& out_;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "kernels/conv.h"
 #include "kernels/cuda/launch.h"
 
 namespace ringlet::cuda::halo {

@@ -30,7 +30,7 @@ class Pixels {
         grid_(images),
         data_(elements_of<Vector>(view)),
         relu_y_(elements_of<Vector>(y)),
-        gated_(undone == Act::relu) {}
+        gated_(is_relu(undone)) {}
 
   constexpr int size() const { return (gated_ ? 3 : 2) * halo.size(); }
 

@@ -1,5 +1,6 @@
 // A batch of images from bytes. Grey and colour pixels are narrower than a packet, so these kernels take a whole image
 // or a whole line of one as a row.
+#include "kernels/batch.h"
 #include "kernels/cuda/common/streaming.cuh"
 #include "kernels/resize.h"
 
@@ -161,28 +162,34 @@ __global__ void resize_kernel(ResizePlan plan, PrepareBatch batch, const uint8_t
   }
 }
 
+struct CudaBatch final : OnDevice<BatchKernels> {
+  using OnDevice::OnDevice;
+
+  // A data set may be too large for the 32-bit indices of a Matrix, so the kernels get a plain pointer to it.
+  void prepare(const PrepareBatch& batch, View bytes, View images) override {
+    if (batch.size == Extent(batch.in.h, batch.in.w)) {
+      const View whole = joined(images, batch.size.area());
+      choose_width<uint8_t>({whole, joined(bytes, batch.size.area())}, [&]<class Bytes>(Bytes) {
+        const auto launch = [&](auto kernel) {
+          launch_per_packet(device_, "scale_bytes", whole, kernel, batch, bytes.row<uint8_t>(), whole);
+        };
+        if (images.type == DType::bf16) return launch(scale_bytes_kernel<Like<__nv_bfloat16, Bytes>>);
+        launch(scale_bytes_kernel<Like<float, Bytes>>);
+      });
+    } else {
+      const View lines = joined(images, batch.size.w);
+      choose_packet({lines}, [&]<class P>(P) {
+        const ResizePlan plan(batch, bytes);
+        const unsigned blocks = batch.in.n * plan.bands_per_image.value();
+        launch_kernel(device_, "resize", resize_kernel<P>, blocks, kBlockThreads, plan.staged_bytes, plan, batch,
+                      bytes.row<uint8_t>(), lines);
+      });
+    }
+  }
+};
+
 }  // namespace
 
-// A data set may be too large for the 32-bit indices of a Matrix, so the kernels get a plain pointer to it.
-void prepare_batch(const Device& device, const PrepareBatch& batch, View bytes, View images) {
-  if (batch.size == Extent(batch.in.h, batch.in.w)) {
-    const View whole = joined(images, batch.size.area());
-    choose_width<uint8_t>({whole, joined(bytes, batch.size.area())}, [&]<class Bytes>(Bytes) {
-      const auto launch = [&](auto kernel) {
-        launch_per_packet(device, "scale_bytes", whole, kernel, batch, bytes.row<uint8_t>(), whole);
-      };
-      if (images.type == DType::bf16) return launch(scale_bytes_kernel<Like<__nv_bfloat16, Bytes>>);
-      launch(scale_bytes_kernel<Like<float, Bytes>>);
-    });
-  } else {
-    const View lines = joined(images, batch.size.w);
-    choose_packet({lines}, [&]<class P>(P) {
-      const ResizePlan plan(batch, bytes);
-      const unsigned blocks = batch.in.n * plan.bands_per_image.value();
-      launch_kernel(device, "resize", resize_kernel<P>, blocks, kBlockThreads, plan.staged_bytes, plan, batch,
-                    bytes.row<uint8_t>(), lines);
-    });
-  }
-}
+std::unique_ptr<BatchKernels> batch_kernels(const Device& device) { return std::make_unique<CudaBatch>(device); }
 
 }  // namespace ringlet::cuda

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <span>
 
-#include "kernels/cpu/backend.h"
+#include "kernels/cpu/families.h"
 #include "kernels/resize.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/cpu/prepare_batch.cpp"
+#define HWY_TARGET_INCLUDE "kernels/cpu/batch.cpp"
 #include <hwy/foreach_target.h>
 
 #include "kernels/cpu/simd.h"
@@ -88,24 +88,34 @@ void resize_lines(const PrepareBatch& batch, View bytes, View images, Span lines
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace ringlet {
+namespace ringlet::cpu {
 
 HWY_EXPORT(scale_range);
 HWY_EXPORT(resize_lines);
 
-void CpuBackend::prepare_batch(const PrepareBatch& batch, View bytes, View images) {
-  if (batch.size == Extent(batch.in.h, batch.in.w)) {
-    const int64_t pixels = batch.size.area();
-    threads_.run(batch.in.n, [&](int64_t n) {
-      HWY_DYNAMIC_DISPATCH(scale_range)(bytes.row<uint8_t>(batch.source(n) * pixels), images.row(n * pixels),
-                                        pixels * bytes.pitch);
-    });
-  } else {
-    threads_.split(batch.in.n * batch.size.h, batch.size.w * batch.in.c, [&](int64_t first, int64_t count) {
-      HWY_DYNAMIC_DISPATCH(resize_lines)(batch, bytes, images, {first, first + count});
-    });
-  }
-}
+namespace {
 
-}  // namespace ringlet
+struct CpuBatch final : OnThreads<BatchKernels> {
+  using OnThreads::OnThreads;
+
+  void prepare(const PrepareBatch& batch, View bytes, View images) override {
+    if (batch.size == Extent(batch.in.h, batch.in.w)) {
+      const int64_t pixels = batch.size.area();
+      threads_.run(batch.in.n, [&](int64_t n) {
+        HWY_DYNAMIC_DISPATCH(scale_range)(bytes.row<uint8_t>(batch.source(n) * pixels), images.row(n * pixels),
+                                          pixels * bytes.pitch);
+      });
+    } else {
+      threads_.split(batch.in.n * batch.size.h, batch.size.w * batch.in.c, [&](int64_t first, int64_t count) {
+        HWY_DYNAMIC_DISPATCH(resize_lines)(batch, bytes, images, {first, first + count});
+      });
+    }
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<BatchKernels> batch_kernels(Threads threads) { return std::make_unique<CpuBatch>(threads); }
+
+}  // namespace ringlet::cpu
 #endif
