@@ -1,4 +1,3 @@
-find_package(absl REQUIRED)  # For base64.
 find_package(PkgConfig REQUIRED)
 find_package(PNG REQUIRED)
 find_package(ZLIB REQUIRED)
@@ -24,8 +23,8 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/vips\\.cpp$")
 add_library(ringlet_io STATIC ${sources})
 compile_by_folder(ringlet_io)
-target_link_libraries(ringlet_io PUBLIC ringlet_engine
-  PRIVATE ringlet_messages absl::strings nlohmann_json::nlohmann_json PkgConfig::Isal PkgConfig::Utf8proc
+target_link_libraries(ringlet_io PUBLIC ringlet_engine absl::strings
+  PRIVATE ringlet_messages nlohmann_json::nlohmann_json PkgConfig::Isal PkgConfig::Utf8proc
           PkgConfig::Zip PNG::PNG Threads::Threads ZLIB::ZLIB ${CMAKE_DL_LIBS})
 
 # libvips is linked to a module alone, which a program opens when it meets its first encoded image.

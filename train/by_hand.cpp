@@ -4,7 +4,7 @@
 
 #include "dist/sharded_optimizer.h"
 #include "engine/errors.h"
-#include "io/data/load.h"
+#include "io/formats/load.h"
 #include "io/model/file.h"
 #include "train/step/feeder.h"
 #include "train/step/score.h"

@@ -5,45 +5,37 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <cfloat>
 #include <charconv>
 #include <string>
 #include <vector>
 
-#include "engine/errors.h"
+#include "train/plan/flags.h"
 #include "train/record/text.h"
 
 namespace ringlet {
 
-constexpr int64_t kMaxThreads = 1024;
-
 // Numbers from `least` to `most`. Unlike CLI::Range it refuses NaN, and it speaks in words.
-inline CLI::Validator within(double least, double most, const std::string& words) {
-  return {[=](const std::string& text) {
-            double value = 0;
-            const bool fits = CLI::detail::lexical_cast(text, value) && least <= value && value <= most;
-            return fits ? "" : fmt::format("must be {}, not \"{}\"", words, text);
-          },
-          ""};
+inline std::string check_real(const std::string& text, const Limits& limits) {
+  double value = 0;
+  const bool fits = CLI::detail::lexical_cast(text, value) && limits.least <= value && value <= limits.most;
+  return fits ? "" : fmt::format("must be {}, not \"{}\"", limits.words, text);
 }
 
 // Rewrites what it accepts, because CLI11 would read a job array's "010" as octal.
-inline CLI::Validator whole(int64_t least, int64_t most) {
-  return {[=](std::string& text) {
-            int64_t value = 0;
-            const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), value);
-            if (problem != std::errc() || *end != '\0' || value < least || value > most) {
-              return fmt::format("must be a whole number from {} to {}, not \"{}\"", least, most, text);
-            }
-            text = std::to_string(value);
-            return std::string();
-          },
-          ""};
+inline std::string check_whole(std::string& text, const Limits& limits) {
+  int64_t value = 0;
+  const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (problem != std::errc() || *end != '\0' || value < limits.least || value > limits.most)
+    return fmt::format("must be a whole number from {:.0f} to {:.0f}, not \"{}\"", limits.least, limits.most, text);
+  text = std::to_string(value);
+  return "";
 }
 
-// An empty path is usually a variable that was never set.
-inline const CLI::Validator kPath([](const std::string& text) { return text.empty() ? "the path is empty" : ""; }, "");
-inline const CLI::Validator kNotNegative = within(0, FLT_MAX, "a number, 0 or more");
+// What is wrong with a value, or nothing. An empty path is usually a variable that was never set.
+inline std::string check_value(std::string& text, const Limits& limits) {
+  if (limits.kind == Limits::Kind::path) return text.empty() ? "the path is empty" : "";
+  return limits.kind == Limits::Kind::whole ? check_whole(text, limits) : check_real(text, limits);
+}
 
 inline CLI::Validator one_of(const std::vector<std::string>& words) { return CLI::IsMember(words, CLI::ignore_case); }
 
@@ -66,20 +58,30 @@ class CommandLine {
 
   // `spelling` is as the help shows it: "--out DIR", "--data,--data-folder PATH", or a positional "MODEL".
   template <class Value>
-  CLI::Option* option(const std::string& spelling, Value& value, const std::string& meaning) {
+  CLI::Option* add(const std::string& spelling, Value& value, const std::string& meaning, const Limits& limits = {}) {
     describe(spelling, meaning);
-    return app_.add_option(spelling.substr(0, spelling.find_first_of(" .")), value);
+    CLI::Option* option = app_.add_option(spelling.substr(0, spelling.find_first_of(" .")), value);
+    if (spelling.ends_with(",...")) option->delimiter(',');
+    if (spelling.ends_with("...")) option->take_all();
+    if (limits.kind != Limits::Kind::none)
+      option->transform(CLI::Validator([=](std::string& text) { return check_value(text, limits); }, ""));
+    if (limits.kind == Limits::Kind::seconds)  // CLI11 runs the last transform first.
+      option->transform(CLI::AsNumberWithUnit(std::map<std::string, double>{{"s", 1}, {"m", 60}, {"h", 3600}}));
+    return option;
   }
 
-  template <class Value>
-  CLI::Option* choice(const std::string& name, const std::vector<std::string>& words, Value& value,
-                      const std::string& meaning) {
-    return option(fmt::format("{} {}", name, fmt::join(words, "|")), value, meaning)->transform(one_of(words));
-  }
-
-  void flag(const std::string& name, bool& value, const std::string& meaning) {
+  CLI::Option* add(const std::string& name, bool& value, const std::string& meaning, const Limits& /*limits*/ = {}) {
     describe(name, meaning);
-    app_.add_flag(name, value);
+    return app_.add_flag(name, value);
+  }
+
+  template <Choice Value>
+  CLI::Option* add(const std::string& name, Value& value, const std::string& meaning, const Limits& /*limits*/ = {}) {
+    std::vector<std::string> words;
+    for (const auto& choice : choices(value)) words.push_back(choice.first);
+    describe(fmt::format("{} {}", name, fmt::join(words, "|")), meaning);
+    const auto take = [&value](const std::string& word) { read_word(word, value); };
+    return app_.add_option_function<std::string>(name, take)->transform(one_of(words));
   }
 
   void config_file(const std::string& meaning) {

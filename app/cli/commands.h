@@ -1,4 +1,4 @@
-// The commands that follow training. docs/reference.md has their flags.
+// The commands, and how their arguments are read. docs/reference.md has their flags.
 #pragma once
 
 #include <optional>
@@ -6,18 +6,32 @@
 #include <string_view>
 #include <vector>
 
-#include "engine/model.h"
-#include "io/data/options.h"
+#include "app/program.h"
+#include "train/plan/flags.h"
 
 namespace ringlet {
 
-// Of all these commands. Each takes some, and leaves the rest as they are here.
+constexpr const char* kTrainSummary = "Trains a network, alone or on the ranks of an MPI job";
+
+// A command for the help, with no flag that the program has a default for.
+std::string train_example(const TrainProgram& program);
+
+// Reads the arguments, the config file that they name, and the environment. Returns nothing if it printed the help.
+std::optional<Flags> parse_flags(const TrainProgram& program, const std::vector<std::string>& arguments);
+
+enum class OutputFormat { csv, jsonl, kaggle };
+
+inline Choices<OutputFormat> choices(OutputFormat) {
+  return {{"csv", OutputFormat::csv}, {"jsonl", OutputFormat::jsonl}, {"kaggle", OutputFormat::kaggle}};
+}
+
+// Of all the other commands. Each takes some, and leaves the rest as they are here.
 struct Arguments {
   std::string model;
   std::vector<std::string> paths;
   std::string registry = "registry";
   std::string name;
-  std::string device = "auto";
+  DeviceChoice device = DeviceChoice::automatic;
   int threads = 0;
   bool json = false;
 
@@ -27,7 +41,7 @@ struct Arguments {
   std::optional<double> val_split;
   std::optional<uint64_t> seed;
 
-  std::string format = "csv";
+  OutputFormat format = OutputFormat::csv;
   bool probabilities = false;
   bool accept_unknown_levels = false;
   bool invert = false;

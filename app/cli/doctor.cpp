@@ -4,7 +4,6 @@
 
 #include "app/cli/commands.h"
 #include "app/doctor/checks.h"
-#include "app/doctor/system.h"
 #include "dist/job/mpi_library.h"
 #include "engine/errors.h"
 #include "train/plan/devices.h"
@@ -54,14 +53,14 @@ void examine_host(const Arguments& arguments, int threads, bool in_job, const Re
       tell({Level::problem, error.what(), "mend that, and run doctor again"});
     }
   };
-  const bool with_gpus = arguments.device != "cpu";
+  const bool with_gpus = arguments.device != DeviceChoice::cpu;
 
   check("mpi", check_mpi_library);
   if (!in_job) check("mpi", check_mpirun);
   check("mpi", check_shared_memory);
   check("cpu", check_cpu);
   if (!in_job) check("cpu", check_cpu_share);
-  if (with_gpus) check("gpu", [&](const Tell& tell) { check_gpus(arguments.device == "cuda", tell); });
+  if (with_gpus) check("gpu", [&](const Tell& tell) { check_gpus(arguments.device == DeviceChoice::cuda, tell); });
   check("files", check_files);
   check("kernels", [&](const Tell& tell) { check_cpu_kernels(threads, tell); });
   if (with_gpus) check("kernels", check_gpu_kernels);
@@ -69,7 +68,7 @@ void examine_host(const Arguments& arguments, int threads, bool in_job, const Re
 
 // A GPU that was asked for and is missing is a finding, not a refusal.
 DeviceChoice device_to_try(const Arguments& arguments) {
-  return arguments.device == "cpu" ? DeviceChoice::cpu : DeviceChoice::automatic;
+  return arguments.device == DeviceChoice::cpu ? DeviceChoice::cpu : DeviceChoice::automatic;
 }
 
 // The first rank of each host examines it.
@@ -91,7 +90,7 @@ void examine_job(const std::shared_ptr<Group>& group, const Arguments& arguments
   }
 
   if (!is_wanted(arguments, "ranks")) return;
-  if (arguments.device == "cuda" && !placement.on_gpu()) {
+  if (arguments.device == DeviceChoice::cuda && !placement.on_gpu()) {
     about("ranks", record)({Level::problem, "--device cuda needs a GPU for every rank, so this ring is the CPU's",
                             "see `ringlet doctor --only gpu` on each host"});
   }
@@ -103,7 +102,7 @@ void examine_job(const std::shared_ptr<Group>& group, const Arguments& arguments
 }  // namespace
 
 void doctor_command(const Arguments& arguments, const std::vector<Model>& /*models*/) {
-  if (arguments.device == "cpu" && arguments.topics == std::vector<std::string>{"gpu"})
+  if (arguments.device == DeviceChoice::cpu && arguments.topics == std::vector<std::string>{"gpu"})
     throw bad_input("--only gpu and --device cpu leave nothing to check");
 
   // By the launcher's count, so that one process speaks even if each takes itself for rank 0.

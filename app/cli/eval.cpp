@@ -7,8 +7,7 @@
 #include "app/inference/rows.h"
 #include "app/inference/scored_rows.h"
 #include "engine/errors.h"
-#include "io/data/load.h"
-#include "train/plan/devices.h"
+#include "io/formats/load.h"
 #include "train/step/score.h"
 
 namespace ringlet {
@@ -56,7 +55,7 @@ Score score_of(Predictor& predictor, const Data& data, const Split& split, bool 
 
 void eval_command(const Arguments& arguments, const std::vector<Model>& models) {
   const SavedModel saved = find_model(arguments.model, arguments.registry);
-  Predictor predictor(saved.file, models, device_choice(arguments.device), arguments.threads);
+  Predictor predictor(saved.file, models, arguments.device, arguments.threads);
   predictor.override_pixel_rules(arguments.reading.pixels);
   const ModelDescription& model = predictor.description();
   const Data data = load_for(model, Purpose::evaluation, arguments.data, arguments.reading);

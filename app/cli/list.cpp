@@ -1,3 +1,5 @@
+#include <absl/strings/ascii.h>
+
 #include <algorithm>
 #include <cstring>
 #include <nlohmann/json.hpp>
@@ -71,7 +73,7 @@ std::string cell_of(const Json& record, const Column& column) {
   const Json value = record.contains(field) ? record.at(field) : Json();
   if (value.is_number()) return fmt::format(fmt::runtime(column.number_format), column.scale * value.get<double>());
   std::string text = value.is_string() ? value.get<std::string>() : "-";
-  std::ranges::replace_if(text, [](unsigned char letter) { return std::iscntrl(letter) != 0; }, '?');
+  std::ranges::replace_if(text, absl::ascii_iscntrl, '?');
   return text;
 }
 
@@ -87,7 +89,7 @@ void print_table(const std::vector<Json>& records, std::vector<Column> columns) 
     const size_t width = std::ranges::max(cells, {}, &std::string::size).size();
     for (size_t i = 0; i < lines.size(); ++i) lines[i] += fmt::format("{:<{}}  ", cells[i], width);
   }
-  for (const std::string& line : lines) fmt::print("{}\n", line.substr(0, line.find_last_not_of(' ') + 1));
+  for (const std::string& line : lines) fmt::print("{}\n", std::string(absl::StripTrailingAsciiWhitespace(line)));
 }
 
 }  // namespace

@@ -6,7 +6,6 @@
 #include <cstring>
 
 #include "app/cli/commands.h"
-#include "app/cli/train_flags.h"
 #include "app/program.h"
 #include "engine/errors.h"
 

@@ -7,8 +7,7 @@
 #include "app/inference/registry.h"
 #include "app/inference/rows.h"
 #include "engine/errors.h"
-#include "io/table/cells.h"
-#include "train/plan/devices.h"
+#include "io/cells.h"
 
 namespace ringlet {
 namespace {
@@ -34,7 +33,7 @@ bool meets_unknown_levels(const std::vector<Rows>& inputs, const Arguments& argu
     for (int64_t row = 0; rows.unknown_levels && row < rows.count; ++row) {
       const std::vector<std::string> columns = rows.unknown_levels(row);
       if (columns.empty()) continue;
-      if (arguments.format != "kaggle" || arguments.accept_unknown_levels) return true;
+      if (arguments.format != OutputFormat::kaggle || arguments.accept_unknown_levels) return true;
       throw bad_input(
           "{}: column {} has a level that training never saw, and a submission has no room to say so; --format csv "
           "shows all such rows, and --accept-unknown-levels takes their cells as empty",
@@ -46,9 +45,9 @@ bool meets_unknown_levels(const std::vector<Rows>& inputs, const Arguments& argu
 
 void require_flags_with_effect(const Arguments& arguments, const ModelDescription& model) {
   if (arguments.invert && model.table) throw bad_input("--invert is for images, and this model takes a table's rows");
-  if (arguments.probabilities && (model.problem.is_regression() || arguments.format == "kaggle"))
+  if (arguments.probabilities && (model.problem.is_regression() || arguments.format == OutputFormat::kaggle))
     throw bad_input("--probabilities is for a model with classes, and not for --format kaggle");
-  if (arguments.accept_unknown_levels && (!model.table || arguments.format != "kaggle"))
+  if (arguments.accept_unknown_levels && (!model.table || arguments.format != OutputFormat::kaggle))
     throw bad_input("--accept-unknown-levels is for a table in --format kaggle; the other formats mark such rows");
 }
 
@@ -59,13 +58,13 @@ class Printer {
 
   // The header waits for the first line, so that a refused command prints nothing.
   void print(const Input& input, const Answer& answer) {
-    if (std::exchange(is_first_, false) && arguments_.format != "jsonl") fmt::print("{}\n", header(input));
+    if (std::exchange(is_first_, false) && arguments_.format != OutputFormat::jsonl) fmt::print("{}\n", header(input));
     fmt::print("{}\n", line(input, answer));
   }
 
  private:
   std::string header(const Input& first) const {
-    if (arguments_.format == "csv") {
+    if (arguments_.format == OutputFormat::csv) {
       const std::string cells = "input," + csv_header(model_, arguments_.probabilities);
       return with_unknown_levels_ ? cells + "," + kUnknownLevels : cells;
     }
@@ -76,11 +75,11 @@ class Printer {
 
   std::string line(const Input& input, const Answer& answer) const {
     const bool regression = model_.problem.is_regression();
-    if (arguments_.format == "csv") {
+    if (arguments_.format == OutputFormat::csv) {
       const std::string cells = csv_cell(input.where) + "," + csv_row(answer, model_, arguments_.probabilities);
       return with_unknown_levels_ ? cells + "," + unknown_levels_cell(answer) : cells;
     }
-    if (arguments_.format == "kaggle") {
+    if (arguments_.format == OutputFormat::kaggle) {
       return fmt::format("{},{}", csv_cell(input.id),
                          regression ? csv_row(answer, model_, false) : csv_cell(model_.class_names[answer.label]));
     }
@@ -102,7 +101,7 @@ class Printer {
 }  // namespace
 
 void predict_command(const Arguments& arguments, const std::vector<Model>& models) {
-  Predictor predictor(find_model(arguments.model, arguments.registry).file, models, device_choice(arguments.device),
+  Predictor predictor(find_model(arguments.model, arguments.registry).file, models, arguments.device,
                       arguments.threads);
   predictor.override_pixel_rules(arguments.reading.pixels);
   const ModelDescription& model = predictor.description();

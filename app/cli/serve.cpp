@@ -4,7 +4,6 @@
 #include "app/inference/registry.h"
 #include "app/serve/service.h"
 #include "engine/errors.h"
-#include "train/plan/devices.h"
 
 namespace ringlet {
 
@@ -12,7 +11,7 @@ void serve_command(const Arguments& arguments, const std::vector<Model>& models)
   if (!arguments.name.empty()) require_model_name(arguments.name);
   const SavedModel saved = find_model(arguments.model, arguments.registry);
   hold_stop_signals();
-  Predictor predictor(saved.file, models, device_choice(arguments.device), arguments.threads);
+  Predictor predictor(saved.file, models, arguments.device, arguments.threads);
   predictor.override_pixel_rules(arguments.reading.pixels);
 
   std::string name = arguments.name.empty() ? saved.name : arguments.name;

@@ -3,7 +3,7 @@
 
 #include "app/doctor/checks.h"
 #include "app/program.h"
-#include "io/data/load.h"
+#include "io/formats/load.h"
 #include "io/png.h"
 #include "train/record/text.h"
 

@@ -1,9 +1,11 @@
 // Whether ranks can be started here.
+#include <absl/strings/match.h>
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_split.h>
 #include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <sstream>
 
 #include "app/doctor/checks.h"
 #include "app/doctor/system.h"
@@ -16,23 +18,18 @@ constexpr auto kMpirunPatience = std::chrono::seconds(30);
 
 // The 4 of "Open MPI v4.1.4", as a library says it, or of mpirun's "mpirun (Open MPI) 4.1.4". 0 for another MPI.
 int open_mpi_major(const std::string& text) {
-  for (const std::string_view before : {"Open MPI v", "(Open MPI) "}) {
-    int major = 0;
-    if (const size_t at = text.find(before); at != std::string::npos)
-      std::istringstream(text.substr(at + before.size())) >> major;
-    if (major > 0) return major;
-  }
-  return 0;
+  const std::pair<std::string, std::string> parts = absl::StrSplit(text, absl::MaxSplits("Open MPI", 1));
+  const bool has_version = parts.second.starts_with(" v") || parts.second.starts_with(") ");
+  return has_version ? static_cast<int>(std::strtol(&parts.second[2], nullptr, 10)) : 0;
 }
 
 // The start of what a program printed, on one line and without Open MPI's rules of dashes.
 std::string gist_of(const std::string& output) {
   constexpr size_t kLongestGist = 600;
-  std::istringstream words(output);
   std::string gist;
-  for (std::string word; words >> word;) {
+  for (const absl::string_view word : absl::StrSplit(output, absl::ByAnyChar(" \t\r\n"), absl::SkipEmpty())) {
     if (gist.size() > kLongestGist) return gist + " ...";
-    if (!word.starts_with("---")) gist += (gist.empty() ? "" : " ") + word;
+    if (!absl::StartsWith(word, "---")) absl::StrAppend(&gist, gist.empty() ? "" : " ", word);
   }
   return gist;
 }
@@ -49,20 +46,18 @@ Finding try_two_ranks(const std::string& mpirun) {
             "check that this host's name resolves, and that no firewall or VPN is in the way. On one host, "
             "OMPI_MCA_pml=ob1 with OMPI_MCA_btl=self,vader keeps messages off the network"};
   }
-  const auto says = [&](std::string_view words) { return trial.output.find(words) != std::string::npos; };
   Finding finding{Level::problem, fmt::format("{} cannot run two ranks: {}", mpirun, gist_of(trial.output)),
                   fmt::format("`mpirun -np 2 --oversubscribe {} doctor` prints the whole message", self)};
-  if (says("MPI_THREAD_MULTIPLE"))
+  if (absl::StrContains(trial.output, "MPI_THREAD_MULTIPLE"))
     finding.remedy = "build Ringlet with an Open MPI that supports threads, as Debian's and conda-forge's do";
-  if (says("plm_rsh_agent"))
+  if (absl::StrContains(trial.output, "plm_rsh_agent"))
     finding.remedy = "install an ssh client (openssh-client), or for one host export OMPI_MCA_plm=isolated";
   return finding;
 }
 
 bool refuses_this_user() {
-  const auto is_1 = [](const char* value) { return value != nullptr && std::string_view(value) == "1"; };
-  return geteuid() == 0 &&
-         !(is_1(std::getenv("OMPI_ALLOW_RUN_AS_ROOT")) && is_1(std::getenv("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM")));
+  const auto is_1 = [](const char* variable) { return absl::NullSafeStringView(std::getenv(variable)) == "1"; };
+  return geteuid() == 0 && !(is_1("OMPI_ALLOW_RUN_AS_ROOT") && is_1("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM"));
 }
 
 }  // namespace

@@ -6,7 +6,6 @@
 #include <thread>
 
 #include "app/doctor/checks.h"
-#include "app/doctor/system.h"
 #include "dist/job/mpi_library.h"
 #include "engine/tensor.h"
 #include "kernels/backend.h"

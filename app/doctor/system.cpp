@@ -1,12 +1,11 @@
 #include "app/doctor/system.h"
 
+#include <absl/strings/str_split.h>
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
-#include <climits>
 #include <csignal>
 #include <cstdio>
 #include <cstring>
@@ -47,12 +46,6 @@ std::optional<int> wait_for_child(pid_t child, std::chrono::seconds patience) {
 
 }  // namespace
 
-std::string host_name() {
-  std::array<char, HOST_NAME_MAX + 1> name{};
-  gethostname(name.data(), HOST_NAME_MAX);
-  return name.data();
-}
-
 std::string first_line_of(const std::filesystem::path& file) {
   std::ifstream stream(file);
   std::string line;
@@ -61,10 +54,8 @@ std::string first_line_of(const std::filesystem::path& file) {
 }
 
 std::optional<std::string> find_on_path(const std::string& program) {
-  const char* path = std::getenv("PATH");
-  std::istringstream folders(path != nullptr ? path : "");
-  for (std::string folder; std::getline(folders, folder, ':');) {
-    std::filesystem::path file = std::filesystem::path(folder) / program;
+  for (const absl::string_view folder : absl::StrSplit(absl::NullSafeStringView(std::getenv("PATH")), ':')) {
+    std::filesystem::path file = std::filesystem::path(std::string(folder)) / program;
     if (access(file.c_str(), X_OK) == 0 && !std::filesystem::is_directory(file)) return file;
   }
   return std::nullopt;

@@ -9,7 +9,6 @@
 
 namespace ringlet {
 
-std::string host_name();
 std::string first_line_of(const std::filesystem::path& file);  // Empty if it cannot be read.
 std::optional<std::string> find_on_path(const std::string& program);
 

@@ -8,7 +8,7 @@
 #include <cmath>
 
 #include "engine/errors.h"
-#include "io/table/cells.h"
+#include "io/cells.h"
 
 namespace ringlet {
 namespace {

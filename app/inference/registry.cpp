@@ -1,9 +1,10 @@
 #include "app/inference/registry.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
 #include <fmt/chrono.h>
 
 #include <algorithm>
-#include <charconv>
 #include <nlohmann/json.hpp>
 #include <random>
 
@@ -21,18 +22,15 @@ using Json = nlohmann::ordered_json;
 constexpr size_t kLongestName = 100;
 
 bool is_model_name(std::string_view name) {
-  const auto is_plain = [](unsigned char letter) { return std::isalnum(letter) != 0; };
-  const auto is_allowed = [&](char letter) {
-    return is_plain(letter) || letter == '-' || letter == '_' || letter == '.';
-  };
-  return !name.empty() && name.size() <= kLongestName && is_plain(name[0]) && std::ranges::all_of(name, is_allowed);
+  const auto is_allowed = [](char c) { return absl::ascii_isalnum(c) || c == '-' || c == '_' || c == '.'; };
+  return !name.empty() && name.size() <= kLongestName && absl::ascii_isalnum(name[0]) &&
+         std::ranges::all_of(name, is_allowed);
 }
 
 // 0 if the text is not a version.
 int64_t version_in(const std::string& text) {
   int version = 0;
-  std::from_chars(text.data(), text.data() + text.size(), version);
-  return version > 0 && std::to_string(version) == text ? version : 0;
+  return absl::SimpleAtoi(text, &version) && version > 0 && std::to_string(version) == text ? version : 0;
 }
 
 // 0 if there is none.

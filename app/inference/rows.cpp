@@ -5,9 +5,8 @@
 #include <variant>
 
 #include "engine/errors.h"
-#include "io/data/load.h"
 #include "io/formats/format.h"
-#include "io/formats/image_folders.h"
+#include "io/formats/load.h"
 #include "kernels/cpu/threads.h"
 
 namespace ringlet {

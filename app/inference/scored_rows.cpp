@@ -4,7 +4,7 @@
 
 #include "engine/errors.h"
 #include "io/data/fingerprint.h"
-#include "io/data/hold_out.h"
+#include "io/data/splits.h"
 #include "train/run/checkpoint/past.h"
 
 namespace ringlet {

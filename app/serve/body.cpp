@@ -4,7 +4,7 @@
 
 #include "app/serve/instances.h"
 #include "engine/errors.h"
-#include "io/table/cells.h"
+#include "io/cells.h"
 
 namespace ringlet {
 namespace {

@@ -7,7 +7,7 @@
 namespace ringlet {
 
 Budget::Share Budget::take(int64_t bytes) {
-  if (bytes <= kSmallBytes) return try_take(bytes);
+  if (bytes <= small_) return try_take(bytes);
   bytes = std::min(bytes, whole_);
   std::unique_lock lock(mutex_);
   const int64_t ticket = next_ticket_++;
@@ -18,7 +18,7 @@ Budget::Share Budget::take(int64_t bytes) {
 }
 
 Budget::Share Budget::try_take(int64_t bytes) {
-  if (bytes <= kSmallBytes) return {this, [](void*) {}};
+  if (bytes <= small_) return {this, [](void*) {}};
   bytes = std::min(bytes, whole_);
   const std::scoped_lock lock(mutex_);
   return next_ticket_ == next_served_ && bytes <= free_ ? share_of(bytes) : nullptr;

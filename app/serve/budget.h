@@ -14,7 +14,7 @@ class Budget {
   using Share = std::shared_ptr<void>;  // Gives its bytes back when the last copy goes.
   static constexpr int64_t kSmallBytes = 256 << 10;
 
-  explicit Budget(int64_t bytes) : whole_(bytes), free_(bytes) {}
+  explicit Budget(int64_t bytes, int64_t small = kSmallBytes) : whole_(bytes), small_(small), free_(bytes) {}
 
   Share take(int64_t bytes);      // For more than the whole, it waits for the whole.
   Share try_take(int64_t bytes);  // Null instead of waiting.
@@ -24,6 +24,7 @@ class Budget {
   void give_back(int64_t bytes);
 
   const int64_t whole_;
+  const int64_t small_;
   std::mutex mutex_;
   std::condition_variable changed_;
   int64_t free_;

@@ -1,5 +1,6 @@
 #include "app/serve/http.h"
 
+#include <absl/strings/ascii.h>
 #include <httplib.h>
 
 #include <chrono>
@@ -7,7 +8,6 @@
 #include <future>
 
 #include "engine/errors.h"
-#include "io/table/cells.h"
 
 namespace ringlet {
 namespace {
@@ -35,7 +35,7 @@ sigset_t stop_signals() {
 }
 
 std::string media_type(const std::string& header) {
-  return lower_case(trimmed(std::string_view(header).substr(0, header.find_first_of(";,"))));
+  return absl::AsciiStrToLower(absl::StripAsciiWhitespace(header.substr(0, header.find_first_of(";,"))));
 }
 
 Request request_of(const httplib::Request& from, std::string body) {

@@ -1,12 +1,14 @@
 #include "app/serve/service.h"
 
+#include <absl/strings/strip.h>
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "app/inference/ink.h"
 #include "app/serve/replies.h"
 #include "engine/errors.h"
-#include "io/table/cells.h"
+#include "io/cells.h"
 
 namespace ringlet {
 namespace {
@@ -16,7 +18,7 @@ using OrderedJson = nlohmann::ordered_json;
 constexpr const char* kPage =
 #include "serve/page.html.inc"
     ;
-constexpr std::string_view kModels = "/v1/models/";
+constexpr const char* kModels = "/v1/models/";
 constexpr int kSpareReaders = 6;  // So that a few large photos do not hold up every small request.
 constexpr int64_t kAllImagesBytes = 256 << 20;
 constexpr int64_t kAllAnswersBytes = 256 << 20;
@@ -27,13 +29,6 @@ Reply json_reply(const OrderedJson& json, int status = 200) {
 
 Reply wrong_method(const Request& request) {
   return error_reply(405, fmt::format("{} takes {}", request.path, request.method == "GET" ? "POST" : "GET"));
-}
-
-// Removes `start` from `text`, if it is there.
-bool consume(std::string_view& text, std::string_view start) {
-  if (!text.starts_with(start)) return false;
-  text.remove_prefix(start.size());
-  return true;
 }
 
 int64_t bytes_to_answer(const Query& query, const ModelDescription& model) {
@@ -91,7 +86,7 @@ Service::Service(Predictor& predictor, std::string name, int64_t version)
       name_(std::move(name)),
       version_(std::to_string(version)),
       parsing_(kMaxBodyBytes),
-      readers_(predictor.threads() + kSpareReaders),
+      readers_(predictor.threads() + kSpareReaders, 0),
       decoding_(kAllImagesBytes),
       answering_(kAllAnswersBytes),
       batcher_(predictor) {}
@@ -119,16 +114,15 @@ Reply Service::route(Request request) {
 
 // /v1/models/NAME[/versions/V], and then nothing, /metadata or :predict.
 Reply Service::tf_serving(Request request) {
-  std::string_view rest = request.path;
-  consume(rest, kModels);
+  absl::string_view rest = absl::StripPrefix(request.path, kModels);
   const auto take_word = [&] {
-    const std::string_view word = rest.substr(0, rest.find_first_of("/:"));
-    consume(rest, word);
+    std::string word(rest.substr(0, rest.find_first_of("/:")));
+    rest.remove_prefix(word.size());
     return word;
   };
-  if (const std::string_view name = take_word(); name != name_)
+  if (const std::string name = take_word(); name != name_)
     return error_reply(404, fmt::format("no model {}; this server has \"{}\"", in_quotes(name), name_));
-  if (consume(rest, "/labels/") || (consume(rest, "/versions/") && take_word() != version_))
+  if (absl::ConsumePrefix(&rest, "/labels/") || (absl::ConsumePrefix(&rest, "/versions/") && take_word() != version_))
     return error_reply(404, fmt::format("this server has only version {} of \"{}\"", version_, name_));
 
   const bool is_get = request.method == "GET";
@@ -152,7 +146,7 @@ Reply Service::invocations(Request request) {
 
 Query Service::read(Request& request, BodyFormat format) {
   const Budget::Share room = parsing_.take(std::ssize(request.body));
-  const std::scoped_lock turn(readers_);
+  const Budget::Share turn = readers_.take(1);
   return read_body(request.body, format, model_, decoding_);
 }
 

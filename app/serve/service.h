@@ -5,7 +5,6 @@
 #include "app/serve/batcher.h"
 #include "app/serve/body.h"
 #include "app/serve/http.h"
-#include "app/serve/turnstile.h"
 
 namespace ringlet {
 
@@ -28,10 +27,10 @@ class Service {
   const ModelDescription& model_;
   std::string name_;
   std::string version_;
-  Budget parsing_;     // Counts bytes of text, each of which takes many once parsed.
-  Turnstile readers_;  // A small body can make many samples, so only a few requests may be read at a time.
-  Budget decoding_;    // A small file can hold a large image.
-  Budget answering_;   // Samples, outputs and replies.
+  Budget parsing_;    // Counts bytes of text, each of which takes many once parsed.
+  Budget readers_;    // Counts requests: a small body can make many samples, so only a few are read at a time.
+  Budget decoding_;   // A small file can hold a large image.
+  Budget answering_;  // Samples, outputs and replies.
   Batcher batcher_;
 };
 

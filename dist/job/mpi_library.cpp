@@ -2,9 +2,11 @@
 
 #include <dlfcn.h>
 #include <mpi.h>
+#include <unistd.h>
 
 #include <array>
 #include <charconv>
+#include <climits>
 #include <cstdlib>
 #include <cstring>
 
@@ -43,6 +45,12 @@ std::optional<Launch> find_launch() {
     if (Launch launch; read_variable(names.rank, launch.rank) && read_variable(names.size, launch.size)) return launch;
   }
   return std::nullopt;
+}
+
+std::string host_name() {
+  std::array<char, HOST_NAME_MAX + 1> name{};
+  gethostname(name.data(), HOST_NAME_MAX);
+  return name.data();
 }
 
 }  // namespace ringlet

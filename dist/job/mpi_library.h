@@ -22,4 +22,6 @@ struct Launch {
 
 std::optional<Launch> find_launch();
 
+std::string host_name();
+
 }  // namespace ringlet

@@ -3,12 +3,12 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdio>
 #include <sstream>
 #include <utility>
 
 #include "dist/job/mpi_launcher.h"
+#include "dist/job/mpi_library.h"
 #include "engine/errors.h"
 
 namespace ringlet {
@@ -39,13 +39,6 @@ Testimony decode(const std::string& message) {
   one.cause = static_cast<Error::Cause>(cause);
   std::getline(words.ignore(), one.text, '\0');
   return one;
-}
-
-std::string host_name() {
-  std::array<char, MPI_MAX_PROCESSOR_NAME> name{};
-  int length = 0;
-  MPI_Get_processor_name(name.data(), &length);
-  return name.data();
 }
 
 bool has_answered(const Testimony& one) { return one.state != State::silent; }

@@ -1,5 +1,6 @@
 #include "io/data/classes.h"
 
+#include <absl/strings/ascii.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -105,7 +106,7 @@ Error unknown_class(const Data& data, int32_t label, const std::string& name, st
 ClassMap match_classes(const Data& data, const Labels& labels, std::string_view whose) {
   const std::vector<std::string>& known = data.class_names;
   const bool known_by_number = std::ranges::all_of(
-      known, [](const std::string& name) { return name.find_first_not_of("0123456789") == std::string::npos; });
+      known, [](const std::string& name) { return std::ranges::all_of(name, absl::ascii_isdigit); });
   std::map<std::string, int32_t> places;
   for (int32_t place = 0; place < std::ssize(known); ++place) places.emplace(composed(known[place]), place);
 

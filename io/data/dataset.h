@@ -1,4 +1,4 @@
-// Data as training sees it, whatever the format of its files. io/data/load.h reads them.
+// Data as training sees it, whatever the format of its files. io/formats/load.h reads them.
 #pragma once
 
 #include <array>
@@ -10,8 +10,8 @@
 #include <string>
 #include <vector>
 
+#include "io/data/table_encoding.h"
 #include "io/image/pixel_rules.h"
-#include "io/table/encoding.h"
 #include "kernels/geometry.h"
 
 namespace ringlet {

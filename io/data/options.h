@@ -15,6 +15,12 @@ enum class Purpose {
   prediction,  // Labels are ignored, and all rows are `unlabelled`, in the order of their files.
 };
 
+enum class DecimalMark : char { point = '.', comma = ',' };
+
+inline Choices<DecimalMark> choices(std::optional<DecimalMark>) {
+  return {{"point", DecimalMark::point}, {"comma", DecimalMark::comma}};
+}
+
 struct DataOptions {
   Purpose purpose = Purpose::training;
   // Unless training: the model that the data must suit. Its classes, channels, size and table encoding are used.
@@ -33,9 +39,9 @@ struct DataOptions {
   bool table = false;  // Whether the network is one for tables. If not, a CSV file holds pixels.
   std::string target;  // The column to predict.
   bool log_target = false;
-  std::vector<std::string> ignore;  // Columns that are no inputs, or that a model gets as empty.
-  std::vector<std::string> keep;    // Columns that are inputs as they are, even if they identify the rows.
-  std::string decimal;              // "point" or "comma"; empty if the numbers are to show it.
+  std::vector<std::string> ignore;     // Columns that are no inputs, or that a model gets as empty.
+  std::vector<std::string> keep;       // Columns that are inputs as they are, even if they identify the rows.
+  std::optional<DecimalMark> decimal;  // Without it, the numbers are to show it.
 
   const PixelRules& pixel_rules() const { return model != nullptr ? model->pixels : pixels; }
 };

@@ -1,13 +1,18 @@
 #include "io/data/splits.h"
 
+#include <absl/strings/match.h>
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <map>
 #include <ranges>
 
 #include "engine/errors.h"
+#include "io/cells.h"
 #include "io/data/byte_store.h"
-#include "io/table/cells.h"
+#include "io/data/sampler.h"
+#include "kernels/random.h"
 
 namespace ringlet {
 namespace {
@@ -19,7 +24,7 @@ constexpr std::string_view kOf = "-of-";
 // The 4 of "train-00000-of-00004.csv", or 0.
 int64_t promised_shards(const std::string& name) {
   const size_t of = name.rfind(kOf);
-  const bool follows_a_number = of != std::string::npos && of > 0 && is_digit(name[of - 1]);
+  const bool follows_a_number = of != std::string::npos && of > 0 && absl::ascii_isdigit(name[of - 1]);
   return follows_a_number ? std::strtol(&name[of + kOf.size()], nullptr, 10) : 0;
 }
 
@@ -117,13 +122,17 @@ void require_all_shards(const std::vector<Place>& places, Listing& listing) {
 
 }  // namespace
 
+bool is_called(const fs::path& file, const char* pattern) {
+  return fnmatch(pattern, file.filename().c_str(), FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+}
+
 std::optional<Part> part_named(const std::string& name) {
   static const std::map<std::string, Part> kParts{
       {"train", Part::train},      {"training", Part::train},      {"val", Part::validation},
       {"valid", Part::validation}, {"validate", Part::validation}, {"validation", Part::validation},
       {"dev", Part::validation},   {"test", Part::test},           {"testing", Part::test},
       {"eval", Part::test},        {"evaluation", Part::test},     {"holdout", Part::test}};
-  if (lower_case(name).find("t10k") != std::string::npos) return Part::test;
+  if (absl::StrContains(absl::AsciiStrToLower(name), "t10k")) return Part::test;
   std::optional<Part> part;
   for (std::string word : words_in(name)) {
     for (const std::string_view ending : {"set", "data"}) {
@@ -163,7 +172,8 @@ std::string set_name(const fs::path& file, std::span<const std::string_view> ign
   bool before_the_split = false;
   for (const std::string& word : std::views::reverse(words)) {
     before_the_split = before_the_split || part_named(word);
-    if ((before_the_split || !is_digit(word.front())) && std::ranges::count(ignored, word) == 0) common += " " + word;
+    if ((before_the_split || !absl::ascii_isdigit(word.front())) && std::ranges::count(ignored, word) == 0)
+      common += " " + word;
   }
   return common;
 }
@@ -199,6 +209,30 @@ SplitFiles split_files(Listing& listing, Purpose purpose, std::span<const std::s
     splits.files.push_back({place.file, one_split ? Part::train : place.part.value_or(Part::train)});
   std::ranges::sort(splits.files, {}, [](const SplitFile& file) { return std::tie(file.part, file.path); });
   return splits;
+}
+
+void hold_out(Data& data, const DataOptions& options) {
+  constexpr double kDefaultShare = 0.2;
+  const bool wants_some = options.purpose == Purpose::training && data.validation.empty() && data.test.empty();
+  const double amount = data.val_split = options.val_split.value_or(wants_some ? kDefaultShare : 0);
+  if (amount > 1 && amount != std::floor(amount))
+    throw bad_input("--val-split must be a fraction below 1 or a whole count, not {}", amount);
+  if (amount == 0) return;
+  if (!data.validation.empty())
+    throw bad_input("--val-split {}: {} has a validation split already", amount, data.location);
+  const int64_t total = data.train.size();
+  const double count = amount < 1 ? std::max(1.0, std::round(amount * static_cast<double>(total))) : amount;
+  if (count >= static_cast<double>(total)) {
+    throw bad_input("--val-split {} leaves none of the {} rows to train on", amount, total);
+  }
+
+  std::vector<int64_t>& rows = data.train.rows;
+  shuffle(rows, options.seed, kSplitStream, 0);
+  data.validation.dataset = data.train.dataset;
+  data.validation.rows.assign(rows.end() - static_cast<int64_t>(count), rows.end());
+  rows.resize(total - data.validation.size());
+  std::ranges::sort(rows);
+  std::ranges::sort(data.validation.rows);
 }
 
 }  // namespace ringlet

@@ -1,14 +1,33 @@
-// Which split a file is for, and which files make one data set, by their names.
+// Which files make one data set and which split each is for, by their names; and which rows are held out.
 #pragma once
 
+#include <filesystem>
+#include <map>
 #include <optional>
 #include <span>
 
 #include "io/data/dataset.h"
 #include "io/data/options.h"
-#include "io/data/paths.h"
 
 namespace ringlet {
+
+struct Format;
+using Paths = std::vector<std::filesystem::path>;
+
+struct Listing {
+  const Format* format = nullptr;
+  std::string path;            // As it was given.
+  std::filesystem::path root;  // The folder that was named, or that the file or the glob is in.
+  Paths files;                 // Sorted; never none.
+  bool named = false;          // Whether the path named the files themselves, and not their folder.
+
+  // The files beside them, each with its format or null. A reader takes out those that it finds a use for.
+  std::map<std::filesystem::path, const Format*> others;
+  std::vector<std::string> notes;
+};
+
+// Whether a file's name matches a shell pattern such as "*.@(csv|tsv)", in any letter case.
+bool is_called(const std::filesystem::path& file, const char* pattern);
 
 enum class Part { train, validation, test };
 
@@ -45,5 +64,8 @@ struct SplitFiles {
 // Refuses several sets and missing shards. What it passes over goes into the listing's notes. Files of one set may
 // differ in the `ignored` words.
 SplitFiles split_files(Listing& listing, Purpose purpose, std::span<const std::string_view> ignored = {});
+
+// Moves rows from training to validation: options.val_split is a fraction if below 1, else a count.
+void hold_out(Data& data, const DataOptions& options);
 
 }  // namespace ringlet

@@ -4,11 +4,11 @@
 #include <fstream>
 
 #include "engine/errors.h"
+#include "io/cells.h"
 #include "io/data/splits.h"
 #include "io/formats/array_set.h"
 #include "io/formats/format.h"
 #include "io/formats/pickle.h"
-#include "io/table/cells.h"
 
 namespace ringlet {
 namespace {

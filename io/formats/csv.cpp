@@ -4,10 +4,10 @@
 #include <charconv>
 #include <utility>
 
+#include "io/cells.h"
 #include "io/formats/format.h"
 #include "io/formats/pixel_layout.h"
 #include "io/image/image.h"
-#include "io/table/cells.h"
 #include "io/table/header.h"
 #include "io/table/stored_rows.h"
 #include "io/table/table_set.h"
@@ -25,12 +25,8 @@ double number_in(std::string_view cell) {
 class PixelRows : public Dataset {
  public:
   void add(const CsvReader& reader, std::span<const uint8_t> pixels, int32_t label, std::optional<int64_t> id) {
-    if (id) {
-      ids_.resize(size());  // An earlier file may have had none.
-      ids_.emplace_back(reader.cells()[*id]);
-    }
     labels_.push_back(label);
-    rows_.append(reader, pixels);
+    rows_.append(reader, pixels, id);
   }
 
   int64_t size() const override { return rows_.size(); }
@@ -38,12 +34,11 @@ class PixelRows : public Dataset {
   void read(int64_t row, std::span<uint8_t> pixels) const override { rows_.read(row, pixels); }
   bool in_memory() const override { return rows_.in_memory(); }
   std::string where(int64_t row) const override { return rows_.where(row); }
-  std::string id(int64_t row) const override { return row < std::ssize(ids_) ? ids_[row] : ""; }
+  std::string id(int64_t row) const override { return rows_.id(row); }
 
  private:
   StoredRows<uint8_t> rows_;
   std::vector<int32_t> labels_;
-  std::vector<std::string> ids_;
 };
 
 // Tells planes of red, green and blue from pixels of all three. A pixel is like the one below it, which is one width

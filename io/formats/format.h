@@ -4,7 +4,7 @@
 #include <array>
 
 #include "io/data/classes.h"
-#include "io/data/paths.h"
+#include "io/data/splits.h"
 
 namespace ringlet {
 
@@ -27,5 +27,12 @@ extern const Format kImageFormat, kIdxFormat, kTfRecordFormat, kCsvFormat, kNump
 // In the order in which a file is tried.
 inline constexpr std::array kFormats{&kImageFormat, &kIdxFormat,   &kTfRecordFormat, &kCsvFormat,
                                      &kNumpyFormat, &kCifarFormat, &kParquetFormat};
+
+// Searches a file, a folder or a glob, leaving out hidden files. Of several formats it takes CSV if `for_table`, or
+// else IDX files with MNIST's names, or else the format with the most bytes.
+Listing list_data(const std::string& path, bool for_table);
+
+// The first bytes of a file, once unpacked.
+std::string unpacked_start(const std::filesystem::path& file);
 
 }  // namespace ringlet

@@ -7,10 +7,10 @@
 #include <set>
 
 #include "engine/errors.h"
+#include "io/cells.h"
 #include "io/data/splits.h"
 #include "io/formats/format.h"
 #include "io/formats/idx.h"
-#include "io/table/cells.h"
 
 namespace ringlet {
 namespace {
@@ -28,7 +28,7 @@ std::optional<IdxName> parse_name(const fs::path& path) {
   static const std::regex kPattern(
       R"((.*[-_.])?(train|training|val|valid|validation|t10k|test)[-_.](images|labels)([-_.]idx\d)?([-_.]ubyte|-int)?(\.idx)?(\.gz)?)");
   if (!is_called(path, "*@(images|labels)*")) return std::nullopt;  // Far quicker, among a million photos.
-  const std::string name = lower_case(path.filename().string());
+  const std::string name = absl::AsciiStrToLower(path.filename().string());
   std::smatch parts;
   if (!std::regex_match(name, parts, kPattern)) return std::nullopt;
   return IdxName{parts[1], part_named(parts[2]).value_or(Part::train), parts[3] == "images"};

@@ -1,15 +1,14 @@
-#include "io/formats/image_folders.h"
-
+// Image files, labelled by their folders or by a table beside them.
 #include <algorithm>
 #include <set>
 
 #include "engine/errors.h"
+#include "io/cells.h"
 #include "io/data/byte_store.h"
 #include "io/data/image_set.h"
 #include "io/formats/format.h"
 #include "io/formats/label_table.h"
 #include "io/image/formats.h"
-#include "io/table/cells.h"
 #include "io/unicode.h"
 
 namespace ringlet {
@@ -270,13 +269,5 @@ bool has_image_start(std::string_view start) {
 
 const Format kImageFormat{
     .name = "image", .has_name = has_image_name, .has_start = has_image_start, .load_images = load_image_files};
-
-std::string read_photo(const std::string& path) {
-  const InputFile file(path);
-  const int64_t bytes = file.size();
-  if (bytes > kMaxPhotoBytes)
-    throw bad_input("{}: its {} bytes are over the limit of {} MiB", path, bytes, kMaxPhotoBytes >> 20);
-  return file.start(bytes);
-}
 
 }  // namespace ringlet

@@ -4,8 +4,8 @@
 #include <set>
 #include <unordered_map>
 
+#include "io/cells.h"
 #include "io/formats/format.h"
-#include "io/table/cells.h"
 #include "io/table/header.h"
 #include "io/unicode.h"
 
@@ -17,7 +17,7 @@ namespace fs = std::filesystem;
 // "train/007.png", "007" and "7" are all "7".
 std::string photo_key(const fs::path& file) {
   std::string key = composed((kImageFormat.has_name(file) ? file.stem() : file.filename()).string());
-  if (std::ranges::all_of(key, is_digit)) key.erase(0, std::min(key.find_first_not_of('0'), key.size() - 1));
+  if (std::ranges::all_of(key, absl::ascii_isdigit)) key.erase(0, std::min(key.find_first_not_of('0'), key.size() - 1));
   return key;
 }
 
@@ -102,7 +102,8 @@ std::optional<LabelTable> read_label_table(const fs::path& file, const Listing& 
   if (table.header) find_ids(table, *table.header, index);
   if (table.named == 0 || 2 * table.named < table.rows.size()) return std::nullopt;
   if (fault) std::rethrow_exception(fault);
-  const bool starts_with_data = table.photo_in(0, table.ids, index) != nullptr || is_digit(table.rows[0][table.ids][0]);
+  const bool starts_with_data =
+      table.photo_in(0, table.ids, index) != nullptr || absl::ascii_isdigit(table.rows[0][table.ids][0]);
   if (starts_with_data) table.header.reset();
   return table;
 }

@@ -1,9 +1,9 @@
 #include "io/formats/npy.h"
 
+#include <absl/strings/str_split.h>
 #include <zip.h>
 
 #include <regex>
-#include <sstream>
 
 #include "engine/errors.h"
 #include "io/foreign.h"
@@ -53,8 +53,8 @@ class NpyStream {
     std::smatch parts;
     if (!std::regex_search(header_, parts, kShape)) throw bad_input("{}: its header is damaged", name_);
     Shape shape;
-    std::istringstream sizes(parts[1]);
-    for (std::string size; std::getline(sizes, size, ',');) shape.push_back(std::stoll(size));
+    for (const auto size : absl::StrSplit(parts.str(1), ',', absl::SkipEmpty()))
+      shape.push_back(std::stoll(std::string(size)));
     return shape;
   }
 

@@ -2,11 +2,11 @@
 #include <algorithm>
 
 #include "engine/errors.h"
+#include "io/cells.h"
 #include "io/formats/array_set.h"
 #include "io/formats/format.h"
 #include "io/formats/numpy_names.h"
 #include "io/limits.h"
-#include "io/table/cells.h"
 #include "io/table/table_set.h"
 
 namespace ringlet {

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "engine/errors.h"
-#include "io/table/cells.h"
+#include "io/cells.h"
 
 namespace ringlet {
 namespace {

@@ -4,9 +4,9 @@
 #include <array>
 #include <numeric>
 
+#include "io/cells.h"
 #include "io/data/splits.h"
 #include "io/limits.h"
-#include "io/table/cells.h"
 #include "io/table/header.h"
 
 namespace ringlet {
@@ -16,7 +16,7 @@ constexpr int64_t kColours = 3;
 constexpr auto kIdNames = std::to_array<std::string_view>({"id", "imageid", "index", "row"});
 
 std::string letters_of(std::string name) {
-  std::erase_if(name, is_digit);
+  std::erase_if(name, absl::ascii_isdigit);
   return name;
 }
 
@@ -24,8 +24,8 @@ std::string letters_of(std::string name) {
 std::vector<double> numbers_in(std::string_view name) {
   std::vector<double> numbers;
   for (size_t i = 0; i < name.size(); ++i) {
-    if (!is_digit(name[i])) continue;
-    if (i == 0 || !is_digit(name[i - 1])) numbers.push_back(0);
+    if (!absl::ascii_isdigit(name[i])) continue;
+    if (i == 0 || !absl::ascii_isdigit(name[i - 1])) numbers.push_back(0);
     numbers.back() = 10 * numbers.back() + (name[i] - '0');
   }
   return numbers;
@@ -134,7 +134,7 @@ void read_header(const Header& header, std::optional<int64_t> all_pixels, const 
       if (!layout.id || name_key(name).ends_with("id")) std::tie(layout.id, layout.id_name) = std::tie(place, name);
     } else if (names_a_split_column(name)) {
       layout.split = place;
-    } else if (all_pixels ? place == all_pixels : std::ranges::any_of(name, is_digit)) {
+    } else if (all_pixels ? place == all_pixels : std::ranges::any_of(name, absl::ascii_isdigit)) {
       layout.pixels.push_back(place);
     } else if (!layout.label && options.label_feature.empty()) {
       layout.label = place;

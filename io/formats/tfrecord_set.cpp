@@ -1,14 +1,13 @@
-#include "io/formats/tfrecord_set.h"
-
+// A data set in TFRecord shards. Every record is checked and indexed as it is loaded.
 #include <algorithm>
 
 #include "engine/errors.h"
+#include "io/cells.h"
 #include "io/checksum.h"
 #include "io/data/image_set.h"
 #include "io/formats/example.h"
 #include "io/formats/format.h"
 #include "io/formats/tfrecord.h"
-#include "io/table/cells.h"
 
 namespace ringlet {
 namespace {
@@ -148,19 +147,9 @@ bool has_tfrecord_name(const std::filesystem::path& file) {
   return is_called(file, "*@(.tfrec|.?(tf)record?(s)|-+([0-9])-of-+([0-9]))?(.gz|.gzip|.z|.zz|.zlib)");
 }
 
-Data load_tfrecord_files(Listing& listing, const DataOptions& options, Labels& labels) {
-  return load_tfrecords(split_files(listing, options.purpose), options, labels);
-}
-
-}  // namespace
-
-const Format kTfRecordFormat{.name = "TFRecord",
-                             .has_name = has_tfrecord_name,
-                             .has_start = starts_a_record,
-                             .load_images = load_tfrecord_files,
-                             .takes_image_feature = true};
-
-Data load_tfrecords(const SplitFiles& files, const DataOptions& options, Labels& labels) {
+// A validation or test split without labels becomes `unlabelled`.
+Data load_tfrecords(Listing& listing, const DataOptions& options, Labels& labels) {
+  const SplitFiles files = split_files(listing, options.purpose);
   Data data{.format = "TFRecord", .location = files.location};
   Labeller labeller(labels);
   std::vector<std::shared_ptr<ImageSet>> sets;
@@ -206,5 +195,13 @@ Data load_tfrecords(const SplitFiles& files, const DataOptions& options, Labels&
   choose_shape(data, sets, options);
   return data;
 }
+
+}  // namespace
+
+const Format kTfRecordFormat{.name = "TFRecord",
+                             .has_name = has_tfrecord_name,
+                             .has_start = starts_a_record,
+                             .load_images = load_tfrecords,
+                             .takes_image_feature = true};
 
 }  // namespace ringlet

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "engine/errors.h"
+#include "io/data/byte_store.h"
 #include "io/foreign.h"
 #include "io/image/formats.h"
 #include "io/installation.h"
@@ -65,6 +66,14 @@ Raster decode_raster(std::string_view bytes, const std::string& name, bool heade
     throw bad_input("{}: {}", name, problem.what());
   }
   return raster;
+}
+
+std::string read_photo(const std::string& path) {
+  const InputFile file(path);
+  const int64_t bytes = file.size();
+  if (bytes > kMaxPhotoBytes)
+    throw bad_input("{}: its {} bytes are over the limit of {} MiB", path, bytes, kMaxPhotoBytes >> 20);
+  return file.start(bytes);
 }
 
 }  // namespace ringlet

@@ -34,6 +34,8 @@ struct Raster {
   void add_to(PixelRange& range) const;  // All but alpha.
 };
 
+std::string read_photo(const std::string& path);  // Still encoded. A file past the limit is refused.
+
 // Any common format, whatever its name: upright by its EXIF orientation, as grey or sRGB. `name` is what errors call
 // it. An image past the limits is refused from its header, and with `header_only` no more than that is read.
 Raster decode_raster(std::string_view bytes, const std::string& name, bool header_only = false);

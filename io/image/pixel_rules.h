@@ -5,15 +5,22 @@
 #include <cmath>
 #include <cstdint>
 #include <optional>
-#include <string>
+
+#include "io/choice.h"
 
 namespace ringlet {
 
+enum class Background { white, black, none };
+
+inline Choices<Background> choices(std::optional<Background>) {
+  return {{"white", Background::white}, {"black", Background::black}, {"none", Background::none}};
+}
+
 // What pixels do not say of themselves: --background and --pixel-max. A model keeps those that it was trained with.
 struct PixelRules {
-  std::optional<std::string> background;  // Behind what is transparent: "white" unless set, "black" or "none".
-  std::optional<double> pixel_max;        // The value that becomes 255, in all but 8-bit pixels.
-  bool fills_16_bits = false;             // The training images did, so a 16-bit image that does not is just dark.
+  std::optional<Background> background;  // Behind what is transparent. White unless set.
+  std::optional<double> pixel_max;       // The value that becomes 255, in all but 8-bit pixels.
+  bool fills_16_bits = false;            // The training images did, so a 16-bit image that does not is just dark.
 };
 
 // The values of some pixels: of an image, a file or a whole set.

@@ -21,12 +21,12 @@ int contrast_of(const Image& image) {
   return contrast;
 }
 
-Image on_background(const Image& image, const std::string& background, const std::string& name) {
+Image on_background(const Image& image, Background background, const std::string& name) {
   constexpr int kFaint = 32;
   constexpr int kPlainToSee = 128;
   const int64_t colours = image.channels - 1;
-  const int ground = background == "black" ? 0 : UINT8_MAX;
-  const bool drop_alpha = background == "none";
+  const int ground = background == Background::black ? 0 : UINT8_MAX;
+  const bool drop_alpha = background == Background::none;
   Image flat{image.size, colours, std::vector<uint8_t>(image.size.area() * colours)};
   uint8_t* to = flat.pixels.data();
   for (auto pixel = image.pixels.begin(); pixel != image.pixels.end(); pixel += image.channels) {
@@ -38,7 +38,7 @@ Image on_background(const Image& image, const std::string& background, const std
     throw bad_input(
         "{}: it is transparent, and its picture does not show with --background {}; the choices are white, "
         "black and none",
-        name, background);
+        name, word_for(background));
   }
   return flat;
 }
@@ -76,7 +76,7 @@ Image to_image(Raster raster, const std::string& name, const PixelRules& rules, 
       image.pixels[i] = to_byte(raster.values[i], is_alpha(image, i) ? opaque : white);
   }
   if (!has_alpha(image.channels) || has_alpha(channels)) return std::move(image);
-  return on_background(image, rules.background.value_or("white"), name);
+  return on_background(image, rules.background.value_or(Background::white), name);
 }
 
 }  // namespace ringlet

@@ -48,7 +48,7 @@ ModelDescription parse(const Metadata& metadata) {
     std::tie(problem.height, problem.width) = std::tie(size.h, size.w);
     problem.channels = size_from(preprocessing.at("channels"), kMaxImageChannels);
     description.source_size = extent_from(preprocessing.at("source_size"));
-    if (preprocessing.contains("background")) description.pixels.background = preprocessing.at("background");
+    if (preprocessing.contains("background")) read_word(preprocessing.at("background"), description.pixels.background);
     if (preprocessing.contains("pixel_max")) description.pixels.pixel_max = preprocessing.at("pixel_max");
     description.pixels.fills_16_bits = preprocessing.value("fills_16_bits", false);
     if (problem.is_regression()) throw bad_input("it names no classes");
@@ -65,7 +65,7 @@ Metadata to_metadata(const ModelDescription& description) {
                                                 {"size", {problem.height, problem.width}},
                                                 {"channels", problem.channels},
                                                 {"divide_by", 255}};
-  if (description.pixels.background) preprocessing["background"] = *description.pixels.background;
+  if (description.pixels.background) preprocessing["background"] = word_for(description.pixels.background);
   if (description.pixels.pixel_max) preprocessing["pixel_max"] = *description.pixels.pixel_max;
   if (description.pixels.fills_16_bits) preprocessing["fills_16_bits"] = true;
   Metadata metadata{{"format", "pt"},  // What PyTorch's loaders look for.

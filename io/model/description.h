@@ -6,9 +6,9 @@
 
 #include "engine/model.h"
 #include "io/data/seen_rows.h"
+#include "io/data/table_encoding.h"
 #include "io/image/pixel_rules.h"
 #include "io/model/safetensors.h"
-#include "io/table/encoding.h"
 
 namespace ringlet {
 

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <set>
 
-#include "io/table/cells.h"
-#include "io/table/encoding.h"
+#include "io/cells.h"
+#include "io/data/table_encoding.h"
 
 namespace ringlet {
 namespace {
@@ -15,7 +15,7 @@ constexpr int64_t kFewestToJudge = 10;
 // "1,200.00", "$12" and "45%" are numbers as a spreadsheet shows them. One-hot encoding would hide that they were not
 // read.
 bool is_formatted_number(std::string_view cell) {
-  if (std::ranges::none_of(cell, is_digit) || std::ranges::any_of(cell, is_letter)) return false;
+  if (std::ranges::none_of(cell, absl::ascii_isdigit) || std::ranges::any_of(cell, absl::ascii_isalpha)) return false;
   std::string bare(cell);
   for (const std::string_view sign : {"$", "€", "£", "%"}) {
     if (const size_t at = bare.find(sign); at != std::string::npos) bare.erase(at, sign.size());

@@ -5,7 +5,7 @@
 #include <tuple>
 #include <utility>
 
-#include "io/table/cells.h"
+#include "io/cells.h"
 #include "io/table/csv_parser.h"
 #include "kernels/error.h"
 

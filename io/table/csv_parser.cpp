@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "engine/errors.h"
-#include "io/table/cells.h"
+#include "io/cells.h"
 
 namespace ringlet {
 

@@ -7,8 +7,8 @@
 #include <cstring>
 #include <utility>
 
+#include "io/cells.h"
 #include "io/foreign.h"
-#include "io/table/cells.h"
 #include "io/table/csv_dialect.h"
 
 namespace ringlet {
@@ -56,11 +56,11 @@ void refuse_other_formats(const std::string& name, std::string_view head) {
     throw bad_input("{}: it is UTF-16 text; save it as \"CSV UTF-8\"", name);
   if (head.starts_with("PK\3\4"))
     throw bad_input("{}: it is a zip archive or an Excel workbook; unpack it, or save it as CSV", name);
-  const std::string_view start = head.substr(0, kTellingBytes);
-  const std::string instead = what_it_is_instead(start);
+  const std::string start = absl::AsciiStrToLower({head.data(), std::min<size_t>(head.size(), kTellingBytes)});
+  const std::string instead = what_it_is_instead(head.substr(0, kTellingBytes));
   // A header may begin with "<", as in "<DATE>,<OPEN>".
-  const bool only_looks_like_html = start.starts_with('<') && !lower_case(start).starts_with("<!") &&
-                                    !lower_case(start).starts_with("<html") && !start.starts_with("<?");
+  const bool only_looks_like_html =
+      start.starts_with('<') && !start.starts_with("<!") && !start.starts_with("<html") && !start.starts_with("<?");
   if ((!instead.empty() && !only_looks_like_html) || start.find('\0') != std::string_view::npos)
     throw bad_input("{}: not a CSV file{}", name, instead);
 }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "io/table/cells.h"
+#include "io/cells.h"
 
 namespace ringlet {
 namespace {
@@ -31,7 +31,7 @@ std::optional<double> parse_with_mark(std::string_view cell, char decimal) {
 }  // namespace
 
 std::optional<double> DecimalMarks::parse(std::string_view cell, std::string_view column) {
-  if (given_ != '\0') return parse_with_mark(cell, given_);
+  if (given_) return parse_with_mark(cell, static_cast<char>(*given_));
   const std::optional<double> number = parse_any_number(cell);
   const auto* at = std::ranges::find_if(cell, [](char c) { return c == '.' || c == ','; });
   if (!number || at == cell.end()) return number;

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "io/data/options.h"
 #include "io/table/csv_reader.h"
 
 namespace ringlet {
@@ -11,12 +12,8 @@ namespace ringlet {
 // more, and only the file's other numbers or the user can tell.
 class DecimalMarks {
  public:
-  // `decimal` is "point", "comma" or empty.
-  explicit DecimalMarks(const CsvReader& reader, std::string_view decimal = "")
-      : reader_(reader),
-        given_(decimal.empty()      ? '\0'
-               : decimal == "comma" ? ','
-                                    : '.') {}
+  explicit DecimalMarks(const CsvReader& reader, std::optional<DecimalMark> given = {})
+      : reader_(reader), given_(given) {}
 
   // A cell of the reader's current row.
   std::optional<double> parse(std::string_view cell, std::string_view column);
@@ -33,7 +30,7 @@ class DecimalMarks {
   };
 
   const CsvReader& reader_;
-  char given_;
+  std::optional<DecimalMark> given_;
   Mark point_;
   Mark comma_;
 };

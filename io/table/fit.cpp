@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "io/table/cells.h"
+#include "io/cells.h"
 
 namespace ringlet {
 namespace {

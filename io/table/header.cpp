@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "io/table/cells.h"
+#include "io/cells.h"
 
 namespace ringlet {
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -14,8 +15,12 @@ namespace ringlet {
 template <class Value>
 class StoredRows {
  public:
-  // `values` stand for the reader's current row.
-  void append(const CsvReader& reader, std::span<const Value> values) {
+  // `values` stand for the reader's current row, whose cell in `id_column` is kept too.
+  void append(const CsvReader& reader, std::span<const Value> values, std::optional<int64_t> id_column) {
+    if (id_column) {
+      ids_.resize(size());  // An earlier file may have had none.
+      ids_.emplace_back(reader.cells()[*id_column]);
+    }
     if (files_.empty() || files_.back().name != reader.name()) files_.push_back({reader.name(), size()});
     lines_.push_back(reader.line());
     bytes_.append({reinterpret_cast<const char*>(values.data()), values.size_bytes()});
@@ -35,6 +40,7 @@ class StoredRows {
   void map() { bytes_.map(); }
   int64_t size() const { return std::ssize(lines_); }
   bool in_memory() const { return bytes_.in_memory(); }
+  std::string id(int64_t row) const { return row < std::ssize(ids_) ? ids_[row] : ""; }
 
   std::string where(int64_t row) const {
     const auto after = std::ranges::upper_bound(files_, row, {}, &File::first_row);
@@ -50,6 +56,7 @@ class StoredRows {
   ByteStore bytes_;
   std::vector<File> files_;
   std::vector<int64_t> lines_;
+  std::vector<std::string> ids_;
 };
 
 }  // namespace ringlet

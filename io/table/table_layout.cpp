@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "io/table/cells.h"
+#include "io/cells.h"
 #include "io/table/column_survey.h"
 #include "io/table/header.h"
 #include "io/unicode.h"

@@ -3,7 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "io/table/csv_files.h"
+#include "io/data/dataset.h"
+#include "io/data/options.h"
+#include "io/table/csv_reader.h"
 
 namespace ringlet {
 
@@ -19,7 +21,7 @@ struct TableLayout {
   std::vector<Column> inputs;
   Column target;  // Text in classification, even if the classes are numbered.
   bool log_target = false;
-  std::string decimal;  // As --decimal.
+  std::optional<DecimalMark> decimal;
 
   bool is_classification() const { return target.kind == Kind::text; }
 };

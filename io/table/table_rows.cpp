@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "io/cells.h"
 #include "io/data/classes.h"
-#include "io/table/cells.h"
 #include "io/table/header.h"
 #include "io/unicode.h"
 
@@ -18,12 +18,12 @@ Error cell_error(const CsvReader& reader, std::string_view column, std::string_v
 }
 
 std::string advice_on(std::string_view cell, const TableLayout& layout, const std::string& otherwise) {
-  if (!layout.decimal.empty() || thousands_mark_in(cell).empty()) return otherwise;
+  if (layout.decimal || thousands_mark_in(cell).empty()) return otherwise;
   return "with --decimal point or --decimal comma, thousands marks are read";
 }
 
 bool is_word_for_total(std::string_view cell) {
-  if (cell.empty() || !is_letter(cell.front())) return false;
+  if (cell.empty() || !absl::ascii_isalpha(cell.front())) return false;
   const std::string key = name_key(cell);
   return key == "total" || key == "totals" || key == "total:" || key == "grandtotal";
 }
@@ -52,8 +52,8 @@ class ClassFinder {
   std::multimap<std::string, int32_t> by_key_;
 };
 
-// A column "id", or else a first one such as "PassengerId" or "row_id". Negative if there is none.
-int64_t place_of_ids(const Header& header) {
+// A column "id", or else a first one such as "PassengerId" or "row_id".
+std::optional<int64_t> place_of_ids(const Header& header) {
   const std::vector<std::string>& names = header.names();
   for (int64_t place = 0; place < std::ssize(names); ++place) {
     if (name_key(names[place]) == "id") return place;
@@ -61,7 +61,7 @@ int64_t place_of_ids(const Header& header) {
   for (const std::string_view ending : {"Id", "ID", "_id", " id"}) {
     if (names.front().ends_with(ending)) return 0;
   }
-  return -1;
+  return std::nullopt;
 }
 
 }  // namespace
@@ -77,11 +77,8 @@ void TableRows::add_file(const CsvText& file) {
   for (const auto& column : layout_.inputs)
     places.push_back(column.kind == Kind::unused ? 0 : header.require(column.name, "for the model's input"));
   const int64_t target = use_ == Use::predicting ? 0 : header.require(layout_.target.name, "for the target");
-  const int64_t ids = use_ == Use::predicting ? place_of_ids(header) : -1;
-  if (ids >= 0) {
-    id_column_ = header.names()[ids];
-    ids_.resize(size());  // An earlier file may have had none.
-  }
+  const std::optional<int64_t> ids = use_ == Use::predicting ? place_of_ids(header) : std::nullopt;
+  if (ids) id_column_ = header.names()[*ids];
 
   const int64_t first_row = size();
   DecimalMarks marks(reader, layout_.decimal);
@@ -100,8 +97,7 @@ void TableRows::add_file(const CsvText& file) {
       throw reader.error("the first row has no value for any input, like a row of units; remove it");
     if (use_ != Use::predicting) cells.back() = parse_target(reader, marks, reader.cells()[target]);
     targets_.push_back(cells.back());
-    if (ids >= 0) ids_.emplace_back(reader.cells()[ids]);
-    rows_.append(reader, cells);
+    rows_.append(reader, cells, ids);
   }
   if (size() == first_row) throw header.error("there are no rows below the header");
   marks.check();

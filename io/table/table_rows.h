@@ -42,7 +42,7 @@ class TableRows : public Dataset {
   void prefetch(int64_t row) const override;
   bool in_memory() const override { return rows_.in_memory(); }
   std::string where(int64_t row) const override { return rows_.where(row); }
-  std::string id(int64_t row) const override { return row < std::ssize(ids_) ? ids_[row] : ""; }
+  std::string id(int64_t row) const override { return rows_.id(row); }
   std::vector<std::string> unknown_levels(int64_t row) const override;
   const std::string& id_column() const { return id_column_; }
 
@@ -57,8 +57,7 @@ class TableRows : public Dataset {
   std::vector<double> targets_;  // Again, because they are asked for without the rows.
   std::vector<Dictionary> dictionaries_;
   std::vector<bool> filled_;  // Whether any row has a value in an input.
-  std::string id_column_;     // These two are kept only when predicting.
-  std::vector<std::string> ids_;
+  std::string id_column_;     // Only when predicting.
 
   TableEncoding encoding_;
   std::vector<std::vector<double>> codes_;  // For each input, the encoding's code of each text in its dictionary.

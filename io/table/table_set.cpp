@@ -3,8 +3,7 @@
 #include <numeric>
 #include <set>
 
-#include "io/data/hold_out.h"
-#include "io/table/cells.h"
+#include "io/cells.h"
 #include "io/table/fit.h"
 #include "io/table/header.h"
 
@@ -51,6 +50,20 @@ std::optional<std::vector<int64_t>> places_by_name(const TableEncoding& encoding
 }
 
 }  // namespace
+
+std::vector<CsvFile> csv_files(const SplitFiles& files) {
+  std::vector<CsvFile> all;
+  all.reserve(files.files.size());
+  for (const auto& [path, part] : files.files) all.push_back({csv_text(path), split_for(part)});
+  return all;
+}
+
+void set_aside(CsvFile& file, Data& data) {
+  if (file.split == &Data::unlabelled) return;
+  file.split = &Data::unlabelled;
+  data.notes.push_back(fmt::format("{} has no labels, so it is only for `ringlet predict`",
+                                   std::filesystem::path(file.text.name).filename().string()));
+}
 
 Data load_table(std::vector<CsvFile> files, const std::string& location, const DataOptions& options) {
   Data data{.format = "CSV table", .location = location};

@@ -3,7 +3,7 @@
 
 #include "io/checksum.h"
 #include "io/data/image_set.h"
-#include "io/formats/tfrecord_set.h"
+#include "io/formats/format.h"
 #include "tests/fuzz/harness.h"
 
 namespace ringlet {
@@ -14,7 +14,8 @@ void check(std::string_view bytes) {
   const DataOptions options{.purpose = Purpose::evaluation, .model = &model};
   load_or_refuse([&] {
     Labels labels;
-    Data data = load_tfrecords({.files = {{as_file(bytes)}}}, options, labels);
+    Listing listing{.files = {as_file(bytes)}, .named = true};
+    Data data = kTfRecordFormat.load_images(listing, options, labels);
     const auto& records = dynamic_cast<const ImageSet&>(*data.train.dataset);
     std::vector<uint8_t> sample(data.sample_bytes());
     for (const int64_t row : data.train.rows) {

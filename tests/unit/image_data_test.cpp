@@ -1,6 +1,6 @@
 // Reading images from TFRecord, IDX and image files, and fitting them to a network.
 #include "io/data/byte_store.h"
-#include "io/data/load.h"
+#include "io/formats/load.h"
 #include "io/formats/tfrecord.h"
 #include "io/image/image.h"
 #include "kernels/resize.h"
@@ -214,7 +214,7 @@ TEST(DecodeImage, OddSampleFilesGiveThePictureThatPillowSeesAndCutOnesAnError) {
   for (const OddImage& file : files) {
     SCOPED_TRACE(file.name);
     const std::string bytes = bytes_in(file.name);
-    const Image decoded = decode_image(bytes, file.name, {.background = "none"});
+    const Image decoded = decode_image(bytes, file.name, {.background = Background::none});
     ASSERT_EQ(std::pair(decoded.size.h, decoded.size.w), std::pair(107L, 161L));
     const std::vector<uint8_t> pixels = fit_image(decoded, decoded.size, 3).pixels;
     const auto count = static_cast<double>(pixels.size());

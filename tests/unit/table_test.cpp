@@ -215,10 +215,10 @@ TEST_F(Table, ACommaIsADecimalMarkUnlessItCouldMarkThousands) {
   EXPECT_EQ(encoding_of(load("size\tprice\n1,250\t0,5\n")).columns[0].mean, 1.25);
   expect_refused("size,price\n\"1,250\",1\n", "t.csv:2: column \"size\": \"1,250\" could be a fraction or thousands");
   expect_refused("size;price\n0,5;1.250\n", "t.csv:2: column \"price\": \"1.250\" could be a fraction or thousands");
-  options.decimal = "comma";
+  options.decimal = DecimalMark::comma;
   EXPECT_EQ(encoding_of(load(doubtful)).columns[0].mean, 500);
   EXPECT_EQ(encoding_of(load("size;price\n1.200,5;1\n2 000,5;2\n")).columns[0].mean, 1600.5);
-  options.decimal = "point";
+  options.decimal = DecimalMark::point;
   EXPECT_EQ(encoding_of(load(doubtful)).columns[0].mean, 999.5);
   expect_refused("size;price\n1,5;1\n", "\"1,5\" is not a number");
 }

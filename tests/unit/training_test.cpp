@@ -200,7 +200,7 @@ TEST_F(Resuming, KnowsANetworkByItsOpsAndNotByItsName) {
                       .data = folder / "t.csv",
                       .target = "y",
                       .max_steps = steps,
-                      .device = "cpu",
+                      .device = DeviceChoice::cpu,
                       .out = folder / "run"};
     RunResult result;
     run_thread_group(1, [&](const std::shared_ptr<Group>& group) { result = train(group, model, flags); });

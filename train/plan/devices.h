@@ -1,24 +1,18 @@
 // What the flags about the machine come to.
 #pragma once
 
-#include <string>
-#include <vector>
-
-#include "dist/job/placement.h"
 #include "train/plan/flags.h"
 
 namespace ringlet {
-
-inline const std::vector<std::string> kDevices{"auto", "cpu", "cuda"};
-
-DeviceChoice device_choice(const std::string& device);
 
 // For a process that is no rank of a job.
 Placement place_alone(DeviceChoice device, int threads);
 
 // --precision, with `auto` settled for these ranks' devices.
-std::string precision_for(const Flags& flags, const Model& model, const Placement& placement);
-CudaOptions cuda_options(const Flags& flags);
+Precision precision_for(const Flags& flags, const Model& model, const Placement& placement);
+inline CudaOptions cuda_options(const Flags& flags) {
+  return {flags.precision.value_or(Precision::fp32), flags.kernels};
+}
 
 // Ranks that are staged through the host wait for their GPU within a step, which a graph cannot do. Nor can it
 // load the parts of an accumulated batch, or be timed op by op.

@@ -29,7 +29,7 @@ Problem problem_for(const Flags& flags, const Model& model, const Data& data) {
 // A rate tuned for one optimizer is wrong for another, so naming one starts from PyTorch's defaults.
 Recipe starting_recipe(const Flags& flags, Recipe recipe) {
   if (!flags.optimizer) return recipe;
-  const Rule rule = *flags.optimizer == "sgd" ? Rule::sgd : *flags.optimizer == "adam" ? Rule::adam : Rule::adamw;
+  const Rule rule = *flags.optimizer;
   recipe.optimizer = {.rule = rule, .weight_decay = rule == Rule::adamw ? kTorchAdamwDecay : 0};
   recipe.learning_rate = kTorchLearningRate;
   recipe.decay = Decay::constant;
@@ -41,14 +41,13 @@ OptimizerSettings optimizer_for(const Flags& flags, OptimizerSettings optimizer)
   optimizer.weight_decay = static_cast<float>(flags.weight_decay.value_or(optimizer.weight_decay));
   optimizer.clip_norm = static_cast<float>(flags.clip_norm.value_or(optimizer.clip_norm));
   if (optimizer.momentum != 0 && optimizer.rule != Rule::sgd) {
-    throw bad_input("--momentum is for --optimizer sgd, not for {}", name_of(optimizer.rule));
+    throw bad_input("--momentum is for --optimizer sgd, not for {}", word_for(optimizer.rule));
   }
   return optimizer;
 }
 
 Schedule schedule_for(const Flags& flags, const Recipe& recipe, int64_t steps) {
-  Decay decay = recipe.decay;
-  if (flags.schedule) decay = *flags.schedule == "cosine" ? Decay::cosine : Decay::constant;
+  const Decay decay = flags.schedule.value_or(recipe.decay);
   return {.peak = flags.lr.value_or(recipe.learning_rate),
           .decay = decay,
           .warmup_steps = flags.warmup_steps.value_or(decay == Decay::cosine ? steps / 10 : 0),
@@ -80,8 +79,5 @@ Plan make_plan(const Flags& flags, const Model& model, const Data& data, const P
       flags.eval_every.value_or(data.table ? epoch * ceil_div(plan.steps, epoch * kTableEvaluations) : epoch);
   return plan;
 }
-
-std::string name_of(Rule rule) { return rule == Rule::sgd ? "sgd" : rule == Rule::adam ? "adam" : "adamw"; }
-std::string name_of(Decay decay) { return decay == Decay::cosine ? "cosine" : "constant"; }
 
 }  // namespace ringlet

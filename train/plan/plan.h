@@ -29,7 +29,4 @@ struct Plan {
 Plan make_plan(const Flags& flags, const Model& model, const Data& data, const Placement& placement, int ranks,
                Position start = {});
 
-std::string name_of(Rule rule);
-std::string name_of(Decay decay);
-
 }  // namespace ringlet

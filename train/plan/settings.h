@@ -1,34 +1,33 @@
+// What follows from the table of flags, besides the parser.
 #pragma once
-
-#include <string>
-#include <vector>
 
 #include "engine/trace.h"
 #include "train/plan/plan.h"
 
 namespace ringlet {
 
+const Flag& flag_named(std::string_view name);  // Such as "--max-steps".
+
+// Rank 0's flags, on every rank.
+std::optional<Flags> broadcast_flags(Group& group, const std::optional<Flags>& flags);
+
+// Refuses a flag for images if the model takes tables, and the other way round.
+void require_fitting_flags(const Flags& flags, const Model& model);
+
 // The settings in force, recipe included, as the JSON object that summary.json and checkpoints hold.
 std::string settings_text(const Flags& flags, const Plan& plan, const Module& network, const Trace& trace);
 
 // A setting that differs between two starts of a run.
-struct Change {
-  enum class Kind {
-    fixed,    // With another value, it is another run.
-    recipe,   // It applies to the steps that are left.
-    length,   // It says how many those are.
-    routine,  // Of the machine or the logs.
-  };
-
+struct SettingChange {
   std::string name;
   std::string before;
   std::string now;
-  Kind kind = Kind::fixed;
+  Effect effect = Effect::fixed;
 };
 
-std::vector<Change> changes_between(const std::string& before, const std::string& now);
+std::vector<SettingChange> changes_between(const std::string& before, const std::string& now);
 
-// Whether the command itself names a routine setting, whose default may well differ from one start to the next.
+// Whether the command itself gives this setting, and does not leave it to a default.
 bool asks_for(const Flags& given, const std::string& setting);
 
 }  // namespace ringlet

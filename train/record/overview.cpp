@@ -105,7 +105,7 @@ std::string describe_machine(const Backend& backend, const Placement& placement,
   std::string who = fmt::format("{}, {} each", counted(ranks, "rank"), counted(placement.threads, "thread"));
   if (placement.on_gpu()) who += fmt::format(", on {}", counted(placement.gpu_count, "GPU"));
   if (ranks > 1)
-    who += fmt::format("; {} over {}", flags.collective == "ring" ? "ring" : "native collectives",
+    who += fmt::format("; {} over {}", flags.collective == Algorithm::ring ? "ring" : "native collectives",
                        placement.link == Link::nccl ? "NCCL" : "MPI");
   if (uses_graph(flags, placement)) who += "; a step is one CUDA graph";
   std::string text =
@@ -134,8 +134,8 @@ std::string describe_plan(const Plan& plan, int ranks) {
   return line("Batch", fmt::format("{} global, {} per rank{}; {}, {} an epoch", with_commas(batch), each,
                                    plan.passes > 1 ? fmt::format(", in {} passes", plan.passes) : "",
                                    counted(plan.steps, "step"), with_commas(plan.epochs.steps_per_epoch()))) +
-         line("Recipe", fmt::format("{} at {}, {} schedule, {}", name_of(plan.optimizer.rule), schedule.peak,
-                                    name_of(schedule.decay), counted(schedule.warmup_steps, "warm-up step")));
+         line("Recipe", fmt::format("{} at {}, {} schedule, {}", word_for(plan.optimizer.rule), schedule.peak,
+                                    word_for(schedule.decay), counted(schedule.warmup_steps, "warm-up step")));
 }
 
 std::string describe_output(const Run& run) {

@@ -8,8 +8,8 @@
 namespace ringlet {
 
 Recorder::Recorder(const Run& run)
-    : folder_(*run.folder),
-      data_(run.data),
+    : run_(run),
+      folder_(*run.folder),
       network_(*run.replica->network),
       console_(run.plan, run.flags.log_every.has_value()) {
   const int ranks = run.group->size();
@@ -17,9 +17,9 @@ Recorder::Recorder(const Run& run)
   folder_.open(run.flags, run.resumption.identity, run.plan, run.placement, ranks);
   tensorboard_ = std::make_unique<TensorBoardLog>(folder_.events_path(), run.plan.epochs.start.step + 1);
   tensorboard_->log_graph(run.trace);
-  tensorboard_->log_samples(data_);
+  tensorboard_->log_samples(run.data);
 
-  say(describe_data(data_, run.plan) + layers_ +
+  say(describe_data(run.data, run.plan) + layers_ +
       describe_machine(run.replica->cx.backend(), run.placement, run.flags, ranks) + describe_plan(run.plan, ranks) +
       describe_output(run) + "\n");
 }
@@ -54,11 +54,16 @@ void Recorder::close(const RunResult& result, const SplitPredictions& predicted)
   report(predicted);
 }
 
+RunResult Recorder::last_summary() {
+  const std::scoped_lock lock(summary_mutex_);
+  return last_summary_;
+}
+
 // The model does not depend on it, so a report that cannot be written is no failure of the run.
 void Recorder::report(const SplitPredictions& predicted) {
   try {
-    write_report(folder_.report_path(),
-                 {folder_.path(), data_, network_, layers_, predicted.name, predicted.split, predicted.predictions});
+    const RunResult summary = last_summary();
+    write_report({run_, summary, run_.data, network_, layers_, predicted.name, predicted.split, predicted.predictions});
     say(fmt::format("Saved {}\n", folder_.report_path().string()));
   } catch (const std::exception& problem) {
     say(fmt::format("Warning  no report was written: {}\n", problem.what()));

@@ -35,8 +35,10 @@ class Recorder {
   void failure(const std::string& error, int64_t steps);
 
  private:
+  RunResult last_summary();
+
+  const Run& run_;
   RunFolder& folder_;
-  const Data& data_;
   const Module& network_;
   Console console_;
   std::unique_ptr<TensorBoardLog> tensorboard_;

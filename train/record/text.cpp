@@ -1,8 +1,8 @@
 #include "train/record/text.h"
 
+#include <absl/strings/str_split.h>
 #include <fmt/format.h>
 
-#include <sstream>
 #include <utility>
 
 namespace ringlet {
@@ -20,10 +20,10 @@ std::string hanging_paragraph(std::string_view lead, size_t indent, const std::s
   const auto end_line = [&] { paragraph += std::exchange(line, "") + "\n"; };
 
   if (!line.empty() && line.size() + 2 > indent) end_line();
-  std::istringstream words(text);
-  for (std::string word; words >> word; line += word) {
+  for (const absl::string_view word : absl::StrSplit(text, absl::ByAnyChar(" \t\r\n"), absl::SkipEmpty())) {
     if (line.size() > indent && line.size() + 1 + word.size() > kLineWidth) end_line();
     line.resize(line.size() > indent ? line.size() + 1 : indent, ' ');
+    line += std::string(word);
   }
   end_line();
   return paragraph;

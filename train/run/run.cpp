@@ -58,7 +58,7 @@ bool has_scored(const Past& past, const Fingerprint& rows) {
 }  // namespace
 
 Run::Run(const std::shared_ptr<Group>& ranks, const Model& model, const Flags& given)
-    : group(ranks), flags(given), placement(place(*group, device_choice(flags.device), flags.threads)) {
+    : group(ranks), flags(given), placement(place(*group, flags.device, flags.threads)) {
   flags.precision = precision_for(flags, model, placement);
   Past past;
   const std::optional<ModelDescription> init = share_past(*this, past);

@@ -106,7 +106,7 @@ void RunFolder::require_own_files() const {
   bool is_run = false;
   require_replaceable(summary_path(), "--out", "a summary", [&] {
     const Json summary = read_record(summary_path(), INT32_MAX);
-    return is_run = summary.contains("optimizer_state_bytes") && summary.contains("settings");
+    return is_run = summary.contains("data_fingerprint") && summary.contains("settings");
   });
   const auto require = [&](const fs::path& file, std::string_view kind, bool (*is_ours)(const fs::path&)) {
     require_replaceable(file, "--out", kind, [&] { return is_run && is_ours(file); });

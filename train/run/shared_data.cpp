@@ -1,40 +1,19 @@
 #include "train/run/shared_data.h"
 
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
+
 #include <algorithm>
 #include <set>
-#include <sstream>
 
 #include "engine/errors.h"
-#include "io/data/load.h"
-#include "io/table/cells.h"
+#include "io/cells.h"
+#include "io/formats/load.h"
+#include "train/plan/settings.h"
 #include "train/record/text.h"
 
 namespace ringlet {
 namespace {
-
-void require_fitting_flags(const Flags& flags, const Model& model) {
-  const auto refuse = [&](bool given, std::string_view flag) {
-    if (given)
-      throw bad_input("{} is not for --model {}, which takes {}", flag, model.name,
-                      model.for_tables ? "tables" : "images");
-  };
-  if (model.for_tables) {
-    refuse(flags.image_size.has_value(), "--image-size");
-    refuse(flags.random_crop < 1, "--random-crop");
-    refuse(flags.random_flip, "--random-flip");
-    refuse(flags.background.has_value(), "--background");
-    refuse(flags.pixel_max.has_value(), "--pixel-max");
-    refuse(!flags.image_feature.empty(), "--image-feature");
-    refuse(!flags.label_feature.empty(), "--label-feature");
-    refuse(flags.skip_bad_images, "--skip-bad-images");
-  } else {
-    refuse(!flags.target.empty(), "--target");
-    refuse(flags.log_target, "--log-target");
-    refuse(!flags.ignore.empty(), "--ignore");
-    refuse(!flags.keep.empty(), "--keep");
-    refuse(!flags.decimal.empty(), "--decimal");
-  }
-}
 
 // Weights mean something only with the columns that they were trained on.
 void require_flags_of(const ModelDescription& init, const TableEncoding& table, const Flags& flags) {
@@ -102,11 +81,9 @@ std::set<int64_t> find_broken_rows(Group& group, const Data& data, const Split& 
   round.dataset = split.dataset;
   for (int64_t first = 0; first < split.size(); first += rows_a_round) {
     round.rows.assign(split.rows.begin() + first, split.rows.begin() + std::min(first + rows_a_round, split.size()));
-    std::string mine;
-    for (const int64_t row : broken_rows(data, round, group.rank(), group.size())) mine += fmt::format("{} ", row);
-    for (const std::string& message : group.gather_messages(mine)) {
-      std::istringstream numbers(message);
-      for (int64_t row = 0; numbers >> row;) broken.insert(row);
+    const std::string mine = absl::StrJoin(broken_rows(data, round, group.rank(), group.size()), " ");
+    for (const std::string& theirs : group.gather_messages(mine)) {
+      for (const auto row : absl::StrSplit(theirs, ' ', absl::SkipEmpty())) broken.insert(std::stoll(std::string(row)));
     }
   }
   return broken;

@@ -20,8 +20,7 @@ TrainingStep::TrainingStep(Replica& replica, const Data& data, const Flags& flag
       seed_(flags.seed),
       uses_graph_(uses_graph(flags, placement)),
       side_(std::make_shared<Pool>(replica.cx.backend().fork())),
-      collectives_(
-          make_collectives(group, placement, flags.collective == "ring" ? Algorithm::ring : Algorithm::native, *side_)),
+      collectives_(make_collectives(group, placement, flags.collective, *side_)),
       optimizer_(replica.cx, replica.parameters, *collectives_, plan.optimizer),
       feeder_(replica.cx, data, data.train, plan.problem,
               {.batch_size = plan.epochs.batch_size,

@@ -1,5 +1,6 @@
 #include "train/record/report/html.h"
 
+#include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
 #include <cmath>
@@ -18,17 +19,8 @@ std::string table_row(const Row& row, std::string_view tag) {
 }  // namespace
 
 std::string escaped(std::string_view text) {
-  std::string safe;
-  for (const char letter : text) {
-    switch (letter) {
-      case '&': safe += "&amp;"; break;
-      case '<': safe += "&lt;"; break;
-      case '>': safe += "&gt;"; break;
-      case '"': safe += "&quot;"; break;
-      default: safe += letter;
-    }
-  }
-  return safe;
+  return absl::StrReplaceAll({text.data(), text.size()},
+                             {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}});
 }
 
 std::string block(std::string_view css_class, std::string_view html) {

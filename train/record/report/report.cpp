@@ -1,15 +1,23 @@
 #include "train/record/report/report.h"
 
+#include <absl/strings/str_join.h>
 #include <fmt/format.h>
+
+#include <fstream>
+#include <nlohmann/json.hpp>
 
 #include "io/data/byte_store.h"
 #include "io/output_file.h"
-#include "train/record/report/record.h"
+#include "train/record/report/chart.h"
+#include "train/record/report/html.h"
 #include "train/record/report/sections.h"
 #include "train/record/text.h"
 
 namespace ringlet {
 namespace {
+
+using Json = nlohmann::ordered_json;
+using Curves = std::map<std::string, std::vector<Series>>;  // By metric.
 
 constexpr std::string_view kPage =
 #include "record/report/page.html.inc"
@@ -27,20 +35,32 @@ std::string short_name(const std::filesystem::path& location) {
   return name;
 }
 
-std::string subtitle(const RunRecord& run) {
-  return fmt::format("Training report · {} · {} on the {}", run.status, counted(run.ranks, "rank"),
-                     run.device == "cuda" ? "GPU" : "CPU");
+std::string subtitle(const Report& report) {
+  return fmt::format("Training report · {} · {} on the {}", report.summary.status,
+                     counted(report.run.group->size(), "rank"), report.run.placement.on_gpu() ? "GPU" : "CPU");
 }
 
-std::string notice(const RunRecord& run) {
+// The most telling last, but for the baseline.
+std::vector<std::pair<std::string, Score>> scores_in(const RunResult& run) {
+  std::vector<std::pair<std::string, Score>> scores;
+  for (const auto& [name, score] : {std::pair{"train", run.train},
+                                    {"validation", run.validation},
+                                    {"test", run.test},
+                                    {"baseline", run.baseline}}) {
+    if (score) scores.emplace_back(name, *score);
+  }
+  return scores;
+}
+
+std::string notice(const RunResult& run) {
   if (run.status == "finished") return "";
   return html::block("notice", html::escaped(fmt::format("This run did not finish: it {} at step {}. {}", run.status,
                                                          with_commas(run.steps), run.error)));
 }
 
-std::string headline(const RunRecord& run) {
+std::string headline(const RunResult& run) {
   std::vector<html::Row> figures;
-  for (const auto& [split, score] : run.scores) {
+  for (const auto& [split, score] : scores_in(run)) {
     if (split == "baseline") continue;
     figures = {{split + (score.regression ? " mean squared error" : " loss"), html::number(score.loss)}};
     if (!score.regression) figures.insert(figures.begin(), {split + " accuracy", html::percent(score.accuracy, 2)});
@@ -56,13 +76,13 @@ std::string loss_name(const Data& data) {
   return data.table->log_target ? "Mean squared error of the logarithm" : "Mean squared error";
 }
 
-std::string scores_section(const RunRecord& run, const Data& data) {
-  if (run.scores.size() < 2) return "";  // The headline has it.
+std::string scores_section(const RunResult& run, const Data& data) {
+  if (scores_in(run).size() < 2) return "";  // The headline has it.
   html::Row header{"Split", "Samples", loss_name(data)};
   if (data.classes > 0) header.emplace_back("Accuracy");
   std::vector<html::Row> rows;
   std::string caption = "Scores at the end of the run.";
-  for (const auto& [split, score] : run.scores) {
+  for (const auto& [split, score] : scores_in(run)) {
     rows.push_back({split, with_commas(score.count), html::number(score.loss)});
     if (data.classes > 0) rows.back().push_back(html::percent(score.accuracy, 2));
     if (split != "baseline") continue;
@@ -72,21 +92,30 @@ std::string scores_section(const RunRecord& run, const Data& data) {
   return html::section("Scores", html::figure(html::table(header, rows), caption));
 }
 
-std::vector<Series> series_of(const RunRecord& run, const std::string& metric) {
-  std::vector<Series> series;
-  if (!run.curves.contains(metric)) return series;
-  for (const char* split : {"train", "validation", "test"}) {
-    if (run.curves.at(metric).contains(split)) series.push_back({split, run.curves.at(metric).at(split)});
+// From metrics.jsonl, which covers every start of a resumed run. JSON has null where a number was not finite.
+Curves read_curves(const std::filesystem::path& file) {
+  Curves curves;
+  for (const char* metric : {"loss", "mse", "accuracy", "lr"}) curves[metric] = {{"train"}, {"validation"}, {"test"}};
+  std::ifstream lines(file);
+  if (!lines) throw failure("cannot read {} for the report", file.string());
+  for (std::string text; std::getline(lines, text);) {
+    const Json line = Json::parse(text, nullptr, false);  // A kill may have cut it short.
+    for (auto& [metric, splits] : curves) {
+      if (!line.contains(metric) || !line.at(metric).is_number()) continue;
+      for (auto& [split, points] : splits) {
+        if (line.at("split") == split) points.push_back({line.at("step"), line.at(metric)});
+      }
+    }
   }
-  return series;
+  return curves;
 }
 
-std::string curves_section(const RunRecord& run, const Data& data) {
+std::string curves_section(const Curves& curves, const Data& data) {
   const bool regression = data.classes == 0;
   const std::string loss = line_chart(regression ? "mean squared error" : "loss",
-                                      series_of(run, regression ? "mse" : "loss"), {.may_be_logarithmic = true});
-  const std::string accuracy = line_chart("accuracy", series_of(run, "accuracy"));
-  const std::string rate = line_chart("learning rate", series_of(run, "lr"), {.strip = !regression});
+                                      curves.at(regression ? "mse" : "loss"), {.may_be_logarithmic = true});
+  const std::string accuracy = line_chart("accuracy", curves.at("accuracy"));
+  const std::string rate = line_chart("learning rate", curves.at("lr"), {.strip = !regression});
 
   const std::string first =
       html::figure(loss, loss_name(data) + ". A training point is the mean over the batches since the point before.");
@@ -119,6 +148,23 @@ std::string data_section(const Data& data) {
   return html::section("Data", html::block("facts", html::definitions(facts)) + warnings);
 }
 
+std::string text_of(const Json& value) {
+  if (value.is_string()) return value;
+  if (value.is_boolean()) return value ? "yes" : "no";
+  if (!value.is_array()) return value.dump();
+  return absl::StrJoin(value, ", ", [](std::string* list, const Json& item) { *list += text_of(item); });
+}
+
+std::string settings_section(const Identity& identity) {
+  std::vector<html::Row> facts;
+  const Json settings = Json::parse(identity.settings);
+  for (const auto& [name, value] : settings.items()) {
+    if (!value.empty()) facts.push_back({name, text_of(value)});
+  }
+  for (const std::string& change : identity.changes) facts.push_back({"changed", change});
+  return html::section("Settings", html::block("facts", html::definitions(facts)));
+}
+
 }  // namespace
 
 bool is_report(const std::filesystem::path& path) {
@@ -129,18 +175,19 @@ bool is_report(const std::filesystem::path& path) {
   return last == ending;
 }
 
-void write_report(const std::filesystem::path& path, const Report& report) {
-  const RunRecord run(report.folder);
+void write_report(const Report& report) {
+  const RunResult& run = report.summary;
+  const RunFolder& folder = *report.run.folder;
   const std::string body = notice(run) + headline(run) + scores_section(run, report.data) +
-                           curves_section(run, report.data) + prediction_sections(report) +
-                           first_layer_section(report) + data_section(report.data) +
+                           curves_section(read_curves(folder.path() / kMetricsFile), report.data) +
+                           prediction_sections(report) + first_layer_section(report) + data_section(report.data) +
                            html::section("Network", "<pre>" + html::escaped(report.layers) + "</pre>") +
-                           html::section("Settings", html::block("facts", html::definitions(run.settings)));
+                           settings_section(report.run.resumption.identity);
 
-  AtomicFile file(path);
+  AtomicFile file(folder.report_path());
   file.write(fmt::format(
-      kPage, fmt::arg("title", html::escaped(run.model + " model on " + short_name(report.data.location))),
-      fmt::arg("subtitle", html::escaped(subtitle(run))), fmt::arg("style", kStyle), fmt::arg("body", body)));
+      kPage, fmt::arg("title", html::escaped(report.run.flags.model + " model on " + short_name(report.data.location))),
+      fmt::arg("subtitle", html::escaped(subtitle(report))), fmt::arg("style", kStyle), fmt::arg("body", body)));
   file.commit();
 }
 

@@ -1,17 +1,14 @@
 #pragma once
 
-#include <filesystem>
-#include <string>
-#include <vector>
-
-#include "engine/module.h"
-#include "io/data/dataset.h"
+#include "train/run/result.h"
+#include "train/run/run.h"
 #include "train/step/prediction.h"
 
 namespace ringlet {
 
 struct Report {
-  std::filesystem::path folder;  // Of the run. Its summary.json and metrics.jsonl must be up to date.
+  const Run& run;  // Its metrics.jsonl must be up to date.
+  const RunResult& summary;
   const Data& data;
   const Module& network;  // Parameter::value must be gathered.
   std::string layers;     // The layer table.
@@ -22,7 +19,7 @@ struct Report {
 };
 
 // Writes one page of results that needs no other file, no network and no script.
-void write_report(const std::filesystem::path& path, const Report& report);
+void write_report(const Report& report);
 
 // Whether write_report() wrote this file, as its footer shows.
 bool is_report(const std::filesystem::path& path);

@@ -21,7 +21,7 @@ std::optional<Earlier> read_earlier(const std::filesystem::path& file) {
   if (!std::filesystem::exists(file.parent_path() / kSummaryFile)) return std::nullopt;
   const nlohmann::ordered_json summary = read_summary(file.parent_path());
   earlier.title = fmt::format("--out: {} holds a trained model already, and that", file.parent_path().string());
-  earlier.identity = {summary.at("settings").dump(), summary.value("data_fingerprint", ""),
+  earlier.identity = {summary.at("settings").dump(), summary.at("data_fingerprint"),
                       summary.value("test_fingerprint", ""), summary.value("init_checksum", "")};
   earlier.steps = summary.at("steps");
   earlier.finished = summary.at("status") == "finished";

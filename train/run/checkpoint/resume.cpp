@@ -16,7 +16,7 @@ namespace {
 
 constexpr const char* kOtherFolder = "name another folder";
 
-Error another_run(const Earlier& earlier, const Change& change) {
+Error another_run(const Earlier& earlier, const SettingChange& change) {
   return bad_input("{} is of another run: its {} is {}, not {}; {}, or give the same flags", earlier.title, change.name,
                    change.before, change.now, kOtherFolder);
 }
@@ -31,7 +31,7 @@ bool have_same_columns(const TableEncoding& a, const TableEncoding& b) {
 void require_same_data(const Earlier& earlier, const Wanted& wanted) {
   const std::string& before = earlier.identity.data;
   const std::string now = earlier.identity.is_version_1() ? sampled_fingerprint(wanted.data) : wanted.identity.data;
-  if (before != now && !before.empty()) {  // The first summaries had none.
+  if (before != now) {
     throw bad_input("{} is of other data, or of another --val-split: it had {}, and this run has {}; {}", earlier.title,
                     before, now, kOtherFolder);
   }
@@ -42,8 +42,8 @@ void require_same_data(const Earlier& earlier, const Wanted& wanted) {
 }
 
 void require_same_run(const Earlier& earlier, const Wanted& wanted) {
-  for (const Change& change : changes_between(earlier.identity.settings, wanted.identity.settings)) {
-    if (change.kind == Change::Kind::fixed) throw another_run(earlier, change);
+  for (const SettingChange& change : changes_between(earlier.identity.settings, wanted.identity.settings)) {
+    if (change.effect == Effect::fixed) throw another_run(earlier, change);
   }
   require_same_data(earlier, wanted);
   require_same_ops(earlier.title, earlier.model.network, wanted.model.network, kOtherFolder);
@@ -56,12 +56,12 @@ void require_nothing_to_apply(const Earlier& earlier, const Wanted& wanted) {
     throw bad_input("{} is of step {}, past the end that --epochs, --max-steps or the recipe sets; {}", earlier.title,
                     earlier.steps, kOtherFolder);
   }
-  const std::vector<Change> changes = changes_between(earlier.identity.settings, wanted.identity.settings);
+  const std::vector<SettingChange> changes = changes_between(earlier.identity.settings, wanted.identity.settings);
   // A stopped run may be ended where it is, though a default warm-up follows the length.
-  const bool cut_short = std::ranges::count(changes, Change::Kind::length, &Change::kind) > 0;
-  for (const Change& change : changes) {
-    if (change.kind == Change::Kind::length) continue;
-    if (change.kind == Change::Kind::routine && !asks_for(wanted.given, change.name)) continue;
+  const bool cut_short = std::ranges::count(changes, Effect::length, &SettingChange::effect) > 0;
+  for (const SettingChange& change : changes) {
+    if (change.effect == Effect::length) continue;
+    if (change.effect == Effect::routine && !asks_for(wanted.given, change.name)) continue;
     if (cut_short && change.name == "warmup_steps" && !wanted.given.warmup_steps) continue;
     throw bad_input("{} has taken all {} steps with {} {}, so {} would have no effect; {}, or ask for more steps",
                     earlier.title, earlier.steps, change.name, change.before, change.now, kOtherFolder);
@@ -71,7 +71,7 @@ void require_nothing_to_apply(const Earlier& earlier, const Wanted& wanted) {
 // Returns the changes in words.
 std::string apply_changes(const RunState& state, const Earlier& checkpoint, const Wanted& wanted) {
   std::vector<std::string> words;
-  for (const Change& change : changes_between(checkpoint.identity.settings, wanted.identity.settings)) {
+  for (const SettingChange& change : changes_between(checkpoint.identity.settings, wanted.identity.settings)) {
     if (change.name == "momentum" && state.moments != moment_names(wanted.plan.optimizer))
       throw another_run(checkpoint, change);
     words.push_back(fmt::format("{} {} to {}", change.name, change.before, change.now));

@@ -1,5 +1,6 @@
-#include "io/table/cells.h"
+#include "io/cells.h"
 
+#include <absl/strings/match.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -12,11 +13,6 @@
 #include "io/unicode.h"
 
 namespace ringlet {
-namespace {
-
-char lower_letter(char c) { return 'A' <= c && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
-
-}  // namespace
 
 std::optional<double> parse_number(std::string_view cell) {
   if (cell.starts_with('+') && !cell.starts_with("+-")) cell.remove_prefix(1);
@@ -43,27 +39,19 @@ std::string thousands_mark_in(std::string_view cell) {
 }
 
 bool is_missing(std::string_view cell) {
-  constexpr auto kSpellings = std::to_array<std::string_view>({"", "na", "n/a", "nan", "null", "#n/a", "<na>", "?"});
-  return std::ranges::any_of(kSpellings, [&](std::string_view spelling) { return equal_but_for_case(cell, spelling); });
+  constexpr auto kSpellings = std::to_array<absl::string_view>({"", "na", "n/a", "nan", "null", "#n/a", "<na>", "?"});
+  return std::ranges::any_of(kSpellings, [&](absl::string_view spelling) {
+    return cell.size() == spelling.size() && absl::EqualsIgnoreCase({cell.data(), cell.size()}, spelling);
+  });
 }
 
 bool is_missing_number(std::string_view cell) {
-  return is_missing(cell) || cell == "-" || equal_but_for_case(cell, "none");
-}
-
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  std::ranges::transform(lower, lower.begin(), lower_letter);
-  return lower;
-}
-
-bool equal_but_for_case(std::string_view a, std::string_view b) {
-  return std::ranges::equal(a, b, {}, lower_letter, lower_letter);
+  return is_missing(cell) || cell == "-" || absl::EqualsIgnoreCase({cell.data(), cell.size()}, "none");
 }
 
 std::string name_key(std::string_view name) {
-  const bool is_ascii = std::ranges::all_of(name, [](uint8_t c) { return c < 0x80; });
-  std::string key = is_ascii ? lower_case(name) : folded(name);
+  const bool is_ascii = std::ranges::all_of(name, absl::ascii_isascii);
+  std::string key = is_ascii ? absl::AsciiStrToLower({name.data(), name.size()}) : folded(name);
   std::erase_if(key, [](char c) { return c == ' ' || c == '_' || c == '-'; });
   return key;
 }
@@ -79,14 +67,17 @@ std::vector<std::string> words_in(std::string_view name) {
   enum class Kind { gap, letter, digit, other };
   const auto kind_of = [](char c) {
     const bool is_other = static_cast<uint8_t>(c) >= 0x80 || c == '(' || c == ')';
-    return is_letter(c) ? Kind::letter : is_digit(c) ? Kind::digit : is_other ? Kind::other : Kind::gap;
+    return absl::ascii_isalpha(c)   ? Kind::letter
+           : absl::ascii_isdigit(c) ? Kind::digit
+           : is_other               ? Kind::other
+                                    : Kind::gap;
   };
   std::vector<std::string> words;
   char before = ' ';
   for (const char c : name) {
-    const bool is_hump = 'a' <= before && before <= 'z' && c != lower_letter(c);
+    const bool is_hump = absl::ascii_islower(before) && absl::ascii_isupper(c);
     if (kind_of(c) != Kind::gap && (kind_of(c) != kind_of(before) || is_hump)) words.emplace_back();
-    if (kind_of(c) != Kind::gap) words.back() += lower_letter(c);
+    if (kind_of(c) != Kind::gap) words.back() += absl::ascii_tolower(c);
     before = c;
   }
   return words;
@@ -106,7 +97,7 @@ std::string in_quotes(std::string_view cell) {
   for (const unsigned char c : cell) {
     const bool continues_a_character = (c & 0xC0) == 0x80;
     if (shown.size() > kMostShown + (continues_a_character ? 3 : 0)) return shown + "...\"";
-    shown += c < ' ' || c == 0x7F ? fmt::format("\\x{:02x}", c) : std::string(1, static_cast<char>(c));
+    shown += absl::ascii_iscntrl(c) ? fmt::format("\\x{:02x}", c) : std::string(1, static_cast<char>(c));
   }
   return shown + '"';
 }

@@ -1,4 +1,4 @@
-#include "io/table/encoding.h"
+#include "io/data/table_encoding.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/errors.h"
-#include "io/table/cells.h"
+#include "io/cells.h"
 
 namespace ringlet {
 

@@ -1,7 +1,5 @@
-#include "io/data/paths.h"
-
+// list_data: from what a user gives as --data to a list of files in one format.
 #include <fmt/ranges.h>
-#include <fnmatch.h>
 #include <glob.h>
 
 #include <algorithm>
@@ -160,10 +158,6 @@ Listing list_data(const std::string& path, bool for_table) {
     for (const fs::path& file : files) listing.others.emplace(file, format);
   }
   return listing;
-}
-
-bool is_called(const fs::path& file, const char* pattern) {
-  return fnmatch(pattern, file.filename().c_str(), FNM_EXTMATCH | FNM_CASEFOLD) == 0;
 }
 
 std::string unpacked_start(const fs::path& file) {

@@ -1,9 +1,8 @@
 // load_data: finds the files, hands them to the reader of their format, and suits the result to the network.
-#include "io/data/load.h"
+#include "io/formats/load.h"
 
 #include "engine/errors.h"
 #include "io/data/adapted.h"
-#include "io/data/hold_out.h"
 #include "io/formats/format.h"
 
 namespace ringlet {
@@ -32,7 +31,7 @@ void adapt(Data& data, const Labels& labels, const DataOptions& options) {
 }
 
 Data load_images(Listing& listing, const DataOptions& options) {
-  if (!options.ignore.empty() || !options.decimal.empty())
+  if (!options.ignore.empty() || options.decimal)
     throw bad_input("--ignore and --decimal are for tables, and this model takes images");
   const Format& format = *listing.format;
   if (!options.image_feature.empty() && !format.takes_image_feature)

@@ -1,6 +1,8 @@
 // What the text of one cell means.
 #pragma once
 
+#include <absl/strings/ascii.h>
+
 #include <optional>
 #include <span>
 #include <string>
@@ -9,9 +11,7 @@
 
 namespace ringlet {
 
-inline bool is_digit(char c) { return '0' <= c && c <= '9'; }
-inline bool is_letter(char c) { return ('a' <= c && c <= 'z') || ('A' <= c && c <= 'Z'); }
-
+// Of spaces and tabs only: a line break in quotes is part of its cell.
 inline std::string_view trimmed(std::string_view text) {
   const auto is_space = [](char c) { return c == ' ' || c == '\t'; };
   while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
@@ -28,9 +28,6 @@ std::string thousands_mark_in(std::string_view cell);
 
 bool is_missing(std::string_view cell);         // Empty, or "NA" and its like.
 bool is_missing_number(std::string_view cell);  // Also "None" and "-", which in a column of text are values.
-
-std::string lower_case(std::string_view text);
-bool equal_but_for_case(std::string_view a, std::string_view b);
 
 // A column's name without what differs between spellings of it: "Trip Duration" and "trip_duration" have one key.
 std::string name_key(std::string_view name);
