@@ -1,6 +1,7 @@
 #include "io/cells.h"
 
 #include <absl/strings/match.h>
+#include <absl/strings/str_join.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -109,6 +110,10 @@ std::string in_quotes(std::span<const std::string> cells) {
     list += fmt::format("{}{}", i > 0 ? ", " : "", in_quotes(cells[i]));
   if (cells.size() > kMostShown) list += fmt::format(" and {} more", cells.size() - kMostShown);
   return list;
+}
+
+std::string first_few(std::span<const std::string> names, size_t most) {
+  return absl::StrJoin(names.first(std::min(most, names.size())), ", ") + (names.size() > most ? ", ..." : "");
 }
 
 }  // namespace ringlet

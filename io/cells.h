@@ -43,5 +43,6 @@ std::string csv_quoted(std::string_view cell);
 // For messages: in quotes, cut short if long, and with nothing that a terminal would obey.
 std::string in_quotes(std::string_view cell);
 std::string in_quotes(std::span<const std::string> cells);
+std::string first_few(std::span<const std::string> names, size_t most = 10);  // "a, b, ..."
 
 }  // namespace ringlet

@@ -41,12 +41,12 @@ void require_replaceable(const std::filesystem::path& path, std::string_view fla
                   path.string(), kind);
 }
 
-AtomicFile::~AtomicFile() { std::remove(partial_.c_str()); }
+AtomicFile::~AtomicFile() { std::remove(path().c_str()); }
 
 void AtomicFile::commit() {
-  file_.sync();
-  std::filesystem::rename(partial_, path_);
-  sync_folder(std::filesystem::absolute(path_).parent_path());  // Before any older file is deleted.
+  sync();
+  std::filesystem::rename(path(), target_);
+  sync_folder(std::filesystem::absolute(target_).parent_path());  // Before any older file is deleted.
 }
 
 void sync_folder(const std::filesystem::path& path) {

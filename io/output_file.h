@@ -15,6 +15,7 @@ class OutputFile {
   enum class Mode { replace, append };
   explicit OutputFile(const std::filesystem::path& path, Mode mode = Mode::replace);
 
+  const std::filesystem::path& path() const { return path_; }
   void write(std::string_view bytes);  // Readers see them at once.
   void seek(int64_t position);
   void sync();  // Waits until they are on the disk.
@@ -34,22 +35,17 @@ void require_replaceable(const std::filesystem::path& path, std::string_view fla
 constexpr const char* kPartialSuffix = ".ringlet.partial";
 
 // A file that appears whole or not at all: it is written under another name until commit().
-class AtomicFile {
+class AtomicFile : public OutputFile {
  public:
-  explicit AtomicFile(const std::filesystem::path& path)
-      : path_(path), partial_(path.string() + kPartialSuffix), file_(partial_) {}
+  explicit AtomicFile(const std::filesystem::path& path) : OutputFile(path.string() + kPartialSuffix), target_(path) {}
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();
 
-  void write(std::string_view bytes) { file_.write(bytes); }
-  void seek(int64_t position) { file_.seek(position); }
   void commit();
 
  private:
-  std::filesystem::path path_;
-  std::filesystem::path partial_;
-  OutputFile file_;
+  std::filesystem::path target_;
 };
 
 // Waits until a folder's names are on the disk, where the file system can tell.

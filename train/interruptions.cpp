@@ -67,7 +67,7 @@ Interruptions::~Interruptions() {
   handle(SIGTERM, SIG_DFL);
 }
 
-Interruptions::Verdict Interruptions::after_step() {
+Interruptions::Decision Interruptions::after_step() {
   if (++steps_since_vote_ < steps_between_votes_) return {};
   const double now = seconds_running();
   const auto steps = static_cast<double>(std::exchange(steps_since_vote_, 0));
@@ -79,12 +79,12 @@ Interruptions::Verdict Interruptions::after_step() {
            .steps_to_next = static_cast<int64_t>(std::clamp(steps_that_fit, 1.0, 2 * steps))});
   steps_between_votes_ = votes.front().steps_to_next;
 
-  Verdict verdict{.checkpoint_due = votes.front().checkpoint_due};
-  if (votes.front().out_of_time) verdict.stop_reason = "--time-limit";
+  Decision decision{.checkpoint_due = votes.front().checkpoint_due};
+  if (votes.front().out_of_time) decision.stop_reason = "--time-limit";
   if (const int signal = std::ranges::max(votes, {}, &Vote::signal).signal; signal != 0) {
-    verdict.stop_reason = signal == SIGINT ? "Ctrl-C" : signal == SIGTERM ? "SIGTERM" : "SIGUSR1";
+    decision.stop_reason = signal == SIGINT ? "Ctrl-C" : signal == SIGTERM ? "SIGTERM" : "SIGUSR1";
   }
-  return verdict;
+  return decision;
 }
 
 void Interruptions::checkpoint_saved() { last_checkpoint_ = seconds_running(); }

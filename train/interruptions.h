@@ -15,7 +15,7 @@ void prepare_for_interruptions();
 // different moments, so they vote every few steps, and all act after the same one.
 class Interruptions {
  public:
-  struct Verdict {
+  struct Decision {
     std::string stop_reason;  // Empty to go on.
     bool checkpoint_due = false;
   };
@@ -26,7 +26,7 @@ class Interruptions {
   Interruptions& operator=(const Interruptions&) = delete;
   ~Interruptions();
 
-  Verdict after_step();  // All ranks call it after every step.
+  Decision after_step();  // All ranks call it after every step.
   void checkpoint_saved();
 
  private:

@@ -8,11 +8,11 @@
 #include "io/model/file.h"
 #include "kernels/backend.h"
 #include "train/interruptions.h"
+#include "train/record/logger.h"
 #include "train/record/overview.h"
-#include "train/record/recorder.h"
 #include "train/run/checkpoint/file.h"
 #include "train/run/network.h"
-#include "train/run/run.h"
+#include "train/run/setup.h"
 #include "train/step/baseline.h"
 #include "train/step/evaluator.h"
 #include "train/step/speedometer.h"
@@ -47,7 +47,7 @@ void require_finite(const Score& score, std::string_view loss, int64_t step) {
 
 class Trainer {
  public:
-  explicit Trainer(const Run& run)
+  explicit Trainer(const RunSetup& run)
       : run_(run),
         group_(*run.group),
         flags_(run.flags),
@@ -67,12 +67,12 @@ class Trainer {
   Trainer& operator=(const Trainer&) = delete;
   ~Trainer() { group_.on_failure(nullptr); }
 
-  RunResult train() {
+  RunSummary train() {
     if (run_.start) resume(*run_.start);
     group_.on_root([&] {
-      recorder_ = std::make_unique<Recorder>(run_);
-      recorder_->summary(result_);
-      group_.on_failure([this](const Error& error) { recorder_->failure(error.what(), step_); });
+      logger_ = std::make_unique<RunLogger>(run_);
+      logger_->summary(result_);
+      group_.on_failure([this](const Error& error) { logger_->failure(error.what(), step_); });
     });
     try {
       if (step_ == plan_.steps) evaluate(true);  // Only the results were missing.
@@ -80,10 +80,10 @@ class Trainer {
       if (result_.stop_reason.empty()) score_finally();
       finish();
     } catch (const std::exception& exception) {
-      if (recorder_) {
-        recorder_->failure(with_advice(exception).what(), step_);
+      if (logger_) {
+        logger_->failure(with_advice(exception).what(), step_);
         if (!run_.placement.on_gpu() || group_.size() == 1)
-          recorder_->report({});  // Else the stream may wait for a peer.
+          logger_->report({});  // Else the stream may wait for a peer.
       }
       throw;
     }
@@ -121,9 +121,9 @@ class Trainer {
     if (last || step % plan_.log_every == 0) report_progress();
     if (last || step % plan_.eval_every == 0) evaluate(last);
 
-    const Interruptions::Verdict verdict = interruptions_.after_step();
-    if (!last) result_.stop_reason = verdict.stop_reason;
-    if (!result_.stop_reason.empty() || verdict.checkpoint_due || checkpoint_planned(last)) checkpoint();
+    const Interruptions::Decision decision = interruptions_.after_step();
+    if (!last) result_.stop_reason = decision.stop_reason;
+    if (!result_.stop_reason.empty() || decision.checkpoint_due || checkpoint_planned(last)) checkpoint();
   }
 
   void report_progress() {
@@ -131,7 +131,7 @@ class Trainer {
     require_finite(score, "training", score.diverged_at);
     const Progress progress{step_, score, plan_.schedule.rate(step_), speedometer_.samples_per_second(),
                             training_step_.optimizer().gradient_norm()};
-    group_.on_root([&] { recorder_->progress(progress); });
+    group_.on_root([&] { logger_->progress(progress); });
   }
 
   std::unique_ptr<Scored> scored(const std::string& name, const Split& split) const {
@@ -145,7 +145,7 @@ class Trainer {
     speedometer_.pause();
     group_.set_activity(fmt::format("the evaluation after step {}", step_.load()));
     training_step_.gather_weights();
-    if (step_ > result_.resumed_from) group_.on_root([&] { recorder_->weights(step_); });
+    if (step_ > result_.resumed_from) group_.on_root([&] { logger_->weights(step_); });
     if (validation_) {
       const Score score = result_.validation.emplace(score_split(*validation_, last && !test_));
       if (result_.best.step == 0 || score.loss < result_.best.loss) result_.best = {step_, score.loss};
@@ -167,7 +167,7 @@ class Trainer {
     const Score score = scored.evaluator.score(*replica_.network, for_report ? &predicted_.predictions : nullptr);
     require_finite(score, scored.name, step_);
     result_.baseline = scored.baseline;
-    group_.on_root([&] { recorder_->score(step_, scored.name, score, result_.baseline); });
+    group_.on_root([&] { logger_->score(step_, scored.name, score, result_.baseline); });
     return score;
   }
 
@@ -181,11 +181,11 @@ class Trainer {
     group_.set_activity(fmt::format("the checkpoint after step {}", step_.load()));
     Metrics mine;
     replica_.cx.backend().download(replica_.cx.metrics(), &mine, sizeof(mine));
-    const RunState state{.position = plan_.epochs.after(step_),
-                         .identity = run_.resumption.identity,
-                         .moments = moment_names(plan_.optimizer),
-                         .best = result_.best,
-                         .unreported = group_.gather(mine)};
+    const TrainingState state{.position = plan_.epochs.after(step_),
+                              .identity = run_.resume.identity,
+                              .moments = moment_names(plan_.optimizer),
+                              .best = result_.best,
+                              .unreported = group_.gather(mine)};
     const Score unreported = score_of(total(state.unreported), run_.data);
     require_finite(unreported, "training", unreported.diverged_at);
 
@@ -193,13 +193,13 @@ class Trainer {
     save_checkpoint(checkpoint_path(step_), run_.description, state, replica_, training_step_.optimizer(), group_);
     group_.on_root([&] {
       run_.folder->checkpoints().prune(flags_.keep_checkpoints, result_.best.step);
-      recorder_->summary(result_);
+      logger_->summary(result_);
     });
     interruptions_.checkpoint_saved();
   }
 
   // On as many ranks as before, each takes up its own sums, and the next line of metrics has the same bits.
-  void resume(const RunState& state) {
+  void resume(const TrainingState& state) {
     result_.resumed_from = result_.steps = step_ = state.position.step;
     result_.best = state.best;
     group_.set_activity(fmt::format("the loading of step {}", state.position.step));
@@ -223,8 +223,8 @@ class Trainer {
     result_.tensor_memory_bytes = std::ranges::max(group_.gather(replica_.cx.pool().reserved_bytes()));
     result_.input_wait_share = std::ranges::max(group_.gather(result_.input_wait_share));
     group_.on_root([&] {
-      if (const Profile* profile = replica_.cx.profile) recorder_->say(profile->report(run_.placement.threads));
-      recorder_->close(result_, predicted_);
+      if (const Profile* profile = replica_.cx.profile) logger_->say(profile->report(run_.placement.threads));
+      logger_->close(result_, predicted_);
     });
   }
 
@@ -232,7 +232,7 @@ class Trainer {
     return run_.folder ? run_.folder->checkpoints().path_for(step) : std::filesystem::path();
   }
 
-  const Run& run_;
+  const RunSetup& run_;
   Group& group_;
   const Flags& flags_;
   const Plan& plan_;
@@ -242,18 +242,18 @@ class Trainer {
   std::unique_ptr<Scored> test_;
   Speedometer speedometer_;
   Interruptions interruptions_;
-  std::unique_ptr<Recorder> recorder_;  // On rank 0.
-  std::atomic<int64_t> step_ = 0;       // The last that was done. A watchdog's thread may read it.
+  std::unique_ptr<RunLogger> logger_;  // On rank 0.
+  std::atomic<int64_t> step_ = 0;      // The last that was done. A watchdog's thread may read it.
   SplitPredictions predicted_;
-  RunResult result_;
+  RunSummary result_;
 };
 
 }  // namespace
 
-RunResult train(const std::shared_ptr<Group>& group, const Model& model, const Flags& flags) {
+RunSummary train(const std::shared_ptr<Group>& group, const Model& model, const Flags& flags) {
   try {
     group->set_timeout(flags.timeout);
-    const Run run(group, model, flags);
+    const RunSetup run(group, model, flags);
     if (!run.finished) return Trainer(run).train();
     if (group->is_root()) fmt::print("{}", describe_finished(run));
     return {.status = "finished", .steps = run.plan.steps};

@@ -4,12 +4,12 @@
 
 #include "dist/job/group.h"
 #include "train/plan/flags.h"
-#include "train/run/result.h"
+#include "train/run/summary.h"
 
 namespace ringlet {
 
 // One whole run, from reading the data, or a checkpoint, to saving the model. Every rank calls it with the same flags;
 // rank 0 alone prints and writes files.
-RunResult train(const std::shared_ptr<Group>& group, const Model& model, const Flags& flags);
+RunSummary train(const std::shared_ptr<Group>& group, const Model& model, const Flags& flags);
 
 }  // namespace ringlet

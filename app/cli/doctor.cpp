@@ -7,7 +7,7 @@
 #include "dist/job/mpi_library.h"
 #include "engine/errors.h"
 #include "train/plan/devices.h"
-#include "train/record/text.h"
+#include "train/sink/text.h"
 
 namespace ringlet {
 namespace {
@@ -18,15 +18,15 @@ constexpr int kDoctorFormatVersion = 1;
 constexpr double kRingPatience = 60;  // In seconds.
 
 // Gets the findings as JSON objects, in which form they travel between ranks too.
-using Record = std::function<void(const Json&)>;
+using FindingSink = std::function<void(const Json&)>;
 
-Tell about(const std::string& topic, const Record& record) {
+Tell about(const std::string& topic, const FindingSink& sink) {
   return [=](const Finding& finding) {
     const char* level = std::array{"ok", "note", "problem"}.at(static_cast<size_t>(finding.level));
     Json json{{"level", level}, {"topic", topic}, {"text", finding.text}};
     if (!finding.remedy.empty()) json["remedy"] = finding.remedy;
     if (!finding.figures.empty()) json["figures"] = finding.figures;
-    record(json);
+    sink(json);
   };
 }
 
@@ -44,9 +44,9 @@ bool is_wanted(const Arguments& arguments, const std::string& topic) {
   return arguments.topics.empty() || std::ranges::count(arguments.topics, topic) > 0;
 }
 
-void examine_host(const Arguments& arguments, int threads, bool in_job, const Record& record) {
+void examine_host(const Arguments& arguments, int threads, bool in_job, const FindingSink& sink) {
   const auto check = [&](const std::string& topic, const std::function<void(const Tell&)>& run) {
-    const Tell tell = about(topic, record);
+    const Tell tell = about(topic, sink);
     try {
       if (is_wanted(arguments, topic)) run(tell);
     } catch (const std::exception& error) {
@@ -72,7 +72,8 @@ DeviceChoice device_to_try(const Arguments& arguments) {
 }
 
 // The first rank of each host examines it.
-void examine_job(const std::shared_ptr<Group>& group, const Arguments& arguments, int launched, const Record& record) {
+void examine_job(const std::shared_ptr<Group>& group, const Arguments& arguments, int launched,
+                 const FindingSink& sink) {
   const Placement placement = place(*group, device_to_try(arguments), arguments.threads);
   const std::vector<std::string> hosts = group->gather_messages(host_name());
   const std::string& host = hosts[group->rank()];
@@ -86,17 +87,17 @@ void examine_job(const std::shared_ptr<Group>& group, const Arguments& arguments
     });
   }
   for (const std::string& theirs : group->gather_messages(mine.dump(-1, ' ', false, Json::error_handler_t::replace))) {
-    for (const Json& finding : Json::parse(theirs)) record(finding);
+    for (const Json& finding : Json::parse(theirs)) sink(finding);
   }
 
   if (!is_wanted(arguments, "ranks")) return;
   if (arguments.device == DeviceChoice::cuda && !placement.on_gpu()) {
-    about("ranks", record)({Level::problem, "--device cuda needs a GPU for every rank, so this ring is the CPU's",
-                            "see `ringlet doctor --only gpu` on each host"});
+    about("ranks", sink)({Level::problem, "--device cuda needs a GPU for every rank, so this ring is the CPU's",
+                          "see `ringlet doctor --only gpu` on each host"});
   }
   group->set_timeout(kRingPatience);
-  check_placement(*group, placement, launched, about("ranks", record));
-  check_ring(group, placement, about("ranks", record));
+  check_placement(*group, placement, launched, about("ranks", sink));
+  check_ring(group, placement, about("ranks", sink));
 }
 
 }  // namespace
@@ -109,21 +110,21 @@ void doctor_command(const Arguments& arguments, const std::vector<Model>& /*mode
   const std::optional<Launch> launch = find_launch();
   const bool speaks = !launch || launch->rank == 0;
   Json findings = Json::array();
-  const Record record = [&](const Json& finding) {
+  const FindingSink sink = [&](const Json& finding) {
     findings.push_back(finding);
     if (speaks && !arguments.json) print_finding(finding);
   };
 
   if (launch) {
     const auto examine = [&](const std::shared_ptr<Group>& group) {
-      examine_job(group, arguments, launch->size, record);
+      examine_job(group, arguments, launch->size, sink);
     };
     if (run_mpi_group("doctor", examine) != 0)
-      about("ranks", record)({Level::problem, "the ranks ended with an error", "see its message, on stderr"});
+      about("ranks", sink)({Level::problem, "the ranks ended with an error", "see its message, on stderr"});
   } else {
-    examine_host(arguments, place_alone(DeviceChoice::cpu, arguments.threads).threads, false, record);
+    examine_host(arguments, place_alone(DeviceChoice::cpu, arguments.threads).threads, false, sink);
     if (!arguments.topics.empty() && is_wanted(arguments, "ranks"))
-      about("ranks", record)({Level::note, "this is one process", "start it as `mpirun -np N ringlet doctor`"});
+      about("ranks", sink)({Level::note, "this is one process", "start it as `mpirun -np N ringlet doctor`"});
   }
   if (!speaks) return;
 

@@ -55,8 +55,7 @@ Score score_of(Predictor& predictor, const Data& data, const Split& split, bool 
 
 void eval_command(const Arguments& arguments, const std::vector<Model>& models) {
   const SavedModel saved = find_model(arguments.model, arguments.registry);
-  Predictor predictor(saved.file, models, arguments.device, arguments.threads);
-  predictor.override_pixel_rules(arguments.reading.pixels);
+  Predictor predictor(saved.file, models, arguments.device, arguments.threads, arguments.reading.pixels);
   const ModelDescription& model = predictor.description();
   const Data data = load_for(model, Purpose::evaluation, arguments.data, arguments.reading);
   ScoredRows chosen = choose_rows(with_every_column(data, arguments, model),

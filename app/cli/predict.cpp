@@ -101,9 +101,8 @@ class Printer {
 }  // namespace
 
 void predict_command(const Arguments& arguments, const std::vector<Model>& models) {
-  Predictor predictor(find_model(arguments.model, arguments.registry).file, models, arguments.device,
-                      arguments.threads);
-  predictor.override_pixel_rules(arguments.reading.pixels);
+  Predictor predictor(find_model(arguments.model, arguments.registry).file, models, arguments.device, arguments.threads,
+                      arguments.reading.pixels);
   const ModelDescription& model = predictor.description();
   require_flags_with_effect(arguments, model);
 

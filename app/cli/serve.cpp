@@ -11,8 +11,7 @@ void serve_command(const Arguments& arguments, const std::vector<Model>& models)
   if (!arguments.name.empty()) require_model_name(arguments.name);
   const SavedModel saved = find_model(arguments.model, arguments.registry);
   hold_stop_signals();
-  Predictor predictor(saved.file, models, arguments.device, arguments.threads);
-  predictor.override_pixel_rules(arguments.reading.pixels);
+  Predictor predictor(saved.file, models, arguments.device, arguments.threads, arguments.reading.pixels);
 
   std::string name = arguments.name.empty() ? saved.name : arguments.name;
   if (name.empty()) name = predictor.description().model;

@@ -38,7 +38,7 @@ Sample sample_of(Image image, const ModelDescription& model) {
 }
 
 Predictor::Predictor(const std::filesystem::path& file, const std::vector<Model>& models, DeviceChoice device,
-                     int threads)
+                     int threads, const PixelRules& given)
     : description_(read_description(file)),
       network_(build_network(description_, models, file.string())),
       placement_(place_alone(device, threads)),
@@ -47,9 +47,6 @@ Predictor::Predictor(const std::filesystem::path& file, const std::vector<Model>
   require_same_ops(file.string(), description_.network, op_lines(trace_of(cx_, *network_, description_.problem)),
                    "use the program that trained it");
   load_weights(file, *network_);
-}
-
-void Predictor::override_pixel_rules(const PixelRules& given) {
   if (description_.table && (given.background || given.pixel_max))
     throw bad_input("--background and --pixel-max are for images, and this model takes a table's rows");
   if (given.background) description_.pixels.background = given.background;

@@ -27,11 +27,12 @@ using Outputs = std::vector<float>;  // For one sample: the logits, or a regress
 // For one thread at a time.
 class Predictor {
  public:
-  // `models` must have the network that the file names. With no threads given, it takes all the cores.
-  Predictor(const std::filesystem::path& file, const std::vector<Model>& models, DeviceChoice device, int threads = 0);
+  // `models` must have the network that the file names. With no threads given, it takes all the cores. Pixel
+  // rules that are `given` replace the model's own.
+  Predictor(const std::filesystem::path& file, const std::vector<Model>& models, DeviceChoice device, int threads = 0,
+            const PixelRules& given = {});
 
   const ModelDescription& description() const { return description_; }
-  void override_pixel_rules(const PixelRules& given);  // Those that are set replace the model's own.
   int threads() const { return placement_.threads; }
 
   // How many of some samples make the next batch: a power of two, because the pool keeps blocks for every size it sees.

@@ -101,7 +101,7 @@ SavedModel registered_model(const fs::path& folder) {
 
 }  // namespace
 
-Json read_entry(const fs::path& folder) { return read_record(folder / kEntryFile, kRegistryFormatVersion); }
+Json read_entry(const fs::path& folder) { return read_versioned_json(folder / kEntryFile, kRegistryFormatVersion); }
 
 void require_model_name(std::string_view name) {
   if (is_model_name(name)) return;

@@ -5,7 +5,7 @@
 #include "engine/errors.h"
 #include "io/data/fingerprint.h"
 #include "io/data/splits.h"
-#include "train/run/checkpoint/past.h"
+#include "train/run/checkpoint/saved_run.h"
 
 namespace ringlet {
 namespace {
@@ -26,9 +26,9 @@ Division division_of(const SeenRows& seen, const Data& data) {
 // A model of 0.1.0 says nothing of its rows, but its run has the settings and a fingerprint that starts with the
 // counts.
 Division division_of_version_1(const std::filesystem::path& model_file, const Data& data) {
-  std::optional<Earlier> run;
+  std::optional<SavedWeights> run;
   try {
-    run = read_earlier(model_file);
+    run = read_saved_weights(model_file);
   } catch (const std::exception&) {
     return {};  // The summary beside it is somebody else's.
   }

@@ -14,23 +14,23 @@
 namespace ringlet {
 namespace {
 
-using State = Testimony::State;
+using State = RankStatus::State;
 
 constexpr auto kTick = std::chrono::milliseconds(100);
-constexpr auto kInquiryTick = std::chrono::milliseconds(2);
+constexpr auto kListeningTick = std::chrono::milliseconds(2);
 constexpr auto kPatience = std::chrono::seconds(2);  // For the other ranks to answer, or to run into the same error.
 
-constexpr int kTestimonyTag = 0;
-constexpr int kVerdictTag = 1;
+constexpr int kStatusTag = 0;
+constexpr int kDiagnosisTag = 1;
 
-std::string encode(const Testimony& one) {
+std::string encode(const RankStatus& one) {
   constexpr size_t kLongestText = 3000;  // MPI delivers a message under 4 KB even if its sender then stops.
   return fmt::format("{} {:d} {} {} {}", static_cast<int>(one.state), one.waiting, one.activities,
                      static_cast<int>(one.cause), one.text.substr(0, kLongestText));
 }
 
-Testimony decode(const std::string& message) {
-  Testimony one;
+RankStatus decode(const std::string& message) {
+  RankStatus one;
   int state = 0;
   int cause = 0;
   std::istringstream words(message);
@@ -41,7 +41,7 @@ Testimony decode(const std::string& message) {
   return one;
 }
 
-bool has_answered(const Testimony& one) { return one.state != State::silent; }
+bool has_answered(const RankStatus& one) { return one.state != State::silent; }
 
 }  // namespace
 
@@ -56,34 +56,34 @@ int Watchdog::finish(const std::optional<Error>& error) {
   thread_.join();
   MPI_Waitall(static_cast<int>(sends_.size()), sends_.data(), MPI_STATUSES_IGNORE);
   MPI_Comm_free(&comm_);
-  return status_;
+  return exit_status_;
 }
 
 void Watchdog::watch() {
   while (!succeeded_) {
     outcome_.wait_for(kTick);
     tick();
-    if (has_answered(own())) return hold_inquiry();
+    if (has_answered(own())) return diagnose_and_end();
   }
 }
 
-// A rank testifies once, and again if it then fails.
+// A rank reports its status once, and again if it then fails.
 void Watchdog::tick() {
   listen();
   if (outcome_.valid() && outcome_.wait_for(Clock::duration::zero()) == std::future_status::ready) {
     const std::optional<Error> error = outcome_.get();
     succeeded_ = !error;
-    if (error) testify(State::failed, error->what(), error->cause());
+    if (error) report_status(State::failed, error->what(), error->cause());
   }
   if (has_answered(own())) return;
 
   const std::string activity = group_.vitals().activity().name;
   if (const std::string error = group_.vitals().link_error(); !error.empty()) {
-    testify(State::cut_off, fmt::format("{}: {}", activity, error));
+    report_status(State::cut_off, fmt::format("{}: {}", activity, error));
   } else if (has_waited_too_long()) {
-    testify(State::timed_out, activity);
-  } else if (pronounced_ || std::ranges::any_of(ranks_, has_answered)) {
-    testify(State::running, activity);
+    report_status(State::timed_out, activity);
+  } else if (announced_ || std::ranges::any_of(ranks_, has_answered)) {
+    report_status(State::running, activity);
   }
 }
 
@@ -96,14 +96,14 @@ bool Watchdog::has_waited_too_long() {
   return group_.timeout() > 0 && std::chrono::duration<double>(waited_).count() >= group_.timeout();
 }
 
-void Watchdog::testify(State state, const std::string& text, Error::Cause cause) {
+void Watchdog::report_status(State state, const std::string& text, Error::Cause cause) {
   ranks_[group_.rank()] = {state, group_.vitals().is_waiting(), group_.vitals().activity().number, cause, text};
-  tell_others(kTestimonyTag, own());
+  tell_others(kStatusTag, own());
 }
 
 // Never blocks, and ignores errors: a rank that cannot be reached just stays silent.
-void Watchdog::tell_others(int tag, const Testimony& testimony) {
-  const std::string& message = outbox_.emplace_back(encode(testimony));
+void Watchdog::tell_others(int tag, const RankStatus& status) {
+  const std::string& message = outbox_.emplace_back(encode(status));
   for (int other = 0; other < group_.size(); ++other) {
     if (other == group_.rank()) continue;
     MPI_Isend(message.data(), static_cast<int>(message.size()), MPI_BYTE, other, tag, comm_,
@@ -122,9 +122,9 @@ void Watchdog::listen() {
     MPI_Get_count(&envelope, MPI_BYTE, &length);
     std::string message(length, '\0');
     MPI_Recv(message.data(), length, MPI_BYTE, envelope.MPI_SOURCE, envelope.MPI_TAG, comm_, MPI_STATUS_IGNORE);
-    const Testimony heard = decode(message);
-    if (envelope.MPI_TAG == kVerdictTag) {
-      pronounced_ = Error(heard.text, heard.cause);
+    const RankStatus heard = decode(message);
+    if (envelope.MPI_TAG == kDiagnosisTag) {
+      announced_ = Error(heard.text, heard.cause);
     } else {
       ranks_[envelope.MPI_SOURCE] = heard;
     }
@@ -132,26 +132,26 @@ void Watchdog::listen() {
 }
 
 void Watchdog::go_on_listening() {
-  for (const auto until = Clock::now() + kPatience; Clock::now() < until && !pronounced_ && !all_failed(ranks_);) {
-    std::this_thread::sleep_for(kInquiryTick);
+  for (const auto until = Clock::now() + kPatience; Clock::now() < until && !announced_ && !all_failed(ranks_);) {
+    std::this_thread::sleep_for(kListeningTick);
     tick();
   }
 }
 
 // The lowest rank that answers speaks. If that is not rank 0, it first gives rank 0 time to end the job from the other
 // side of a cut link.
-void Watchdog::hold_inquiry() {
+void Watchdog::diagnose_and_end() {
   go_on_listening();
   if (!group_.is_root()) go_on_listening();
   if (std::any_of(ranks_.begin(), ranks_.begin() + group_.rank(), has_answered)) go_on_listening();
 
-  const Error error = pronounced_.value_or(verdict(ranks_, hosts_, group_.timeout()));
-  const bool in_good_order = !pronounced_ && all_failed(ranks_);
-  if (in_good_order ? group_.is_root() : !pronounced_) fmt::print(stderr, "{}: {}\n", program_, error.what());
-  status_ = static_cast<int>(error.cause());
+  const Error error = announced_.value_or(diagnose(ranks_, hosts_, group_.timeout()));
+  const bool in_good_order = !announced_ && all_failed(ranks_);
+  if (in_good_order ? group_.is_root() : !announced_) fmt::print(stderr, "{}: {}\n", program_, error.what());
+  exit_status_ = static_cast<int>(error.cause());
   if (in_good_order) return;
 
-  if (!pronounced_) tell_others(kVerdictTag, {.cause = error.cause(), .text = error.what()});
+  if (!announced_) tell_others(kDiagnosisTag, {.cause = error.cause(), .text = error.what()});
   end_job(error);
 }
 
@@ -165,10 +165,10 @@ bool Watchdog::another_host_is_silent() const {
 void Watchdog::end_job(const Error& error) const {
   alarm(3 * kPatience.count());  // Ends this process even if the hook hangs, or MPI_Abort cannot reach the launcher.
   group_.vitals().run_hook(error);
-  if (pronounced_) std::this_thread::sleep_for(kPatience);  // The speaker's hook may still be running.
-  if (!pronounced_ && another_host_is_silent()) abort_across_hosts(status_);
-  MPI_Abort(MPI_COMM_WORLD, status_);
-  std::_Exit(status_);
+  if (announced_) std::this_thread::sleep_for(kPatience);  // The speaker's hook may still be running.
+  if (!announced_ && another_host_is_silent()) abort_across_hosts(exit_status_);
+  MPI_Abort(MPI_COMM_WORLD, exit_status_);
+  std::_Exit(exit_status_);
 }
 
 }  // namespace ringlet

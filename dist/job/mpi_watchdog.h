@@ -10,8 +10,8 @@
 #include <thread>
 #include <vector>
 
+#include "dist/job/diagnosis.h"
 #include "dist/job/group.h"
-#include "dist/job/verdict.h"
 
 namespace ringlet {
 
@@ -19,7 +19,7 @@ namespace ringlet {
 // may be anywhere: in a collective, a CUDA call or a read that never returns.
 //
 // A watchdog that sees trouble, or hears of it, tells all others how its own rank is doing. So after a short while each
-// knows the same, and one of them prints the verdict.
+// knows the same, and one of them prints the diagnosis.
 class Watchdog {
  public:
   // All ranks make theirs together.
@@ -35,15 +35,15 @@ class Watchdog {
   void watch();
   void tick();
   bool has_waited_too_long();
-  void testify(Testimony::State state, const std::string& text, Error::Cause cause = Error::Cause::failure);
-  void tell_others(int tag, const Testimony& testimony);
+  void report_status(RankStatus::State state, const std::string& text, Error::Cause cause = Error::Cause::failure);
+  void tell_others(int tag, const RankStatus& status);
   void listen();
-  void hold_inquiry();
+  void diagnose_and_end();
   void go_on_listening();
   bool another_host_is_silent() const;
   [[noreturn]] void end_job(const Error& error) const;
 
-  const Testimony& own() const { return ranks_[group_.rank()]; }
+  const RankStatus& own() const { return ranks_[group_.rank()]; }
 
   std::string program_;
   Group& group_;
@@ -58,11 +58,11 @@ class Watchdog {
   Clock::duration waited_{};
   int64_t last_progress_ = 0;
 
-  std::vector<Testimony> ranks_;
-  std::optional<Error> pronounced_;  // The verdict, if another rank has printed it.
-  std::deque<std::string> outbox_;   // MPI reads these until the sends are complete.
+  std::vector<RankStatus> ranks_;
+  std::optional<Error> announced_;  // The diagnosis, if another rank has printed it.
+  std::deque<std::string> outbox_;  // MPI reads these until the sends are complete.
   std::vector<MPI_Request> sends_;
-  int status_ = 0;
+  int exit_status_ = 0;
   std::thread thread_;
 };
 

@@ -1,12 +1,10 @@
 #include "io/data/classes.h"
 
-#include <absl/strings/ascii.h>
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <set>
 
 #include "engine/errors.h"
+#include "io/cells.h"
 #include "io/unicode.h"
 
 namespace ringlet {
@@ -96,10 +94,8 @@ Error unknown_class(const Data& data, int32_t label, const std::string& name, st
     const auto row = std::ranges::find(split->rows, label, [&](int64_t other) { return split->dataset->label(other); });
     if (row != split->rows.end()) where = split->dataset->where(*row);
   }
-  const std::span<const std::string> known = data.class_names;
-  return bad_input("{}: unknown class \"{}\"; {} classes are {}{}", where, name, whose,
-                   fmt::join(known.first(std::min(kListed, known.size())), ", "),
-                   known.size() > kListed ? ", ..." : "");
+  return bad_input("{}: unknown class \"{}\"; {} classes are {}", where, name, whose,
+                   first_few(data.class_names, kListed));
 }
 
 // Finds each label among data.class_names: by name where both sides have names, and otherwise by number.

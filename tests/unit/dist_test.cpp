@@ -1,8 +1,8 @@
-// The ring, the buckets, the sharded optimizer and the verdict on a failed job, with threads for ranks.
+// The ring, the buckets, the sharded optimizer and the diagnosis on a failed job, with threads for ranks.
 #include <latch>
 
+#include "dist/job/diagnosis.h"
 #include "dist/job/group.h"
-#include "dist/job/verdict.h"
 #include "dist/ring.h"
 #include "dist/sharded_optimizer.h"
 #include "dist/staged.h"
@@ -85,39 +85,40 @@ TEST(CommunicationThread, ThrowsAnErrandsErrorWhereItIsWaitedForAndDropsTheRest)
   EXPECT_THAT(done, testing::ElementsAre(1));
 }
 
-using State = Testimony::State;
+using State = RankStatus::State;
 
-std::string verdict_on(const std::vector<Testimony>& ranks) {
-  return verdict(ranks, std::vector<std::string>(ranks.size(), "a"), 5).what();
+std::string diagnosis_of(const std::vector<RankStatus>& ranks) {
+  return diagnose(ranks, std::vector<std::string>(ranks.size(), "a"), 5).what();
 }
 
-const Testimony kTimedOut{.state = State::timed_out, .waiting = true, .activities = 7, .text = "step 7"};
+const RankStatus kTimedOut{.state = State::timed_out, .waiting = true, .activities = 7, .text = "step 7"};
 
-TEST(Verdict, BlamesTheRanksThatDoNotAnswer) {
-  EXPECT_THAT(verdict_on({kTimedOut, {}, kTimedOut}),
+TEST(Diagnosis, BlamesTheRanksThatDoNotAnswer) {
+  EXPECT_THAT(diagnosis_of({kTimedOut, {}, kTimedOut}),
               testing::StartsWith("step 7: timed out after 5 s waiting for rank 1 on a, which is not answering"));
-  EXPECT_THAT(verdict_on({kTimedOut, {}, {}, {}, {}, {}, {}}), testing::HasSubstr("rank 4 on a, and 2 more, which"));
+  EXPECT_THAT(diagnosis_of({kTimedOut, {}, {}, {}, {}, {}, {}}), testing::HasSubstr("rank 4 on a, and 2 more, which"));
 }
 
-TEST(Verdict, BlamesTheRankThatWaitsForNobody) {
-  EXPECT_THAT(verdict_on({kTimedOut, kTimedOut, {.state = State::running, .activities = 7, .text = "step 7"}}),
+TEST(Diagnosis, BlamesTheRankThatWaitsForNobody) {
+  EXPECT_THAT(diagnosis_of({kTimedOut, kTimedOut, {.state = State::running, .activities = 7, .text = "step 7"}}),
               testing::EndsWith("waiting for rank 2 on a, which is still busy with step 7"));
 }
 
-TEST(Verdict, BlamesTheRankFurthestBehindWhereNoneKnowsThatItWaits) {
-  const Testimony ahead{.state = State::timed_out, .activities = 9, .text = "step 9"};
-  const Testimony behind{.state = State::timed_out, .activities = 7, .text = "step 7"};
-  EXPECT_THAT(verdict_on({ahead, behind, ahead}), testing::EndsWith("rank 1 on a, which is still busy with step 7"));
-  EXPECT_THAT(verdict_on({ahead, ahead}), testing::HasSubstr("the other ranks, which all answer"));
+TEST(Diagnosis, BlamesTheRankFurthestBehindWhereNoneKnowsThatItWaits) {
+  const RankStatus ahead{.state = State::timed_out, .activities = 9, .text = "step 9"};
+  const RankStatus behind{.state = State::timed_out, .activities = 7, .text = "step 7"};
+  EXPECT_THAT(diagnosis_of({ahead, behind, ahead}), testing::EndsWith("rank 1 on a, which is still busy with step 7"));
+  EXPECT_THAT(diagnosis_of({ahead, ahead}), testing::HasSubstr("the other ranks, which all answer"));
 }
 
-TEST(Verdict, PutsARanksOwnErrorBeforeWhatFollowedFromIt) {
-  const Testimony failed{.state = State::failed, .cause = Error::Cause::bad_input, .text = "no file"};
-  const Testimony cut_off{.state = State::cut_off, .text = "step 7: NCCL: remote error"};
-  EXPECT_EQ(verdict_on({kTimedOut, cut_off, failed, failed}), "rank 2: no file");
-  EXPECT_EQ(verdict_on({failed, failed}), "no file");
-  EXPECT_EQ(verdict({kTimedOut, failed}, {"a", "b"}, 5).cause(), Error::Cause::bad_input);
-  EXPECT_THAT(verdict_on({cut_off, {}}), testing::StartsWith("rank 0: step 7: NCCL: remote error, waiting for rank 1"));
+TEST(Diagnosis, PutsARanksOwnErrorBeforeWhatFollowedFromIt) {
+  const RankStatus failed{.state = State::failed, .cause = Error::Cause::bad_input, .text = "no file"};
+  const RankStatus cut_off{.state = State::cut_off, .text = "step 7: NCCL: remote error"};
+  EXPECT_EQ(diagnosis_of({kTimedOut, cut_off, failed, failed}), "rank 2: no file");
+  EXPECT_EQ(diagnosis_of({failed, failed}), "no file");
+  EXPECT_EQ(diagnose({kTimedOut, failed}, {"a", "b"}, 5).cause(), Error::Cause::bad_input);
+  EXPECT_THAT(diagnosis_of({cut_off, {}}),
+              testing::StartsWith("rank 0: step 7: NCCL: remote error, waiting for rank 1"));
 }
 
 TEST(Buckets, AreFreedFrontToBackOnceEveryGradientInThemIsReady) {

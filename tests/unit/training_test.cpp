@@ -152,7 +152,7 @@ using CheckpointFile = InFolder;
 
 TEST_F(CheckpointFile, CarriesWeightsMomentsAndUntrainedStateToAnyNumberOfRanks) {
   const std::filesystem::path path = folder / "step.safetensors";
-  const RunState state{.identity = {.settings = "{}"}, .moments = moment_names({})};
+  const TrainingState state{.identity = {.settings = "{}"}, .moments = moment_names({})};
   std::vector<std::vector<float>> expected;
   run_thread_group(3, [&](const std::shared_ptr<Group>& group) {
     OddRank rank(group, 1);
@@ -202,7 +202,7 @@ TEST_F(Resuming, KnowsANetworkByItsOpsAndNotByItsName) {
                       .max_steps = steps,
                       .device = DeviceChoice::cpu,
                       .out = folder / "run"};
-    RunResult result;
+    RunSummary result;
     run_thread_group(1, [&](const std::shared_ptr<Group>& group) { result = train(group, model, flags); });
     return result;
   };

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "train/plan/plan.h"
-#include "train/run/result.h"
+#include "train/run/summary.h"
 
 namespace ringlet {
 

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "dist/job/mpi_library.h"
+#include "io/cells.h"
 #include "io/data/classes.h"
 #include "kernels/backend.h"
 #include "train/plan/devices.h"
@@ -16,12 +17,6 @@ namespace ringlet {
 namespace {
 
 std::string line(std::string_view topic, std::string_view text) { return fmt::format("{:<9}{}\n", topic, text); }
-
-std::string first_few(std::span<const std::string> names) {
-  constexpr size_t kListed = 10;
-  return fmt::format("{}{}", fmt::join(names.first(std::min(kListed, names.size())), ", "),
-                     names.size() > kListed ? ", ..." : "");
-}
 
 std::string describe_samples(const Data& data, const Problem& problem) {
   if (data.table)
@@ -138,19 +133,19 @@ std::string describe_plan(const Plan& plan, int ranks) {
                                     word_for(schedule.decay), counted(schedule.warmup_steps, "warm-up step")));
 }
 
-std::string describe_output(const Run& run) {
+std::string describe_output(const RunSetup& run) {
   std::string text = line("Output", run.folder->path().string());
   if (!run.start) return text;
-  for (const std::string& warning : run.resumption.warnings) text += line("Warning", warning);
+  for (const std::string& warning : run.resume.warnings) text += line("Warning", warning);
   const int64_t step = run.start->position.step;
   text +=
       line("Resuming", fmt::format("after step {}, from {}", step, run.folder->checkpoints().path_for(step).string()));
   if (step == run.plan.steps)
     return text + line("Notice", "it has all the steps that were asked for, so the model is its weights as they are");
-  return run.resumption.changes.empty() ? text : text + line("", "changed: " + run.resumption.changes);
+  return run.resume.changes.empty() ? text : text + line("", "changed: " + run.resume.changes);
 }
 
-std::string describe_finished(const Run& run) {
+std::string describe_finished(const RunSetup& run) {
   return fmt::format("The run in {} is finished, after {}.{}\n", run.folder->path().string(),
                      counted(run.plan.steps, "step"),
                      run.start ? " A larger --max-steps or --epochs goes on from there." : "");

@@ -5,7 +5,7 @@
 
 #include "dist/job/placement.h"
 #include "engine/trace.h"
-#include "train/run/run.h"
+#include "train/run/setup.h"
 
 namespace ringlet {
 
@@ -15,7 +15,7 @@ std::string describe_network(const Trace& trace, const Module& network, const st
 
 std::string describe_machine(const Backend& backend, const Placement& placement, const Flags& flags, int ranks);
 std::string describe_plan(const Plan& plan, int ranks);
-std::string describe_output(const Run& run);
-std::string describe_finished(const Run& run);  // Instead of all that, if there is nothing to do.
+std::string describe_output(const RunSetup& run);
+std::string describe_finished(const RunSetup& run);  // Instead of all that, if there is nothing to do.
 
 }  // namespace ringlet

@@ -6,7 +6,7 @@
 #include "engine/trace.h"
 #include "io/data/dataset.h"
 #include "io/events/event_file.h"
-#include "train/run/result.h"
+#include "train/run/summary.h"
 
 namespace ringlet {
 

@@ -73,7 +73,7 @@ bool has_only_metrics(const fs::path& metrics) {
 
 }  // namespace
 
-Json read_record(const fs::path& file, int newest_format) {
+Json read_versioned_json(const fs::path& file, int newest_format) {
   std::ifstream text(file);
   if (!text) throw bad_input("{}: {}", file.string(), std::strerror(errno));
   Json record = Json::parse(text, nullptr, false);
@@ -89,7 +89,7 @@ Json read_record(const fs::path& file, int newest_format) {
 // A job that is killed can write nothing, but loses its lock. That is tried first, since a job may end in between.
 Json read_summary(const fs::path& folder) {
   const bool has_no_job = FolderLock::is_abandoned(folder / kLockFile);
-  Json summary = read_record(folder / kSummaryFile, kRunFormatVersion);
+  Json summary = read_versioned_json(folder / kSummaryFile, kRunFormatVersion);
   if (has_no_job && summary["status"] == "running")
     summary.update({{"status", "failed"}, {"error", "the job was killed, or one of its ranks crashed"}});
   return summary;
@@ -105,7 +105,7 @@ RunFolder::RunFolder(const Flags& flags)
 void RunFolder::require_own_files() const {
   bool is_run = false;
   require_replaceable(summary_path(), "--out", "a summary", [&] {
-    const Json summary = read_record(summary_path(), INT32_MAX);
+    const Json summary = read_versioned_json(summary_path(), INT32_MAX);
     return is_run = summary.contains("data_fingerprint") && summary.contains("settings");
   });
   const auto require = [&](const fs::path& file, std::string_view kind, bool (*is_ours)(const fs::path&)) {
@@ -131,7 +131,7 @@ CheckpointFolder RunFolder::checkpoints() const {
   return CheckpointFolder(checkpoints_.empty() && !path_.empty() ? path_ / kCheckpointsFolder : checkpoints_);
 }
 
-void RunFolder::open(const Flags& flags, const Identity& identity, const Plan& plan, const Placement& placement,
+void RunFolder::open(const Flags& flags, const RunIdentity& identity, const Plan& plan, const Placement& placement,
                      int ranks) {
   plan_ = plan;
   setup_ = std::make_unique<Json>(Json{{"ranks", ranks},
@@ -180,7 +180,7 @@ bool RunFolder::had_score(int64_t step, const std::string& split) const {
   return step == plan_.epochs.start.step && scored_at_start_.contains(split);
 }
 
-void RunFolder::write_summary(const RunResult& result) const {
+void RunFolder::write_summary(const RunSummary& result) const {
   Json summary{{"format_version", kRunFormatVersion}, {"status", result.status}, {"steps", result.steps}};
   if (!result.error.empty()) summary["error"] = result.error;
   if (!result.stop_reason.empty()) summary["stopped_by"] = result.stop_reason;

@@ -10,7 +10,7 @@
 #include "io/output_file.h"
 #include "train/plan/plan.h"
 #include "train/run/checkpoint/folder.h"
-#include "train/run/result.h"
+#include "train/run/summary.h"
 
 namespace ringlet {
 
@@ -20,8 +20,8 @@ constexpr const char* kSummaryFile = "summary.json";
 constexpr const char* kMetricsFile = "metrics.jsonl";
 constexpr const char* kCheckpointsFolder = "checkpoints";
 
-// Both refuse what Ringlet did not write, and the format of a later release. `read_record` takes any versioned JSON.
-nlohmann::ordered_json read_record(const std::filesystem::path& file, int newest_format);
+// Both refuse what Ringlet did not write, and the format of a later release.
+nlohmann::ordered_json read_versioned_json(const std::filesystem::path& file, int newest_format);
 nlohmann::ordered_json read_summary(const std::filesystem::path& folder);  // A job that was killed reads as failed.
 
 // The files of one run. Only rank 0 has one.
@@ -32,7 +32,7 @@ class RunFolder {
   ~RunFolder();
 
   // Makes the folders, a new one under runs/ if there is no --out, and drops the metrics from after the plan's start.
-  void open(const Flags& flags, const Identity& identity, const Plan& plan, const Placement& placement, int ranks);
+  void open(const Flags& flags, const RunIdentity& identity, const Plan& plan, const Placement& placement, int ranks);
 
   const std::filesystem::path& path() const { return path_; }
   std::filesystem::path model_path() const { return path_ / kModelFile; }
@@ -46,7 +46,7 @@ class RunFolder {
   void log_score(int64_t step, const std::string& split, const Score& score);
   bool had_score(int64_t step, const std::string& split) const;  // From before this start.
   void sync_metrics() { metrics_->sync(); }
-  void write_summary(const RunResult& result) const;
+  void write_summary(const RunSummary& result) const;
 
  private:
   void require_own_files() const;

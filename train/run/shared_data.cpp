@@ -91,20 +91,17 @@ std::set<int64_t> find_broken_rows(Group& group, const Data& data, const Split& 
 
 void skip_broken_images(Group& group, Data& data) {
   constexpr int64_t kNamed = 5;
-  int64_t count = 0;
-  std::string names;
+  std::vector<std::string> names;
   for (Split* split : {&data.train, &data.validation, &data.test}) {
     const std::set<int64_t> broken = find_broken_rows(group, data, *split);
-    for (const int64_t row : broken) {
-      if (++count <= kNamed) names += (count > 1 ? ", " : "") + split->dataset->where(row);
-    }
+    for (const int64_t row : broken) names.push_back(split->dataset->where(row));
     std::erase_if(split->rows, [&](int64_t row) { return broken.contains(row); });
   }
-  if (count == 0) return;
+  if (names.empty()) return;
   if (data.train.empty()) throw bad_input("{}: none of the training images can be read", data.location);
-  data.skipped = count;
+  data.skipped = std::ssize(names);
   data.warnings.push_back(
-      fmt::format("skipped {}: {}{}", counted(count, "broken image"), names, count > kNamed ? ", ..." : ""));
+      fmt::format("skipped {}: {}", counted(data.skipped, "broken image"), first_few(names, kNamed)));
 }
 
 }  // namespace

@@ -41,7 +41,7 @@ std::string subtitle(const Report& report) {
 }
 
 // The most telling last, but for the baseline.
-std::vector<std::pair<std::string, Score>> scores_in(const RunResult& run) {
+std::vector<std::pair<std::string, Score>> scores_in(const RunSummary& run) {
   std::vector<std::pair<std::string, Score>> scores;
   for (const auto& [name, score] : {std::pair{"train", run.train},
                                     {"validation", run.validation},
@@ -52,13 +52,13 @@ std::vector<std::pair<std::string, Score>> scores_in(const RunResult& run) {
   return scores;
 }
 
-std::string notice(const RunResult& run) {
+std::string notice(const RunSummary& run) {
   if (run.status == "finished") return "";
   return html::block("notice", html::escaped(fmt::format("This run did not finish: it {} at step {}. {}", run.status,
                                                          with_commas(run.steps), run.error)));
 }
 
-std::string headline(const RunResult& run) {
+std::string headline(const RunSummary& run) {
   std::vector<html::Row> figures;
   for (const auto& [split, score] : scores_in(run)) {
     if (split == "baseline") continue;
@@ -76,7 +76,7 @@ std::string loss_name(const Data& data) {
   return data.table->log_target ? "Mean squared error of the logarithm" : "Mean squared error";
 }
 
-std::string scores_section(const RunResult& run, const Data& data) {
+std::string scores_section(const RunSummary& run, const Data& data) {
   if (scores_in(run).size() < 2) return "";  // The headline has it.
   html::Row header{"Split", "Samples", loss_name(data)};
   if (data.classes > 0) header.emplace_back("Accuracy");
@@ -155,7 +155,7 @@ std::string text_of(const Json& value) {
   return absl::StrJoin(value, ", ", [](std::string* list, const Json& item) { *list += text_of(item); });
 }
 
-std::string settings_section(const Identity& identity) {
+std::string settings_section(const RunIdentity& identity) {
   std::vector<html::Row> facts;
   const Json settings = Json::parse(identity.settings);
   for (const auto& [name, value] : settings.items()) {
@@ -176,13 +176,13 @@ bool is_report(const std::filesystem::path& path) {
 }
 
 void write_report(const Report& report) {
-  const RunResult& run = report.summary;
+  const RunSummary& run = report.summary;
   const RunFolder& folder = *report.run.folder;
   const std::string body = notice(run) + headline(run) + scores_section(run, report.data) +
                            curves_section(read_curves(folder.path() / kMetricsFile), report.data) +
                            prediction_sections(report) + first_layer_section(report) + data_section(report.data) +
                            html::section("Network", "<pre>" + html::escaped(report.layers) + "</pre>") +
-                           settings_section(report.run.resumption.identity);
+                           settings_section(report.run.resume.identity);
 
   AtomicFile file(folder.report_path());
   file.write(fmt::format(

@@ -1,14 +1,14 @@
 #pragma once
 
-#include "train/run/result.h"
-#include "train/run/run.h"
+#include "train/run/setup.h"
+#include "train/run/summary.h"
 #include "train/step/prediction.h"
 
 namespace ringlet {
 
 struct Report {
-  const Run& run;  // Its metrics.jsonl must be up to date.
-  const RunResult& summary;
+  const RunSetup& run;  // Its metrics.jsonl must be up to date.
+  const RunSummary& summary;
   const Data& data;
   const Module& network;  // Parameter::value must be gathered.
   std::string layers;     // The layer table.

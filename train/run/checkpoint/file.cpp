@@ -97,7 +97,7 @@ std::vector<std::string> moment_names(const OptimizerSettings& settings) {
 }
 
 // Each piece ends in on_root(), so if the disk fills up, all ranks hear of it there and then.
-void save_checkpoint(const std::filesystem::path& path, const ModelDescription& description, const RunState& state,
+void save_checkpoint(const std::filesystem::path& path, const ModelDescription& description, const TrainingState& state,
                      const Replica& replica, const ShardedOptimizer& optimizer, Group& group) {
   const std::vector<Entry> entries = entries_of(replica, state.moments);
   std::unique_ptr<SafetensorsWriter> file;
@@ -123,7 +123,7 @@ void save_checkpoint(const std::filesystem::path& path, const ModelDescription& 
   group.on_root([&] { file->commit(); });
 }
 
-void load_checkpoint(const std::filesystem::path& path, const RunState& state, const Replica& replica,
+void load_checkpoint(const std::filesystem::path& path, const TrainingState& state, const Replica& replica,
                      ShardedOptimizer& optimizer, Group& group) {
   std::unique_ptr<SafetensorsReader> file;
   group.on_root([&] {

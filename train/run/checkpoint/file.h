@@ -1,5 +1,5 @@
-// A checkpoint is a model file that also has the optimizer's moments, a RunState and a checksum. Its tensors are whole,
-// unpadded and in PyTorch's layout, so it does not matter how many ranks wrote it, or on what device.
+// A checkpoint is a model file that also has the optimizer's moments, a TrainingState and a checksum. Its tensors are
+// whole, unpadded and in PyTorch's layout, so it does not matter how many ranks wrote it, or on what device.
 //
 // All ranks call these together, between steps. Only rank 0 touches the file: tensors travel between it and the owners
 // of their slices a few megabytes at a time, so no rank ever holds the whole of the optimizer's state.
@@ -10,17 +10,17 @@
 #include "dist/job/group.h"
 #include "dist/sharded_optimizer.h"
 #include "io/model/description.h"
-#include "train/run/checkpoint/run_state.h"
+#include "train/run/checkpoint/training_state.h"
 #include "train/step/training_step.h"
 
 namespace ringlet {
 
 std::vector<std::string> moment_names(const OptimizerSettings& settings);
 
-void save_checkpoint(const std::filesystem::path& path, const ModelDescription& description, const RunState& state,
+void save_checkpoint(const std::filesystem::path& path, const ModelDescription& description, const TrainingState& state,
                      const Replica& replica, const ShardedOptimizer& optimizer, Group& group);
 
-void load_checkpoint(const std::filesystem::path& path, const RunState& state, const Replica& replica,
+void load_checkpoint(const std::filesystem::path& path, const TrainingState& state, const Replica& replica,
                      ShardedOptimizer& optimizer, Group& group);
 
 }  // namespace ringlet

@@ -4,7 +4,7 @@
 #include <map>
 #include <optional>
 
-#include "train/run/checkpoint/run_state.h"
+#include "train/run/checkpoint/training_state.h"
 
 namespace ringlet {
 
@@ -12,8 +12,8 @@ namespace ringlet {
 class CheckpointFolder {
  public:
   struct Search {
-    std::optional<RunState> state;      // Nothing if there are no checkpoints.
-    std::vector<std::string> warnings;  // One for each newer checkpoint that is damaged.
+    std::optional<TrainingState> state;  // Nothing if there are no checkpoints.
+    std::vector<std::string> warnings;   // One for each newer checkpoint that is damaged.
   };
 
   explicit CheckpointFolder(std::filesystem::path path) : path_(std::move(path)) {}

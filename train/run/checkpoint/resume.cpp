@@ -16,7 +16,7 @@ namespace {
 
 constexpr const char* kOtherFolder = "name another folder";
 
-Error another_run(const Earlier& earlier, const SettingChange& change) {
+Error another_run(const SavedWeights& earlier, const SettingChange& change) {
   return bad_input("{} is of another run: its {} is {}, not {}; {}, or give the same flags", earlier.title, change.name,
                    change.before, change.now, kOtherFolder);
 }
@@ -28,51 +28,52 @@ bool have_same_columns(const TableEncoding& a, const TableEncoding& b) {
   return fitted(a.target) == fitted(b.target) && std::ranges::equal(a.columns, b.columns, {}, fitted, fitted);
 }
 
-void require_same_data(const Earlier& earlier, const Wanted& wanted) {
+void require_same_data(const SavedWeights& earlier, const RequestedRun& requested) {
   const std::string& before = earlier.identity.data;
-  const std::string now = earlier.identity.is_version_1() ? sampled_fingerprint(wanted.data) : wanted.identity.data;
+  const std::string now =
+      earlier.identity.is_version_1() ? sampled_fingerprint(requested.data) : requested.identity.data;
   if (before != now) {
     throw bad_input("{} is of other data, or of another --val-split: it had {}, and this run has {}; {}", earlier.title,
                     before, now, kOtherFolder);
   }
-  if (earlier.model.table && wanted.data.table && !have_same_columns(*earlier.model.table, *wanted.data.table)) {
+  if (earlier.model.table && requested.data.table && !have_same_columns(*earlier.model.table, *requested.data.table)) {
     throw bad_input("{} is of other data: its columns have other names, units or levels; {}", earlier.title,
                     kOtherFolder);
   }
 }
 
-void require_same_run(const Earlier& earlier, const Wanted& wanted) {
-  for (const SettingChange& change : changes_between(earlier.identity.settings, wanted.identity.settings)) {
+void require_same_run(const SavedWeights& earlier, const RequestedRun& requested) {
+  for (const SettingChange& change : changes_between(earlier.identity.settings, requested.identity.settings)) {
     if (change.effect == Effect::fixed) throw another_run(earlier, change);
   }
-  require_same_data(earlier, wanted);
-  require_same_ops(earlier.title, earlier.model.network, wanted.model.network, kOtherFolder);
-  require_fit(SafetensorsReader(earlier.file), earlier.file.string(), wanted.network);  // Version 1 lists no ops.
+  require_same_data(earlier, requested);
+  require_same_ops(earlier.title, earlier.model.network, requested.model.network, kOtherFolder);
+  require_fit(SafetensorsReader(earlier.file), earlier.file.string(), requested.network);  // Version 1 lists no ops.
 }
 
 // With no step left to take, the command must describe the weights as they are.
-void require_nothing_to_apply(const Earlier& earlier, const Wanted& wanted) {
-  if (wanted.plan.overshot || wanted.plan.steps < earlier.steps) {
+void require_nothing_to_apply(const SavedWeights& earlier, const RequestedRun& requested) {
+  if (requested.plan.overshot || requested.plan.steps < earlier.steps) {
     throw bad_input("{} is of step {}, past the end that --epochs, --max-steps or the recipe sets; {}", earlier.title,
                     earlier.steps, kOtherFolder);
   }
-  const std::vector<SettingChange> changes = changes_between(earlier.identity.settings, wanted.identity.settings);
+  const std::vector<SettingChange> changes = changes_between(earlier.identity.settings, requested.identity.settings);
   // A stopped run may be ended where it is, though a default warm-up follows the length.
   const bool cut_short = std::ranges::count(changes, Effect::length, &SettingChange::effect) > 0;
   for (const SettingChange& change : changes) {
     if (change.effect == Effect::length) continue;
-    if (change.effect == Effect::routine && !asks_for(wanted.given, change.name)) continue;
-    if (cut_short && change.name == "warmup_steps" && !wanted.given.warmup_steps) continue;
+    if (change.effect == Effect::routine && !asks_for(requested.given, change.name)) continue;
+    if (cut_short && change.name == "warmup_steps" && !requested.given.warmup_steps) continue;
     throw bad_input("{} has taken all {} steps with {} {}, so {} would have no effect; {}, or ask for more steps",
                     earlier.title, earlier.steps, change.name, change.before, change.now, kOtherFolder);
   }
 }
 
 // Returns the changes in words.
-std::string apply_changes(const RunState& state, const Earlier& checkpoint, const Wanted& wanted) {
+std::string apply_changes(const TrainingState& state, const SavedWeights& checkpoint, const RequestedRun& requested) {
   std::vector<std::string> words;
-  for (const SettingChange& change : changes_between(checkpoint.identity.settings, wanted.identity.settings)) {
-    if (change.name == "momentum" && state.moments != moment_names(wanted.plan.optimizer))
+  for (const SettingChange& change : changes_between(checkpoint.identity.settings, requested.identity.settings)) {
+    if (change.name == "momentum" && state.moments != moment_names(requested.plan.optimizer))
       throw another_run(checkpoint, change);
     words.push_back(fmt::format("{} {} to {}", change.name, change.before, change.now));
   }
@@ -81,38 +82,38 @@ std::string apply_changes(const RunState& state, const Earlier& checkpoint, cons
 
 }  // namespace
 
-Resumption reconcile(const Past& past, const Wanted& wanted) {
-  Resumption resumption{wanted.identity};
-  const auto& [state, damage, checkpoint, model] = past;
-  if (checkpoint) require_same_run(*checkpoint, wanted);
-  if (model) require_same_run(*model, wanted);
+ResumeDecision decide_resume(const SavedRun& saved, const RequestedRun& requested) {
+  ResumeDecision resume{requested.identity};
+  const auto& [state, damage, checkpoint, model] = saved;
+  if (checkpoint) require_same_run(*checkpoint, requested);
+  if (model) require_same_run(*model, requested);
 
-  if (model && model->finished && model->steps >= wanted.plan.steps) {
-    require_nothing_to_apply(*model, wanted);
-    if (!model->identity.is_version_1() && model->identity.test != wanted.identity.test) {
+  if (model && model->finished && model->steps >= requested.plan.steps) {
+    require_nothing_to_apply(*model, requested);
+    if (!model->identity.is_version_1() && model->identity.test != requested.identity.test) {
       throw bad_input("{} was scored on other data: it had {}, and this run has {}; `ringlet eval` scores it on those",
-                      model->title, model->identity.test, wanted.identity.test);
+                      model->title, model->identity.test, requested.identity.test);
     }
-    resumption.finished = true;
-    return resumption;
+    resume.finished = true;
+    return resume;
   }
   if (model && !checkpoint) {
     throw bad_input("{} has no checkpoint to go on from; {}, and start from that model with --init", model->title,
                     kOtherFolder);
   }
-  if (!checkpoint || !state) return resumption;
+  if (!checkpoint || !state) return resume;
 
-  resumption.identity.changes = checkpoint->identity.changes;
-  if (wanted.plan.steps == checkpoint->steps) {
-    require_nothing_to_apply(*checkpoint, wanted);
-    resumption.identity.settings = checkpoint->identity.settings;
-  } else if (resumption.changes = apply_changes(*state, *checkpoint, wanted); !resumption.changes.empty()) {
-    resumption.identity.changes.push_back(fmt::format("after step {}: {}", checkpoint->steps, resumption.changes));
+  resume.identity.changes = checkpoint->identity.changes;
+  if (requested.plan.steps == checkpoint->steps) {
+    require_nothing_to_apply(*checkpoint, requested);
+    resume.identity.settings = checkpoint->identity.settings;
+  } else if (resume.changes = apply_changes(*state, *checkpoint, requested); !resume.changes.empty()) {
+    resume.identity.changes.push_back(fmt::format("after step {}: {}", checkpoint->steps, resume.changes));
   }
-  for (const std::string& warning : damage) resumption.warnings.push_back(warning + "; using an earlier checkpoint");
+  for (const std::string& warning : damage) resume.warnings.push_back(warning + "; using an earlier checkpoint");
   if (model && model->finished && model->steps > checkpoint->steps)
-    resumption.warnings.push_back(fmt::format("step {} has no checkpoint, so it is reached again", model->steps));
-  return resumption;
+    resume.warnings.push_back(fmt::format("step {} has no checkpoint, so it is reached again", model->steps));
+  return resume;
 }
 
 }  // namespace ringlet

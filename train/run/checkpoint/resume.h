@@ -2,29 +2,29 @@
 // late to have an effect.
 #pragma once
 
-#include "train/run/checkpoint/past.h"
+#include "train/run/checkpoint/saved_run.h"
 
 namespace ringlet {
 
 // The run that a command asks for.
-struct Wanted {
+struct RequestedRun {
   const Flags& given;
   const Plan& plan;
   const Data& data;
   const Module& network;
   const ModelDescription& model;
-  Identity identity;
+  RunIdentity identity;
 };
 
-// What the past means for it.
-struct Resumption {
-  Identity identity;      // To be recorded: with no step left to take, the earlier run's settings.
+// What the saved run means for it.
+struct ResumeDecision {
+  RunIdentity identity;   // To be recorded: with no step left to take, the earlier run's settings.
   bool finished = false;  // The run folder has everything already.
   std::string changes;    // "lr 0.003 to 0.001, ...", for the steps that are left.
   std::vector<std::string> warnings;
 };
 
 // On rank 0. Changes no file.
-Resumption reconcile(const Past& past, const Wanted& wanted);
+ResumeDecision decide_resume(const SavedRun& saved, const RequestedRun& requested);
 
 }  // namespace ringlet

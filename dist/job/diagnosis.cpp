@@ -1,4 +1,4 @@
-#include "dist/job/verdict.h"
+#include "dist/job/diagnosis.h"
 
 #include <algorithm>
 #include <utility>
@@ -8,12 +8,12 @@
 namespace ringlet {
 namespace {
 
-using State = Testimony::State;
+using State = RankStatus::State;
 
 constexpr size_t kMostNamed = 4;
 
 template <class Test>
-std::vector<int> ranks_that(const std::vector<Testimony>& ranks, const Test& test) {
+std::vector<int> ranks_that(const std::vector<RankStatus>& ranks, const Test& test) {
   std::vector<int> found;
   for (int rank = 0; rank < std::ssize(ranks); ++rank) {
     if (test(ranks[rank])) found.push_back(rank);
@@ -21,8 +21,8 @@ std::vector<int> ranks_that(const std::vector<Testimony>& ranks, const Test& tes
   return found;
 }
 
-std::vector<int> ranks_in(const std::vector<Testimony>& ranks, State state) {
-  return ranks_that(ranks, [&](const Testimony& one) { return one.state == state; });
+std::vector<int> ranks_in(const std::vector<RankStatus>& ranks, State state) {
+  return ranks_that(ranks, [&](const RankStatus& one) { return one.state == state; });
 }
 
 // "rank 2 on a, rank 3 on b, which are"
@@ -34,14 +34,14 @@ std::string subject(const std::vector<int>& ranks, const std::vector<std::string
   return text + (ranks.size() == 1 ? "which is" : "which are");
 }
 
-std::string waited_for(const std::vector<Testimony>& ranks, const std::vector<std::string>& hosts) {
+std::string waited_for(const std::vector<RankStatus>& ranks, const std::vector<std::string>& hosts) {
   if (const std::vector<int> silent = ranks_in(ranks, State::silent); !silent.empty())
     return subject(silent, hosts) + " not answering: stopped, or cut off from the network";
 
   // Under NCCL no rank knows that it is waiting, but those who wait have come further than the one they wait for.
-  const auto place = [](const Testimony& one) { return std::pair(one.waiting, one.activities); };
+  const auto place = [](const RankStatus& one) { return std::pair(one.waiting, one.activities); };
   const auto last = place(std::ranges::min(ranks, {}, place));
-  const std::vector<int> behind = ranks_that(ranks, [&](const Testimony& one) { return place(one) == last; });
+  const std::vector<int> behind = ranks_that(ranks, [&](const RankStatus& one) { return place(one) == last; });
   if (behind.size() == ranks.size())
     return "the other ranks, which all answer: a GPU may hang, or the network that carries the gradients";
   return fmt::format("{} still busy with {}", subject(behind, hosts), ranks[behind.front()].text);
@@ -49,10 +49,10 @@ std::string waited_for(const std::vector<Testimony>& ranks, const std::vector<st
 
 }  // namespace
 
-bool all_failed(const std::vector<Testimony>& ranks) { return ranks_in(ranks, State::failed).size() == ranks.size(); }
+bool all_failed(const std::vector<RankStatus>& ranks) { return ranks_in(ranks, State::failed).size() == ranks.size(); }
 
-Error verdict(const std::vector<Testimony>& ranks, const std::vector<std::string>& hosts, double timeout) {
-  const auto gravest = std::ranges::max_element(ranks, {}, &Testimony::state);  // The first, if several are as grave.
+Error diagnose(const std::vector<RankStatus>& ranks, const std::vector<std::string>& hosts, double timeout) {
+  const auto gravest = std::ranges::max_element(ranks, {}, &RankStatus::state);  // The first, if several are as grave.
   const auto rank = gravest - ranks.begin();
   if (all_failed(ranks)) return Error(gravest->text, gravest->cause);
   if (gravest->state == State::failed) return Error(fmt::format("rank {}: {}", rank, gravest->text), gravest->cause);

@@ -13,15 +13,15 @@ namespace ringlet {
 
 // What the ranks settle together before the first step: where they compute, on what data, with what network, to what
 // plan, and from which step. No file is written yet.
-struct Run {
-  Run(const std::shared_ptr<Group>& ranks, const Model& model, const Flags& given);
+struct RunSetup {
+  RunSetup(const std::shared_ptr<Group>& ranks, const Model& model, const Flags& given);
 
   std::shared_ptr<Group> group;
   Flags flags;  // With `auto` and the defaults that depend on the data or on an earlier start settled.
   Placement placement;
   Data data;
   Plan plan;
-  std::optional<RunState> start;  // Nothing to start afresh.
+  std::optional<TrainingState> start;  // Nothing to start afresh.
   std::unique_ptr<Replica> replica;
   bool finished = false;  // The run folder has all that is planned.
 
@@ -29,7 +29,7 @@ struct Run {
   std::unique_ptr<RunFolder> folder;
   Trace trace;
   ModelDescription description;
-  Resumption resumption;
+  ResumeDecision resume;
 };
 
 }  // namespace ringlet

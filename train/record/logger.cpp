@@ -1,4 +1,4 @@
-#include "train/record/recorder.h"
+#include "train/record/logger.h"
 
 #include <fmt/format.h>
 
@@ -7,14 +7,14 @@
 
 namespace ringlet {
 
-Recorder::Recorder(const Run& run)
+RunLogger::RunLogger(const RunSetup& run)
     : run_(run),
       folder_(*run.folder),
       network_(*run.replica->network),
       console_(run.plan, run.flags.log_every.has_value()) {
   const int ranks = run.group->size();
   layers_ = describe_network(run.trace, network_, run.flags.model);
-  folder_.open(run.flags, run.resumption.identity, run.plan, run.placement, ranks);
+  folder_.open(run.flags, run.resume.identity, run.plan, run.placement, ranks);
   tensorboard_ = std::make_unique<TensorBoardLog>(folder_.events_path(), run.plan.epochs.start.step + 1);
   tensorboard_->log_graph(run.trace);
   tensorboard_->log_samples(run.data);
@@ -24,26 +24,27 @@ Recorder::Recorder(const Run& run)
       describe_output(run) + "\n");
 }
 
-void Recorder::progress(const Progress& progress) {
+void RunLogger::progress(const Progress& progress) {
   folder_.log_progress(progress);
   tensorboard_->log_progress(progress);
   console_.print_progress(progress);
 }
 
-void Recorder::score(int64_t step, const std::string& split, const Score& score, const std::optional<Score>& baseline) {
+void RunLogger::score(int64_t step, const std::string& split, const Score& score,
+                      const std::optional<Score>& baseline) {
   console_.print_score(step, split, score, baseline);
   if (split == "train" || folder_.had_score(step, split)) return;  // The train lines are those of the steps.
   folder_.log_score(step, split, score);
   tensorboard_->log_score(step, split, score);
 }
 
-void Recorder::summary(const RunResult& result) {
+void RunLogger::summary(const RunSummary& result) {
   const std::scoped_lock lock(summary_mutex_);
   folder_.write_summary(result);
   last_summary_ = result;
 }
 
-void Recorder::close(const RunResult& result, const SplitPredictions& predicted) {
+void RunLogger::close(const RunSummary& result, const SplitPredictions& predicted) {
   summary(result);
   if (!result.stop_reason.empty()) {
     say(fmt::format(
@@ -54,15 +55,15 @@ void Recorder::close(const RunResult& result, const SplitPredictions& predicted)
   report(predicted);
 }
 
-RunResult Recorder::last_summary() {
+RunSummary RunLogger::last_summary() {
   const std::scoped_lock lock(summary_mutex_);
   return last_summary_;
 }
 
 // The model does not depend on it, so a report that cannot be written is no failure of the run.
-void Recorder::report(const SplitPredictions& predicted) {
+void RunLogger::report(const SplitPredictions& predicted) {
   try {
-    const RunResult summary = last_summary();
+    const RunSummary summary = last_summary();
     write_report({run_, summary, run_.data, network_, layers_, predicted.name, predicted.split, predicted.predictions});
     say(fmt::format("Saved {}\n", folder_.report_path().string()));
   } catch (const std::exception& problem) {
@@ -70,7 +71,7 @@ void Recorder::report(const SplitPredictions& predicted) {
   }
 }
 
-void Recorder::failure(const std::string& error, int64_t steps) {
+void RunLogger::failure(const std::string& error, int64_t steps) {
   const std::scoped_lock lock(summary_mutex_);
   last_summary_.status = "failed";
   last_summary_.error = error;

@@ -3,13 +3,13 @@
 #include <optional>
 #include <string>
 
-#include "train/run/checkpoint/run_state.h"
+#include "train/run/checkpoint/training_state.h"
 #include "train/step/score.h"
 
 namespace ringlet {
 
 // How a run stands, or how it ended: what summary.json says besides the settings.
-struct RunResult {
+struct RunSummary {
   std::string status = "running";
   std::string error;
   std::string stop_reason;
@@ -26,7 +26,7 @@ struct RunResult {
   std::optional<Score> validation;
   std::optional<Score> test;
   std::optional<Score> baseline;  // Of a table, on the rows that were scored last.
-  Best best;
+  BestScore best;
 };
 
 // The steps since the last report of progress.

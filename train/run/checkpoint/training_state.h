@@ -13,13 +13,13 @@ namespace ringlet {
 constexpr int kCheckpointFormatVersion = 2;
 
 // The evaluation with the lowest validation loss so far.
-struct Best {
+struct BestScore {
   int64_t step = 0;  // 0 before the first.
   double loss = 0;
 };
 
 // What tells one run from another, besides the network, which its model file has.
-struct Identity {
+struct RunIdentity {
   std::string settings;              // JSON, as in summary.json.
   std::string data;                  // The fingerprint of the training and validation rows.
   std::string test;                  // That of the test rows.
@@ -30,17 +30,17 @@ struct Identity {
 };
 
 // What a checkpoint holds besides tensors. There is no random state: every draw follows from the seed and the step.
-struct RunState {
+struct TrainingState {
   Position position;
-  Identity identity;
+  RunIdentity identity;
   std::vector<std::string> moments;  // PyTorch's names for the optimizer's.
-  Best best;
+  BestScore best;
   std::vector<Metrics> unreported;  // Each rank's sums since the last line of metrics.
 };
 
 // As JSON with the format version, and back.
-std::string to_text(const RunState& state);
-RunState state_from(const std::string& text);
+std::string to_text(const TrainingState& state);
+TrainingState state_from(const std::string& text);
 int format_version_in(const std::string& text);
 
 }  // namespace ringlet

@@ -1,4 +1,4 @@
-#include "train/run/run.h"
+#include "train/run/setup.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -19,26 +19,26 @@ constexpr int64_t kJobCacheMib = 1024;
 constexpr int64_t kLeastCacheMib = 128;
 
 // The metadata of the weights from --init. A run that goes on has its own model's instead, which kept what matters.
-Metadata init_metadata(const Flags& flags, const Past& past) {
+Metadata init_metadata(const Flags& flags, const SavedRun& saved) {
   if (flags.init.empty()) return {};
-  if (const std::optional<Earlier>& earlier = past.any()) return to_metadata(earlier->model);
+  if (const std::optional<SavedWeights>& earlier = saved.weights()) return to_metadata(earlier->model);
   return SafetensorsReader(flags.init).metadata();
 }
 
 // Rank 0 looks at the folders, and tells all ranks what follows. Returns the description of --init, if it has one.
-std::optional<ModelDescription> share_past(Run& run, Past& past) {
+std::optional<ModelDescription> share_saved_run(RunSetup& run, SavedRun& saved) {
   using Json = nlohmann::json;
   std::string message;
   run.group->on_root([&] {
     run.folder = std::make_unique<RunFolder>(run.flags);
-    past = find_past(*run.folder);
-    if (past.checkpoint) require_same_init(*past.checkpoint, run.flags.init);
-    if (past.model) require_same_init(*past.model, run.flags.init);
-    if (const std::optional<Earlier>& earlier = past.any(); earlier && run.flags.keep.empty())
+    saved = find_saved_run(*run.folder);
+    if (saved.checkpoint) require_same_init(*saved.checkpoint, run.flags.init);
+    if (saved.model) require_same_init(*saved.model, run.flags.init);
+    if (const std::optional<SavedWeights>& earlier = saved.weights(); earlier && run.flags.keep.empty())
       run.flags.keep = columns_to_keep(*earlier);
-    Json::to_cbor({{"state", past.state ? to_text(*past.state) : ""},
+    Json::to_cbor({{"state", saved.state ? to_text(*saved.state) : ""},
                    {"keep", run.flags.keep},
-                   {"metadata", init_metadata(run.flags, past)}},
+                   {"metadata", init_metadata(run.flags, saved)}},
                   message);
   });
   const Json shared = Json::from_cbor(run.group->broadcast(message));
@@ -49,25 +49,25 @@ std::optional<ModelDescription> share_past(Run& run, Past& past) {
 }
 
 // Whether an earlier start scored these very splits. A retry is then not held up by a check that it has passed.
-bool has_scored(const Past& past, const Fingerprint& rows) {
-  const std::optional<Earlier>& earlier = past.any();
+bool has_scored(const SavedRun& saved, const Fingerprint& rows) {
+  const std::optional<SavedWeights>& earlier = saved.weights();
   return earlier && (earlier->identity.is_version_1() || earlier->identity.test == rows.test) &&
          !nlohmann::json::parse(earlier->identity.settings).at("eval_every").is_null();
 }
 
 }  // namespace
 
-Run::Run(const std::shared_ptr<Group>& ranks, const Model& model, const Flags& given)
+RunSetup::RunSetup(const std::shared_ptr<Group>& ranks, const Model& model, const Flags& given)
     : group(ranks), flags(given), placement(place(*group, flags.device, flags.threads)) {
   flags.precision = precision_for(flags, model, placement);
-  Past past;
-  const std::optional<ModelDescription> init = share_past(*this, past);
+  SavedRun saved;
+  const std::optional<ModelDescription> init = share_saved_run(*this, saved);
   SharedData shared = load_shared_data(*group, flags, model, init);
   data = std::move(shared.data);
   flags.val_split = data.val_split;
   plan = make_plan(flags, model, data, placement, group->size(), start ? start->position : Position{});
 
-  const bool is_new = group->gather(past.any() ? 0 : 1).front() == 1;
+  const bool is_new = group->gather(saved.weights() ? 0 : 1).front() == 1;
   group->together([&] {
     require_use_of_hidden(model, plan.problem);
     replica = std::make_unique<Replica>(model, flags, plan.problem, placement, group->size());
@@ -82,18 +82,19 @@ Run::Run(const std::shared_ptr<Group>& ranks, const Model& model, const Flags& g
 
     SeenRows seen = rows_to_be_seen(data, flags, shared.rows);
     const SeenRows* seen_by_init = init && init->seen_rows ? &*init->seen_rows : nullptr;
-    if (!flags.no_eval && !has_scored(past, shared.fingerprint))
+    if (!flags.no_eval && !has_scored(saved, shared.fingerprint))
       require_unseen(data, flags, shared.rows, seen, seen_by_init);
     if (seen_by_init != nullptr) seen.inherit(*seen_by_init);
     description = {flags.model, plan.problem, {data.height, data.width}, data.class_names,
                    data.table,  data.pixels,  op_lines(trace),           std::move(seen)};
 
-    Identity identity{settings_text(flags, plan, network, trace), shared.fingerprint.training, shared.fingerprint.test};
-    if (const std::optional<Earlier>& earlier = past.any()) identity.init = earlier->identity.init;
+    RunIdentity identity{settings_text(flags, plan, network, trace), shared.fingerprint.training,
+                         shared.fingerprint.test};
+    if (const std::optional<SavedWeights>& earlier = saved.weights()) identity.init = earlier->identity.init;
     if (is_new && !flags.init.empty()) identity.init = init_checksum(flags.init);
-    resumption = reconcile(past, {given, plan, data, network, description, identity});
+    resume = decide_resume(saved, {given, plan, data, network, description, identity});
   });
-  finished = group->gather(resumption.finished ? 1 : 0).front() == 1;
+  finished = group->gather(resume.finished ? 1 : 0).front() == 1;
   cache_samples(data, flags.cache_mb.value_or(std::max(kJobCacheMib / group->size(), kLeastCacheMib)) << 20);
 }
 

@@ -1,4 +1,4 @@
-#include "train/run/checkpoint/run_state.h"
+#include "train/run/checkpoint/training_state.h"
 
 #include <nlohmann/json.hpp>
 
@@ -7,10 +7,10 @@ namespace ringlet {
 using Json = nlohmann::json;
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Position, step, epoch, row)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Best, step, loss)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BestScore, step, loss)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Metrics, loss, correct, count)
 
-std::string to_text(const RunState& state) {
+std::string to_text(const TrainingState& state) {
   const Json json{{"format_version", kCheckpointFormatVersion},
                   {"position", state.position},
                   {"data", state.identity.data},
@@ -24,7 +24,7 @@ std::string to_text(const RunState& state) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-RunState state_from(const std::string& text) {
+TrainingState state_from(const std::string& text) {
   const Json json = Json::parse(text);
   return {json.at("position"),
           {json.at("settings").dump(), json.at("data"), json.value("test", ""), json.value("init", ""),

@@ -1,4 +1,4 @@
-#include "train/run/checkpoint/past.h"
+#include "train/run/checkpoint/saved_run.h"
 
 #include <nlohmann/json.hpp>
 
@@ -8,11 +8,11 @@
 
 namespace ringlet {
 
-std::optional<Earlier> read_earlier(const std::filesystem::path& file) {
+std::optional<SavedWeights> read_saved_weights(const std::filesystem::path& file) {
   const Metadata metadata = SafetensorsReader(file).metadata();
-  Earlier earlier{.file = file, .model = description_from(metadata, file.string())};
+  SavedWeights earlier{.file = file, .model = description_from(metadata, file.string())};
   if (metadata.contains(kCheckpointKey)) {
-    const RunState state = state_from(metadata.at(kCheckpointKey));
+    const TrainingState state = state_from(metadata.at(kCheckpointKey));
     earlier.title = "the checkpoint " + file.string();
     earlier.identity = state.identity;
     earlier.steps = state.position.step;
@@ -28,17 +28,17 @@ std::optional<Earlier> read_earlier(const std::filesystem::path& file) {
   return earlier;
 }
 
-Past find_past(const RunFolder& folder) {
+SavedRun find_saved_run(const RunFolder& folder) {
   const auto [state, damage] = folder.checkpoints().newest_sound();
-  Past past{state, damage};
-  if (state) past.checkpoint = read_earlier(folder.checkpoints().path_for(state->position.step));
-  if (folder.has_model()) past.model = read_earlier(folder.model_path());
-  return past;
+  SavedRun saved{state, damage};
+  if (state) saved.checkpoint = read_saved_weights(folder.checkpoints().path_for(state->position.step));
+  if (folder.has_model()) saved.model = read_saved_weights(folder.model_path());
+  return saved;
 }
 
 std::string init_checksum(const std::string& file) { return fmt::format("{:016x}", crc64_of_file(file)); }
 
-void require_same_init(const Earlier& earlier, const std::string& file) {
+void require_same_init(const SavedWeights& earlier, const std::string& file) {
   const nlohmann::json recorded = nlohmann::json::parse(earlier.identity.settings).at("init");
   const std::string first = recorded.is_null() ? "" : recorded.get<std::string>();
   const bool can_compare = !earlier.identity.init.empty() && std::filesystem::exists(file);
@@ -47,7 +47,7 @@ void require_same_init(const Earlier& earlier, const std::string& file) {
                   first.empty() ? "without --init" : fmt::format("with --init {}, as that file was then", first));
 }
 
-std::vector<std::string> columns_to_keep(const Earlier& earlier) {
+std::vector<std::string> columns_to_keep(const SavedWeights& earlier) {
   if (!earlier.model.table) return {};
   std::vector<std::string> all;
   for (const TableEncoding::Column& column : earlier.model.table->columns) all.push_back(column.name);

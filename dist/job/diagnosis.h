@@ -9,7 +9,7 @@
 
 namespace ringlet {
 
-struct Testimony {
+struct RankStatus {
   enum class State {  // From the least grave to the gravest.
     silent,           // It has not answered.
     running,          // It knows of nothing wrong.
@@ -25,10 +25,10 @@ struct Testimony {
   std::string text;  // The error if it has one, else its activity.
 };
 
-bool all_failed(const std::vector<Testimony>& ranks);
+bool all_failed(const std::vector<RankStatus>& ranks);
 
 // The one message for the whole job. A rank that timed out mostly waits for a neighbour who waits in turn, so the blame
 // goes to those who do not answer, or else to those who wait for nobody.
-Error verdict(const std::vector<Testimony>& ranks, const std::vector<std::string>& hosts, double timeout);
+Error diagnose(const std::vector<RankStatus>& ranks, const std::vector<std::string>& hosts, double timeout);
 
 }  // namespace ringlet

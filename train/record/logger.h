@@ -4,7 +4,7 @@
 
 #include "train/record/console.h"
 #include "train/record/tensorboard.h"
-#include "train/run/run.h"
+#include "train/run/setup.h"
 #include "train/step/prediction.h"
 
 namespace ringlet {
@@ -17,34 +17,34 @@ struct SplitPredictions {
 };
 
 // Everything that a run tells its user: on the console, in TensorBoard and in the run folder. Only rank 0 has one.
-class Recorder {
+class RunLogger {
  public:
   // Opens the folder, and says what is about to be done.
-  explicit Recorder(const Run& run);
+  explicit RunLogger(const RunSetup& run);
 
   void say(const std::string& text) { console_.print(text); }
   void progress(const Progress& progress);
   void weights(int64_t step) { tensorboard_->log_weights(step, network_); }
 
   void score(int64_t step, const std::string& split, const Score& score, const std::optional<Score>& baseline);
-  void summary(const RunResult& result);
-  void close(const RunResult& result, const SplitPredictions& predicted);
+  void summary(const RunSummary& result);
+  void close(const RunSummary& result, const SplitPredictions& predicted);
   void report(const SplitPredictions& predicted);
 
   // May be called from any thread.
   void failure(const std::string& error, int64_t steps);
 
  private:
-  RunResult last_summary();
+  RunSummary last_summary();
 
-  const Run& run_;
+  const RunSetup& run_;
   RunFolder& folder_;
   const Module& network_;
   Console console_;
   std::unique_ptr<TensorBoardLog> tensorboard_;
   std::string layers_;
   std::mutex summary_mutex_;
-  RunResult last_summary_;
+  RunSummary last_summary_;
 };
 
 }  // namespace ringlet
