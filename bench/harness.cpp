@@ -179,7 +179,7 @@ int run_benchmarks(int argc, char** argv, const std::function<Platform(bool with
 } catch (const std::exception& error) {
   fmt::print(stderr, "error: {}\n", error.what());
   const auto* ours = dynamic_cast<const Error*>(&error);
-  return static_cast<int>(ours != nullptr ? ours->cause() : Error::Cause::failure);
+  return ours != nullptr ? ours->exit_status() : 1;
 }
 
 }  // namespace ringlet::bench

@@ -6,7 +6,7 @@ set(public_headers
   engine/errors.h engine/pool.h engine/tensor.h engine/tape.h engine/context.h engine/op.h
   engine/module.h engine/recipe.h engine/model.h engine/gradient_check.h
   ops/ops.h ops/layers.h models/models.h
-  dist/transport.h dist/collectives.h dist/ring.h
+  io/model/onnx/graph.h dist/transport.h dist/collectives.h dist/ring.h
   app/program.h train/by_hand.h)
 
 # They are joined into <ringlet/ringlet.h>. So files can move, and no folder named "models" or "io" gets onto a user's

@@ -1,18 +1,8 @@
 #include "dist/communication_thread.h"
 
-#include <chrono>
 #include <utility>
 
 namespace ringlet {
-namespace {
-
-double seconds_taken(const std::function<void()>& work) {
-  const auto start = std::chrono::steady_clock::now();
-  work();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-}
-
-}  // namespace
 
 CommunicationThread::CommunicationThread(bool own_thread) {
   if (own_thread) thread_ = std::thread([this] { run_errands(); });
@@ -30,8 +20,7 @@ CommunicationThread::~CommunicationThread() {
 
 CommunicationThread::Ticket CommunicationThread::send(std::function<void()> errand) {
   if (!has_thread()) {
-    traffic_.moving += seconds_taken(errand);
-    traffic_.waiting = traffic_.moving;
+    errand();
     return 0;
   }
   const std::scoped_lock lock(mutex_);
@@ -42,17 +31,8 @@ CommunicationThread::Ticket CommunicationThread::send(std::function<void()> erra
 
 void CommunicationThread::wait_for(Ticket ticket) {
   std::unique_lock lock(mutex_);
-  const auto is_over = [&] { return done_ >= ticket || error_; };
-  if (!is_over()) {
-    const double seconds = seconds_taken([&] { changed_.wait(lock, is_over); });
-    traffic_.waiting += seconds;
-  }
+  changed_.wait(lock, [&] { return done_ >= ticket || error_; });
   if (error_) std::rethrow_exception(error_);
-}
-
-Traffic CommunicationThread::traffic() const {
-  const std::scoped_lock lock(mutex_);
-  return traffic_;
 }
 
 void CommunicationThread::run_errands() {
@@ -65,9 +45,8 @@ void CommunicationThread::run_errands() {
 
     lock.unlock();
     try {
-      const double seconds = seconds_taken(errand);
+      errand();
       lock.lock();
-      traffic_.moving += seconds;
       ++done_;
     } catch (const std::exception&) {
       lock.lock();

@@ -10,12 +10,6 @@
 
 namespace ringlet {
 
-// Seconds on this rank so far. With NCCL the host only enqueues, and these say little.
-struct Traffic {
-  double moving = 0;   // In collectives, waiting for slower ranks included.
-  double waiting = 0;  // That the training thread stood still for them. The rest was hidden behind the network.
-};
-
 // Runs a rank's collectives in the order given. MPI moves a message only while some thread is calling it, so with a
 // thread of its own this is to the CPU what a second stream is to a GPU. Without one, it runs each at once.
 class CommunicationThread {
@@ -34,19 +28,16 @@ class CommunicationThread {
   // Throws what an errand threw. The errands after that one are dropped.
   void wait_for(Ticket ticket);
 
-  Traffic traffic() const;
-
  private:
   void run_errands();
 
-  mutable std::mutex mutex_;
+  std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<std::function<void()>> errands_;
   Ticket sent_ = 0;
   Ticket done_ = 0;
   std::exception_ptr error_;
   bool closing_ = false;
-  Traffic traffic_;
   std::thread thread_;
 };
 

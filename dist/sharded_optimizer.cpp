@@ -20,7 +20,7 @@ bool needs_thread(const Context& cx, const Collectives& collectives) {
 
 }  // namespace
 
-ShardedOptimizer::ShardedOptimizer(Context& cx, const Parameters& parameters, Collectives& collectives,
+ShardedOptimizer::ShardedOptimizer(Context& cx, Parameters& parameters, Collectives& collectives,
                                    const OptimizerSettings& settings, int64_t bucket_bytes)
     : cx_(cx),
       parameters_(parameters),
@@ -34,11 +34,11 @@ ShardedOptimizer::ShardedOptimizer(Context& cx, const Parameters& parameters, Co
       communication_(needs_thread(cx, collectives)) {
   if (parameters.weights().type != DType::f32) {
     master_ = cx.empty({parameters.weights().stored() / collectives.size()}, DType::f32);
-    for (const Span bucket : buckets_.ranges())
-      cx.backend().copy(own_slice(parameters.exact(), bucket), own_master(bucket));
+    const Tensor exact = parameters.take_exact();
+    for (const Span bucket : buckets_.ranges()) cx.backend().copy(own_slice(exact.view(), bucket), own_master(bucket));
   }
-  parameters.offer_exact(false);
   for (size_t i = 0; i < parameters.placed().size(); ++i) {
+    optimizer_.start_range(owned_before(parameters.placed()[i].range.begin), parameters.placed()[i].parameter->spec);
     parameters.placed()[i].gradient->on_ready = [this, i] {
       const Profile::Scope scope(cx_.profile, Profile::kOptimizer);
       if (!accumulating_) gradient_ready(i);
@@ -68,6 +68,16 @@ View ShardedOptimizer::own_state(const Tensor& state, Span bucket) const {
 
 View ShardedOptimizer::own_master(Span bucket) const {
   return master_ ? own_state(master_, bucket) : own_slice(parameters_.weights(), bucket);
+}
+
+// Turns a place in the flat buffers into one in this rank's state.
+int64_t ShardedOptimizer::owned_before(int64_t position) const {
+  int64_t count = 0;
+  for (const Span bucket : buckets_.ranges()) {
+    const int64_t slice = bucket.size() / collectives_.size();
+    count += std::clamp<int64_t>(position - bucket.begin - collectives_.rank() * slice, 0, slice);
+  }
+  return count;
 }
 
 void ShardedOptimizer::follow_network() { side_.wait_for(cx_.backend().mark()); }
@@ -137,7 +147,6 @@ void ShardedOptimizer::update() {
     parameters_.placed()[i].gradient->written = false;
   }
   buckets_.reset();
-  parameters_.offer_exact(false);
 
   const float* squared_norm = optimizer_.clips() ? global_squared_norm() : nullptr;
   for (const auto& [bucket, reduced] : pending_) {
@@ -148,16 +157,13 @@ void ShardedOptimizer::update() {
   rejoin_network();
 }
 
-CommunicationThread::Ticket ShardedOptimizer::all_gather(View buffer) {
-  return send([this, buffer] { collectives_.all_gather(buffer); });
-}
-
 // Back to front, which is the order that forward needs them in.
 void ShardedOptimizer::start_gather() {
   const ProfilerRange range("all-gather");
   follow_network();
   for (const Span bucket : std::views::reverse(buckets_.ranges())) {
-    const CommunicationThread::Ticket ticket = all_gather(bucket_of(parameters_.weights(), bucket));
+    const View weights = bucket_of(parameters_.weights(), bucket);
+    const CommunicationThread::Ticket ticket = send([this, weights] { collectives_.all_gather(weights); });
     const Arrival arrived{side_.mark(), ticket};
     for (size_t i = 0; i < gathered_.size(); ++i) {
       if (bucket.contains(parameters_.placed()[i].range.begin)) gathered_[i] = arrived;
@@ -196,16 +202,6 @@ void ShardedOptimizer::weights_replaced() {
     if (master_) cx_.backend().elementwise().convert(own_master(bucket), own_slice(parameters_.weights(), bucket));
   }
   gather();
-}
-
-void ShardedOptimizer::gather_exact() {
-  follow_network();
-  for (const Span bucket : buckets_.ranges()) {
-    side_.copy(own_master(bucket), own_slice(parameters_.exact(), bucket));
-    all_gather(bucket_of(parameters_.exact(), bucket));
-  }
-  rejoin_network();
-  parameters_.offer_exact(true);
 }
 
 }  // namespace ringlet

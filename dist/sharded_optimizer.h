@@ -25,8 +25,8 @@ class ShardedOptimizer {
 
   // Make it after loading any weights. From here on, backward reduce-scatters each bucket as soon as its gradients are
   // complete. Its update follows at once, unless it has to wait for that thread or for clipping's norm.
-  ShardedOptimizer(Context& cx, const Parameters& parameters, Collectives& collectives,
-                   const OptimizerSettings& settings, int64_t bucket_bytes = kBucketBytes);
+  ShardedOptimizer(Context& cx, Parameters& parameters, Collectives& collectives, const OptimizerSettings& settings,
+                   int64_t bucket_bytes = kBucketBytes);
   ShardedOptimizer(const ShardedOptimizer&) = delete;
   ShardedOptimizer& operator=(const ShardedOptimizer&) = delete;
   ~ShardedOptimizer();
@@ -42,27 +42,23 @@ class ShardedOptimizer {
   void start_gather();  // Forward may begin: each op waits for just the weights that it reads.
   void gather();        // All weights are new.
 
-  // Brings every Parameter::exact up to date, for saving. They hold until the next backward.
-  void gather_exact();
-
   // While this is set, backward only adds to the gradients. Clear it before the last of a step's passes.
   void keep_accumulating(bool more_to_come) { accumulating_ = more_to_come; }
 
-  // Of the whole gradient that the last update used, before clipping. Ask before gather_exact().
+  // Of the whole gradient that the last update used, before clipping.
   double gradient_norm();
 
-  // What a checkpoint needs. State 0 is the f32 weights, and the others are the moments.
+  // What saving needs. State 0 is the f32 weights, and the others are the moments.
   struct Shard {
     Span range;  // In the flat buffers.
     int owner = 0;
     View values;  // Null on the other ranks.
   };
-  int states() const { return 1 + static_cast<int>(optimizer_.moments().size()); }
+  const Parameters& parameters() const { return parameters_; }
   std::vector<Shard> shards(int state) const;  // All ranks', front to back.
   void weights_replaced();                     // Call after writing to state 0.
 
   int64_t state_bytes() const { return optimizer_.state_bytes() + master_.view().bytes(); }  // On this rank.
-  Traffic traffic() const { return communication_.traffic(); }
 
  private:
   struct Arrival {
@@ -77,6 +73,7 @@ class ShardedOptimizer {
   View own_slice(View flat, Span bucket) const;
   View own_state(const Tensor& state, Span bucket) const;
   View own_master(Span bucket) const;
+  int64_t owned_before(int64_t position) const;
   void follow_network();  // What the side does next waits for what the network has enqueued.
   void rejoin_network();  // The other way round, collectives included.
   CommunicationThread::Ticket send(std::function<void()> collective);
@@ -84,7 +81,6 @@ class ShardedOptimizer {
   void gradient_ready(size_t index);
   void update_bucket(Span bucket, const float* squared_norm);
   const float* global_squared_norm();
-  CommunicationThread::Ticket all_gather(View buffer);
 
   Context& cx_;
   const Parameters& parameters_;

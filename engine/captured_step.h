@@ -12,16 +12,16 @@ namespace ringlet {
 // So whatever differs from run to run must be in device memory: see StepState.
 class CapturedStep {
  public:
-  CapturedStep(Backend& backend, std::function<void()> work) : backend_(backend), work_(std::move(work)) {}
+  explicit CapturedStep(Backend& backend) : backend_(backend) {}
 
   // `send` uploads what differs, always to the same places.
-  void run(const std::function<void()>& send) {
+  void run(const std::function<void()>& send, const std::function<void()>& work) {
     if (!std::exchange(warm_, true)) {
       send();
-      return work_();
+      return work();
     }
     backend_.post(send);
-    if (!replay_) replay_ = backend_.capture(work_);
+    if (!replay_) replay_ = backend_.capture(work);
     replay_();
   }
 
@@ -31,7 +31,6 @@ class CapturedStep {
 
  private:
   Backend& backend_;
-  std::function<void()> work_;
   std::function<void()> replay_;
   bool warm_ = false;
 };

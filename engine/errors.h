@@ -24,7 +24,8 @@ Error failure(fmt::format_string<Values...> message, Values&&... values) {
 // Whatever was caught, as our own kind of exception.
 inline Error as_error(const std::exception& exception) {
   if (const auto* error = dynamic_cast<const Error*>(&exception)) return *error;
-  return Error(dynamic_cast<const std::bad_alloc*>(&exception) != nullptr ? "out of memory" : exception.what());
+  if (dynamic_cast<const std::bad_alloc*>(&exception) == nullptr) return Error(exception.what());
+  return Error("out of memory", Error::Cause::out_of_memory);
 }
 
 }  // namespace ringlet

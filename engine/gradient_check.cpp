@@ -112,6 +112,7 @@ double check_gradient(std::shared_ptr<Backend> backend, const std::vector<Shape>
                       const Differentiable& function) {
   if (backend->storage() != DType::f32) throw bad_input("check_gradient: bf16 is too coarse for finite differences");
   Context cx(std::move(backend));
+  cx.guards_slots = true;
   std::vector<Tensor> inputs(shapes.size());
   for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = random_tensor(cx, shapes[i], i + 1);
   const auto forward = [&] {

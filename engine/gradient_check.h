@@ -15,7 +15,7 @@ using Differentiable = std::function<Tensor(Context&, const std::vector<Tensor>&
 // difference. Forward runs twice for each element, so keep the shapes small. The back end must store f32.
 //
 // It also holds the op to the rules: zero padding, which a last dimension such as 10 has, and slots that accumulate or
-// are not wanted. Those have no memory, so an op that writes to one crashes here.
+// are not wanted.
 double check_gradient(std::shared_ptr<Backend> backend, const std::vector<Shape>& shapes,
                       const Differentiable& function);
 

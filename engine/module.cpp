@@ -1,13 +1,33 @@
 #include "engine/module.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "engine/errors.h"
 
 namespace ringlet {
 
+Module::Module(Module* parent, const std::string& name) : parent_(parent), prefix_(parent->prefix_ + name + ".") {
+  parent->children_.push_back(this);
+}
+
+Tensor Module::operator()(Context& cx, Tensor x) {
+  if (cx.has_tape()) cx.tape_->prune();
+  const auto restore = [outer = cx.mode](Context* context) { context->mode = outer; };
+  const std::unique_ptr<Context, decltype(restore)> on_return(&cx, restore);
+  if (mode == Mode::evaluation) cx.mode = mode;
+  return forward(cx, std::move(x));
+}
+
+void Module::freeze() {
+  for (Parameter* parameter : parameters_) {
+    if (parameter->value) throw bad_input("freeze \"{}\" before the network gets its Weights", parameter->name);
+    parameter->spec.trained = false;
+  }
+}
+
 Parameter::Parameter(Module* owner, const std::string& local_name, Spec options)
-    : name(owner->prefix_ + local_name), spec(std::move(options)) {
+    : name(owner != nullptr ? owner->prefix_ + local_name : ""), spec(std::move(options)) {
   const Shape& shape = spec.shape;
   if (spec.file_shape.empty())
     spec.file_shape = shape.size() == 4 ? Shape{shape[0], shape[3], shape[1], shape[2]} : shape;

@@ -2,6 +2,9 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
+#include <utility>
+
 #include "engine/profile.h"
 #include "engine/trace.h"
 #include "kernels/backend.h"
@@ -26,14 +29,15 @@ double bytes_of(const Tensor& tensor) { return static_cast<double>(tensor.view()
 struct Op::Notes {
   ProfilerRange range;
   Profile::Scope scope;
-  Attributes attributes;
+  std::vector<TracedOp> parts;
 };
 
 Op::Op(Context& cx, std::string name, std::vector<Tensor> inputs)
     : cx_(cx),
       name_(std::move(name)),
       inputs_(std::move(inputs)),
-      notes_(new Notes{ProfilerRange(name_.c_str()), {cx.profile, with_layer(name_, inputs_), {}, "forward"}}) {
+      notes_(
+          new Notes{ProfilerRange(name_.c_str()), {cx.profile, with_layer(name_, inputs_), {}, "forward"}, {{name_}}}) {
   for (const Tensor& input : inputs_) {
     if (!input.gradient || !input.gradient->on_weights_needed) continue;
     const Profile::Scope wait(cx.profile, Profile::kCommunication);
@@ -54,7 +58,30 @@ void Op::expect(const Tensor& tensor, std::string_view role, std::string_view la
 }
 
 void Op::note(const std::string& attribute, std::vector<double> values) {
-  notes_->attributes[attribute] = std::move(values);
+  notes_->parts.back().attributes[attribute] = std::move(values);
+}
+
+void Op::export_as(OnnxRule rule) { notes_->parts.back().primitive = traced::Own{std::move(rule)}; }
+
+void Op::trace_as(const traced::Primitive& primitive) { notes_->parts.back().primitive = primitive; }
+
+void Op::trace_then(const std::string& name, const traced::Primitive& primitive, const Shape& input) {
+  notes_->parts.back().output.shape = input;
+  notes_->parts.push_back({name, primitive});
+}
+
+// Returns the output's name.
+std::string Op::add_to_trace(const Shape& output) const {
+  std::vector<TracedValue> values;
+  for (const Tensor& input : inputs_) values.push_back({input.name, input.shape()});
+  notes_->parts.back().output.shape = output;
+  for (TracedOp& part : notes_->parts) {
+    part.output.name = fmt::format("{}_{}", part.op, cx_.trace->size());
+    part.inputs = std::exchange(values, {part.output});
+    part.attributes.merge(attributes_of(part.primitive));
+    cx_.trace->push_back(part);
+  }
+  return values.front().name;
 }
 
 // Counts the work of the forward pass, and returns a closure that times the backward pass.
@@ -78,16 +105,31 @@ Tape::Closure Op::profiled(const Tensor& output, Tape::Closure backward) const {
   };
 }
 
+// Slots that are not wanted still have no rows, but they point at memory, which must stay as it is.
+Tape::Closure Op::guarded(Tape::Closure backward) const {
+  int64_t largest = 1;
+  for (const Tensor& input : inputs_) largest = std::max(largest, input.view().stored());
+  return [name = name_, largest, backward = std::move(backward)](Backward grad) {
+    const std::vector<float> marks(largest, 7);
+    const Tensor decoy(grad.pool(), {largest}, DType::f32);
+    decoy.upload(marks);
+    grad.unwanted_.view.data = decoy.view().data;
+    backward(grad);
+    if (decoy.download() != marks) throw failure("check_gradient: {} writes to a slot that is not wanted()", name);
+  };
+}
+
 Tensor Op::finish(Tensor output, Tape::Closure backward) {
   if (cx_.profile != nullptr) cx_.backend().synchronize();  // A GPU's error is thrown here, not from the destructor.
-  if (cx_.profile != nullptr && backward) backward = profiled(output, std::move(backward));
-  if (cx_.trace != nullptr) {
-    output.name = fmt::format("{}_{}", name_, cx_.trace->size());
-    TracedOp traced{.op = name_, .output = {output.name, output.shape()}, .attributes = notes_->attributes};
-    for (const Tensor& input : inputs_) traced.inputs.push_back({input.name, input.shape()});
-    cx_.trace->push_back(std::move(traced));
-  }
-  if (cx_.training() && backward) cx_.tape_->record(inputs_, output, std::move(backward));
+  if (cx_.trace != nullptr) output.name = add_to_trace(output.shape());
+  if (!cx_.has_tape() || !backward) return output;
+
+  if (cx_.profile != nullptr) backward = profiled(output, std::move(backward));
+  if (cx_.guards_slots) backward = guarded(std::move(backward));
+  cx_.tape_->record(inputs_, output, [sum = cx_.rank_sum, backward = std::move(backward)](Backward grad) {
+    grad.rank_sum_ = sum;
+    backward(grad);
+  });
   return output;
 }
 

@@ -9,6 +9,14 @@
 
 namespace ringlet {
 
+class OnnxGraph;
+namespace traced {
+struct Primitive;
+}
+
+// Says an op in ONNX's operators, and returns the name of its output. An input that was left out has an empty name.
+using OnnxRule = std::function<std::string(OnnxGraph& graph, const std::vector<std::string>& inputs)>;
+
 // One call of an op. Make it first, check the inputs, run the kernels, and return finish(). ops/relu.cpp is the
 // shortest example.
 class Op {
@@ -28,8 +36,15 @@ class Op {
   void expect(const Tensor& tensor, std::string_view role, std::string_view layout = "",
               std::optional<DType> type = std::nullopt) const;
 
-  // Adds a setting of the op to the trace.
+  // Adds a setting to the trace. A saved model opens only in a network whose ops have the same.
   void note(const std::string& attribute, std::vector<double> values);
+
+  // Without a rule, export refuses the op.
+  void export_as(OnnxRule rule);
+
+  // For Ringlet's own ops: what this one is. A fused op goes on with each later part, its name, and its input's shape.
+  void trace_as(const traced::Primitive& primitive);
+  void trace_then(const std::string& name, const traced::Primitive& primitive, const Shape& input);
 
   // Tells the profile that the op is a product of its first two inputs. The gradient of each takes as much again.
   void note_multiply_adds(int64_t count) { flops_ = 2 * static_cast<double>(count); }
@@ -45,6 +60,8 @@ class Op {
   struct Notes;
 
   Tape::Closure profiled(const Tensor& output, Tape::Closure backward) const;
+  Tape::Closure guarded(Tape::Closure backward) const;
+  std::string add_to_trace(const Shape& output) const;
 
   Context& cx_;
   std::string name_;

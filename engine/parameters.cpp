@@ -1,6 +1,7 @@
 #include "engine/parameters.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "engine/errors.h"
 #include "kernels/backend.h"
@@ -33,55 +34,55 @@ void initialize(const Parameter& parameter, uint32_t index, uint64_t seed) {
 
 }  // namespace
 
-Parameters::Parameters(Context& cx, Module& module, Options options) {
+Parameters::Parameters(Context& cx, Module& module, Options options) : pool_(cx.pool()) {
+  const auto is_flat = [&](const Parameter* one) { return cx.has_tape() && one->role() == Parameter::Role::trained; };
   int64_t end = 0;
-  for (const Parameter* parameter : module.parameters()) end += parameter->spec.trained ? room_for(*parameter) : 0;
-  if (end == 0) throw bad_input("the model has no parameters to train");
+  for (const Parameter* parameter : module.parameters()) end += is_flat(parameter) ? room_for(*parameter) : 0;
+  if (cx.has_tape()) {
+    if (end == 0) throw bad_input("the model has no parameters to train");
+    weights_ = cx.zeros({round_up(end, options.shards * kSliceAlignment)});
+    gradients_ = cx.zeros(weights_.shape(), DType::f32);
+  }
 
-  const Shape flat{round_up(end, options.shards * kSliceAlignment)};
-  weights_ = cx.zeros(flat);
-  if (cx.training()) gradients_ = cx.zeros(flat, DType::f32);
-  exact_ = cx.training() && weights_.type() != DType::f32 ? gradients_ : weights_;
-
-  uint32_t index = 0;
   for (Parameter* parameter : module.parameters()) {
     const Shape& shape = parameter->spec.shape;
     Tensor& value = parameter->value;
-    if (parameter->spec.trained) {
+    if (is_flat(parameter)) {
       const Span range{end - room_for(*parameter), end};
       end = range.begin;
-      value = weights_.detached_part(range.begin, shape);
-      parameter->exact = exact_.detached_part(range.begin, shape);
-      if (cx.training()) {
-        value.gradient =
-            std::make_shared<Gradient>(Gradient{.shape = shape, .value = gradients_.detached_part(range.begin, shape)});
-        placed_.push_back({parameter, value.gradient, range});
-      }
+      value = parameter->exact = weights_.detached_part(range.begin, shape);
+      value.gradient =
+          std::make_shared<Gradient>(Gradient{.shape = shape, .value = gradients_.detached_part(range.begin, shape)});
+      placed_.insert(placed_.begin(), {parameter, value.gradient, range});
     } else {
-      value = parameter->exact = cx.empty(shape);
+      value = parameter->exact = cx.empty(shape, DType::f32);
+      if (pool_.storage() != DType::f32 && parameter->role() != Parameter::Role::statistic) value = cx.empty(shape);
     }
     value.name = parameter->name;
-    initialize(*parameter, index++, options.seed);
   }
-  std::ranges::reverse(placed_);
+  if (cx.has_tape()) allocate_exact();
+  uint32_t index = 0;
+  for (const Parameter* parameter : module.parameters()) initialize(*parameter, index++, options.seed);
 }
 
-void Parameters::offer_exact(bool current) const {
+// From a pool of its own, since a pool gives nothing back to the device while it lives.
+void Parameters::allocate_exact() {
   if (weights_.type() == DType::f32) return;
-  for (const Placed& placed : placed_) placed.parameter->exact = current ? placed.gradient->value : Tensor();
+  const std::shared_ptr<Backend> backend(pool_.shared_from_this(), &pool_.backend());
+  exact_ = Tensor(*std::make_shared<Pool>(backend), weights_.shape(), DType::f32);
+  backend->zero(exact_.view());
+  for (const auto& [parameter, gradient, range] : placed_)
+    parameter->exact = exact_.detached_part(range.begin, parameter->spec.shape);
 }
 
-const Tensor& exact_values(const Parameter& parameter) {
-  if (!parameter.exact) {
-    throw bad_input(
-        "\"{}\" has no f32 values here: load before making the optimizer, and save after its gather_exact()",
-        parameter.name);
-  }
-  return parameter.exact;
+Tensor Parameters::take_exact() {
+  for (const Placed& placed : placed_) placed.parameter->exact = {};
+  return std::exchange(exact_, {});
 }
 
 void assign(const Parameter& parameter, const std::function<std::vector<float>(int64_t, const Shape&)>& values) {
-  const Tensor& exact = exact_values(parameter);
+  const Tensor& exact = parameter.exact;
+  if (!exact) throw bad_input("\"{}\" has no f32 values here: load before making the optimizer", parameter.name);
   for_each_piece(exact, [&](const Tensor& piece, int64_t first) { piece.upload(values(first, piece.shape())); });
   if (exact.type() != parameter.value.type())
     exact.backend().elementwise().convert(exact.view(), parameter.value.view());

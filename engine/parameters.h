@@ -26,26 +26,25 @@ class Parameters {
 
   static constexpr int64_t kSliceAlignment = 16;  // Elements.
 
-  // In a context for inference there are no gradients.
+  // In a context without a tape there are no flat buffers and no gradients.
   Parameters(Context& cx, Module& module, Options options);
 
   View weights() const { return weights_.view(); }
   View gradients() const { return gradients_.view(); }
   const std::vector<Placed>& placed() const { return placed_; }  // Front to back.
 
-  // The buffer behind every Parameter::exact, and whether they may be used. Under f32 they always may.
-  View exact() const { return exact_.view(); }
-  void offer_exact(bool current) const;
+  // Under bf16 the trained parameters start with a third buffer, behind their Parameter::exact. The optimizer takes it,
+  // keeps this rank's part, and lets the rest go back to the device. To load other weights, allocate it again.
+  Tensor take_exact();
+  void allocate_exact();
 
  private:
+  Pool& pool_;
   Tensor weights_;
   Tensor gradients_;
   Tensor exact_;
   std::vector<Placed> placed_;
 };
-
-// Parameter::exact, or an error if that is not current.
-const Tensor& exact_values(const Parameter& parameter);
 
 // Sets a parameter's values, a piece at a time. `values(first, shape)` gives the piece that starts at element `first`.
 void assign(const Parameter& parameter, const std::function<std::vector<float>(int64_t, const Shape&)>& values);

@@ -10,9 +10,14 @@ void require_gradient(Tensor& tensor) {
   tensor.gradient = std::make_shared<Gradient>(Gradient{.shape = tensor.shape(), .type = tensor.type()});
 }
 
+void sum_over_ranks(const RankSum& sum, View values) {
+  if (!values || values.type != DType::f32) throw bad_input("sum_over_ranks: needs a view of f32 values");
+  if (sum) sum(values);
+}
+
 Slot Backward::slot(size_t index, DType type) const {
   Gradient* gradient = inputs_.at(index).get();
-  if (gradient == nullptr) return {};
+  if (gradient == nullptr) return unwanted_;
   if (gradient->type != type) {
     throw bad_input("under bf16, weights and biases must be parameters and other inputs must not: see the tensor {}",
                     to_string(gradient->shape));
@@ -53,5 +58,16 @@ void Tape::replay(Pool& pool) {
   }
 }
 // end of lab
+
+// Last to first, since an entry that goes lets go of its inputs.
+void Tape::prune() {
+  for (auto entry = entries_.end(); entry != entries_.begin();) {
+    if ((--entry)->output.use_count() > 1) continue;
+    for (const auto& input : entry->inputs) {
+      if (input) --input->uses;
+    }
+    entry = entries_.erase(entry);
+  }
+}
 
 }  // namespace ringlet

@@ -27,6 +27,10 @@ using Gradients = std::vector<std::shared_ptr<Gradient>>;
 // Makes backward leave d(loss)/d(tensor) in tensor.gradient->value.
 void require_gradient(Tensor& tensor);
 
+// How the ranks add up, which dist/ knows. Null for a rank that is alone.
+using RankSum = std::function<void(View)>;
+void sum_over_ranks(const RankSum& sum, View values);
+
 // What a closure works with.
 class Backward {
  public:
@@ -46,12 +50,18 @@ class Backward {
   // The same for an input that is a weight, a bias or a loss, whose gradient is f32 under any precision.
   Slot f32_input(size_t index) const { return slot(index, DType::f32); }
 
+  void sum_over_ranks(View values) const { ringlet::sum_over_ranks(rank_sum_, values); }  // As the context's.
+
  private:
+  friend class Op;
+
   Slot slot(size_t index, DType type) const;
 
   Pool& pool_;
   const Gradients& inputs_;
   const Tensor& dy_;
+  RankSum rank_sum_;
+  Slot unwanted_;
 };
 
 class Tape {
@@ -63,6 +73,9 @@ class Tape {
 
   // Runs and releases every closure. The gradient to start from must have been written.
   void replay(Pool& pool);
+
+  // Drops the closures whose outputs nothing refers to any more, such as those of a forward pass without a backward.
+  void prune();
 
   bool empty() const { return entries_.empty(); }
 

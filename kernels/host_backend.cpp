@@ -17,7 +17,8 @@ void* HostBackend::allocate(int64_t bytes) {
   constexpr int64_t kHugePage = 2 << 20;
   void* memory = nullptr;
   if (posix_memalign(&memory, bytes >= kHugePage ? kHugePage : kAlignment, round_up(bytes, kAlignment)) != 0) {
-    throw Error(fmt::format("out of memory: could not allocate {} MiB", ceil_div(bytes, 1 << 20)));
+    throw Error(fmt::format("out of memory: could not allocate {} MiB", ceil_div(bytes, 1 << 20)),
+                Error::Cause::out_of_memory);
   }
   if (bytes >= kHugePage) madvise(memory, bytes, MADV_HUGEPAGE);
   return memory;

@@ -13,6 +13,7 @@ struct StepState {
   int64_t first_sample = 0;  // The place of this rank's first sample in the global batch.
   int64_t samples = 0;       // Valid samples in the global batch: what a loss divides by.
   float learning_rate = 0;
+  int64_t rows = std::numeric_limits<int64_t>::max();  // This rank's samples in this pass from here on only pad it.
 };
 
 // Running sums in device memory that the loss kernel adds to, so that a step reads nothing back.

@@ -19,6 +19,7 @@ Tensor add(Context& cx, const Tensor& a, const Tensor& b) {
   op.expect(a, "the first term", "", type);
   op.expect(b, "the second term", "", type);
   if (a.shape() != b.shape()) throw op.error("the shapes {} and {} differ", to_string(a.shape()), to_string(b.shape()));
+  op.trace_as(traced::Add{});
 
   const Tensor y = cx.empty(a.shape(), type);
   cx.backend().elementwise().add(a.view(), b.view(), y.view());
@@ -34,6 +35,7 @@ Tensor add_bias(Context& cx, const Tensor& x, const Tensor& bias) {
   op.expect(x, "the input");
   op.expect(bias, "the bias");
   check_optional_bias(op, bias, x.shape().back());
+  op.trace_as(traced::AddBias{});
 
   const Tensor y = cx.empty(x.shape());
   cx.backend().elementwise().bias_act(x.view(), bias.view(), Act::none, y.view());

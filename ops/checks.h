@@ -1,17 +1,17 @@
-// Checks that several ops share. Those of windows also note them in the trace.
+// What several ops share.
 #pragma once
 
-#include "engine/op.h"
-#include "kernels/geometry.h"
+#include "engine/trace.h"
 #include "ops/ops.h"
 
 namespace ringlet {
 
-// `prefix` starts the names of the attributes.
-Window checked_window(Op& op, const Window& window, const Images& input, const std::string& prefix = "");
-Window checked_pooling(Op& op, const Pooling& pooling, const Images& input, const std::string& prefix = "");
-Window checked_max_pooling(Op& op, const Pooling& pooling, const Images& input, const std::string& prefix = "");
+Window checked_window(const Op& op, const Window& window, const Images& input);
+Window checked_pooling(const Op& op, const Pooling& pooling, const Images& input);
+Window checked_max_pooling(const Op& op, const Pooling& pooling, const Images& input);
 
 void check_optional_bias(const Op& op, const Tensor& bias, int64_t outputs);
+
+void trace_activation(Op& op, Act act, const Shape& shape);  // As the next part of a fused op.
 
 }  // namespace ringlet

@@ -15,8 +15,10 @@ Tensor conv2d(Context& cx, const Tensor& x, const Tensor& weight, const Tensor& 
 
   Conv conv{.in = x.images(), .filters = weight.size(0), .act = options.act};
   conv.window = checked_window(op, {{weight.size(1), weight.size(2)}, options.stride, options.pad}, conv.in);
-  if (options.pool.window != Extent()) conv.pool = checked_max_pooling(op, options.pool, conv.unpooled(), "pool_");
-  if (options.act == Act::relu) op.note("relu", {});
+  if (options.pool.window != Extent()) conv.pool = checked_max_pooling(op, options.pool, conv.unpooled());
+  op.trace_as(traced::Conv2d{conv.window});
+  trace_activation(op, conv.act, shape_of(conv.unpooled()));
+  if (conv.pools()) op.trace_then("max_pool", traced::MaxPool{conv.pool}, shape_of(conv.unpooled()));
   op.note_multiply_adds(conv.unpooled().pixels() * element_count(weight.shape()));
 
   const ConvBytes bytes = cx.backend().conv().bytes(conv);

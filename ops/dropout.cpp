@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "engine/op.h"
+#include "engine/trace.h"
 #include "kernels/backend.h"
 #include "ops/ops.h"
 
@@ -13,7 +13,7 @@ Tensor dropout(Context& cx, const Tensor& x, float rate) {
   rate = cx.dropout_rate.value_or(rate);
   if (std::isnan(rate) || rate < 0 || rate >= 1)
     throw op.error("the rate must be at least 0 and below 1, not {}", rate);
-  op.note("rate", {rate});
+  op.trace_as(traced::Dropout{rate});
   if (!cx.training() || rate == 0) return op.pass(x);
 
   const Dropout mask{.rate = rate, .op = cx.next_random_op(), .samples = x.size(0)};

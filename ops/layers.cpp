@@ -16,7 +16,6 @@ Parameter::Spec bias_spec(Init init, int64_t fan_in, int64_t outputs) {
 
 Parameter::Spec weight_spec(const Conv2d::Options& conv) {
   return {.shape = {conv.out, conv.kernel.h, conv.kernel.w, conv.in},
-          .file_shape = {conv.out, conv.in, conv.kernel.h, conv.kernel.w},
           .spread = weight_spread(conv.init, conv.in * conv.kernel.area(), conv.out * conv.kernel.area())};
 }
 
@@ -32,13 +31,14 @@ Parameter::Spec weight_spec(const Linear::Options& dense) {
 Conv2d::Conv2d(Module* parent, const std::string& name, const Options& options)
     : Module(parent, name),
       weight(this, "weight", weight_spec(options)),
-      bias(this, "bias", bias_spec(options.init, options.in * options.kernel.area(), options.out)),
+      bias(options.bias ? this : nullptr, "bias",
+           bias_spec(options.init, options.in * options.kernel.area(), options.out)),
       options_{options.stride, options.pad, options.act, options.pool} {}
 
 Linear::Linear(Module* parent, const std::string& name, const Options& options)
     : Module(parent, name),
       weight(this, "weight", weight_spec(options)),
-      bias(this, "bias", bias_spec(options.init, element_count(options.in), options.out)),
+      bias(options.bias ? this : nullptr, "bias", bias_spec(options.init, element_count(options.in), options.out)),
       act_(options.act) {}
 
 }  // namespace ringlet

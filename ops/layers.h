@@ -26,6 +26,7 @@ class Conv2d : public Module {
     Act act = Act::none;
     Pooling pool;
     Init init = Init::torch;
+    bool bias = true;
   };
 
   Conv2d(Module* parent, const std::string& name, const Options& options);
@@ -45,6 +46,7 @@ class Linear : public Module {
     int64_t out = 0;
     Act act = Act::none;
     Init init = Init::torch;
+    bool bias = true;
   };
 
   Linear(Module* parent, const std::string& name, const Options& options);

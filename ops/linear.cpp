@@ -33,7 +33,8 @@ Tensor linear(Context& cx, const Tensor& x, const Tensor& weight, const Tensor& 
                    to_string(features), weight.name, to_string(expected));
   }
   check_optional_bias(op, bias, weight.size(0));
-  if (act == Act::relu) op.note("relu", {});
+  op.trace_as(traced::Linear{});
+  trace_activation(op, act, {x.size(0), weight.size(0)});
   op.note_multiply_adds(x.size(0) * element_count(weight.shape()));
 
   const int64_t batch = x.size(0);
@@ -46,7 +47,7 @@ Tensor linear(Context& cx, const Tensor& x, const Tensor& weight, const Tensor& 
   // With dz the gradient before the activation: dx = dz w, dw = dz' x, and dbias sums the rows of dz.
   return op.finish(y, [=](const Backward& grad) {
     Pool& pool = grad.pool();
-    const Tensor gated = act == Act::relu ? Tensor(pool, y.shape(), y.type()) : Tensor();
+    const Tensor gated = is_relu(act) ? Tensor(pool, y.shape(), y.type()) : Tensor();
     const View dz = gated ? gated.view() : grad.output();
     const Slot dbias = grad.f32_input(2);
     void* const workspace = pool.workspace(grad.backend().reduce().workspace_bytes(dz));

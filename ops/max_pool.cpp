@@ -7,6 +7,7 @@ Tensor max_pool(Context& cx, const Tensor& x, const Pooling& pooling) {
   Op op(cx, "max_pool", {x});
   op.expect(x, "the input", "NHWC");
   const MaxPool pool{x.images(), checked_max_pooling(op, pooling, x.images())};
+  op.trace_as(traced::MaxPool{pool.window});
 
   const Tensor y = cx.empty(shape_of(pool.out()));
   const Tensor winners = cx.empty(y.shape(), DType::u8);

@@ -33,7 +33,7 @@ Tensor adaptive_avg_pool(Context& cx, const Tensor& x, Extent size);
 Tensor add(Context& cx, const Tensor& a, const Tensor& b);
 Tensor add_bias(Context& cx, const Tensor& x, const Tensor& bias);  // Along the last dimension.
 Tensor relu(Context& cx, const Tensor& x);
-Tensor dropout(Context& cx, const Tensor& x, float rate);  // The identity in inference.
+Tensor dropout(Context& cx, const Tensor& x, float rate);  // The identity in evaluation mode.
 
 // The softmax cross-entropy of logits [N, classes], summed over the rows and divided by the step's global sample
 // count. Labels are i32 [N, 1], each below `classes` or kNoLabel. Also adds to the context's metrics.

@@ -1,4 +1,4 @@
-#include "engine/op.h"
+#include "engine/trace.h"
 #include "kernels/backend.h"
 #include "ops/ops.h"
 
@@ -7,6 +7,7 @@ namespace ringlet {
 Tensor relu(Context& cx, const Tensor& x) {
   Op op(cx, "relu", {x});
   op.expect(x, "the input");
+  op.trace_as(traced::Relu{});
 
   const Tensor y = cx.empty(x.shape());
   cx.backend().elementwise().bias_act(x.view(), {}, Act::relu, y.view());

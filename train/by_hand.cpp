@@ -2,12 +2,13 @@
 
 #include <numeric>
 
-#include "dist/sharded_optimizer.h"
+#include "dist/rank_sum.h"
 #include "engine/errors.h"
 #include "io/formats/load.h"
 #include "io/model/file.h"
-#include "train/step/feeder.h"
+#include "train/run/checkpoint/file.h"
 #include "train/step/score.h"
+#include "train/step/training_step.h"
 
 namespace ringlet {
 
@@ -16,7 +17,9 @@ struct Job::State {
       : group(ranks),
         placement(place(*group, options.use_gpu ? DeviceChoice::automatic : DeviceChoice::cpu, options.threads)),
         cx(make_backend(placement, options.cuda)),
-        collectives(make_collectives(group, placement, Algorithm::ring, cx.pool())) {}
+        collectives(make_collectives(group, placement, Algorithm::ring, cx.pool())) {
+    cx.rank_sum = make_rank_sum(group, placement.link, cx.pool());
+  }
 
   std::shared_ptr<Group> group;
   Placement placement;
@@ -77,25 +80,28 @@ const Problem& Batches::problem() const { return state_->problem; }
 int64_t Batches::steps_per_epoch() const { return state_->feeder->steps_per_epoch(); }
 
 Batch Batches::next() {
-  const Feeder::Part part = state_->feeder->next();
-  return {state_->feeder->inputs(), state_->feeder->answers(), part.first_place, part.global_samples};
+  const StepState part = state_->feeder->next().state;
+  return {state_->feeder->inputs(), state_->feeder->answers(), part.first_sample, part.samples, part.rows};
 }
 
 struct Weights::State {
-  Job& job;
+  State(Job::State& rank, Module& module, const Options& given)
+      : job(rank), network(module), options(given), parameters(job.cx, network, {options.seed, job.group->size()}) {
+    start();
+  }
+
+  void start() {
+    step.emplace(job.cx, network, parameters, *job.collectives, TrainingStep::Options{options.optimizer, options.seed});
+    updates = 0;
+  }
+
+  Job::State& job;
   Module& network;
   Options options;
   Parameters parameters;
-  std::unique_ptr<ShardedOptimizer> optimizer;
+  std::optional<TrainingStep> step;
   int64_t updates = 0;
   bool step_begun = false;
-
-  // Left to itself, it would begin to update during backward, which would surprise a loop that looks at the weights.
-  void start_optimizer() {
-    optimizer = std::make_unique<ShardedOptimizer>(job.context(), parameters, job.collectives(), options.optimizer);
-    optimizer->keep_accumulating(true);
-    updates = 0;
-  }
 };
 
 Weights::Weights(Job& job, Module& network, const Options& options) {
@@ -103,46 +109,40 @@ Weights::Weights(Job& job, Module& network, const Options& options) {
     if (parameter->value.gradient && parameter->value.gradient->on_ready)
       throw bad_input("Weights: this network already has them; to change their values, call load()");
   }
-  state_ = std::make_unique<State>(State{job, network, options, {job.context(), network, {options.seed, job.size()}}});
-  state_->start_optimizer();
+  state_ = std::make_unique<State>(job.state_, network, options);
 }
 
 Weights::~Weights() = default;
 
 void Weights::begin_step(const Batch& batch, float learning_rate) {
-  state_->job.context().begin_step({.seed = state_->options.seed,
-                                    .step = state_->updates + 1,
-                                    .first_sample = batch.first_sample,
-                                    .samples = batch.samples,
-                                    .learning_rate = learning_rate});
+  state_->step->begin_pass(
+      {.step = state_->updates + 1, .first_sample = batch.first_sample, .samples = batch.samples, .rows = batch.rows},
+      learning_rate);
   state_->step_begun = true;
 }
 
 void Weights::update() {
   if (!std::exchange(state_->step_begun, false))
     throw bad_input("update: each step must start with Weights::begin_step");
-  state_->optimizer->step();
+  state_->step->update();
+  state_->step->gather_weights();
   ++state_->updates;
-  state_->job.state_.group->note_progress();
+  state_->job.group->note_progress();
 }
 
 void Weights::save(const std::string& path) {
   if (state_->step_begun) throw bad_input("save: a step is under way; call update() first");
-  state_->optimizer->gather_exact();
-  state_->job.state_.group->on_root([&] {
-    const Metadata metadata{{"format", "pt"}};
-    require_replaceable(path, "save", "a file of weights",
-                        [&] { return SafetensorsReader(path).metadata() == metadata; });
-    save_weights(path, state_->network, metadata);
-  });
+  const Metadata metadata{{"format", "pt"}};
+  const auto is_ours = [&] { return SafetensorsReader(path).metadata() == metadata; };
+  state_->job.group->on_root([&] { require_replaceable(path, "save", "a file of weights", is_ours); });
+  save_model(path, metadata, state_->network, state_->step->optimizer(), *state_->job.group);
 }
 
 void Weights::load(const std::string& path) {
   if (state_->step_begun) throw bad_input("load: a step is under way; call update() first");
-  state_->optimizer->gather_exact();
-  state_->job.state_.group->together([&] { load_weights(path, state_->network); });
-  state_->optimizer.reset();
-  state_->start_optimizer();
+  state_->parameters.allocate_exact();
+  state_->job.group->together([&] { load_weights(path, state_->network); });
+  state_->start();
 }
 
 }  // namespace ringlet

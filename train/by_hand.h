@@ -55,6 +55,7 @@ struct Batch {
   Tensor labels;             // i32 [N, 1]. N is always the same: rows that a short batch does not reach have kNoLabel.
   int64_t first_sample = 0;  // Its place in the global batch.
   int64_t samples = 0;       // In the global batch.
+  int64_t rows = StepState().rows;  // Of the N, those that have labels.
 };
 
 // Labelled images from any path that --data takes, epoch after epoch.

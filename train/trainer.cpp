@@ -4,10 +4,11 @@
 #include <atomic>
 #include <fstream>
 
+#include "dist/rank_sum.h"
 #include "engine/errors.h"
-#include "io/model/file.h"
 #include "kernels/backend.h"
 #include "train/interruptions.h"
+#include "train/plan/devices.h"
 #include "train/record/logger.h"
 #include "train/record/overview.h"
 #include "train/run/checkpoint/file.h"
@@ -34,7 +35,7 @@ int64_t peak_memory_bytes() {
 
 Error with_advice(const std::exception& exception) {
   Error error = as_error(exception);
-  if (std::string_view(error.what()).find("out of memory") == std::string_view::npos) return error;
+  if (error.cause() != Error::Cause::out_of_memory) return error;
   return failure("{}; try a smaller --batch-size, or --accumulate N, which takes each batch in N parts", error.what());
 }
 
@@ -45,6 +46,13 @@ void require_finite(const Score& score, std::string_view loss, int64_t step) {
                 step);
 }
 
+// The collectives and the optimizer get a stream of their own.
+std::unique_ptr<Collectives> connect(const RunSetup& run) {
+  Context& cx = run.replica->cx;
+  cx.rank_sum = make_rank_sum(run.group, run.placement.link, cx.pool());
+  return make_collectives(run.group, run.placement, run.flags.collective, *std::make_shared<Pool>(cx.backend().fork()));
+}
+
 class Trainer {
  public:
   explicit Trainer(const RunSetup& run)
@@ -53,7 +61,17 @@ class Trainer {
         flags_(run.flags),
         plan_(run.plan),
         replica_(*run.replica),
-        training_step_(replica_, run.data, flags_, plan_, run.group, run.placement),
+        collectives_(connect(run)),
+        training_step_(replica_.cx, *replica_.network, replica_.parameters, *collectives_,
+                       {plan_.optimizer, flags_.seed, uses_graph(flags_, run.placement), flags_.profile}),
+        feeder_(replica_.cx, run.data, run.data.train, plan_.problem,
+                {.batch_size = plan_.epochs.batch_size,
+                 .passes = plan_.passes,
+                 .start = plan_.epochs.start,
+                 .last_step = plan_.steps,
+                 .shuffle_seed = flags_.no_shuffle ? std::nullopt : std::optional(flags_.seed),
+                 .augmentation = {flags_.random_crop, flags_.random_flip, flags_.seed}},
+                group_, run.placement),
         validation_(scored("validation", run.data.validation)),
         test_(scored("test", run.data.test)),
         speedometer_(replica_.cx.backend()),
@@ -109,8 +127,8 @@ class Trainer {
   void advance() {
     const int64_t step = step_ + 1;
     group_.set_activity(fmt::format("step {}", step));
-    speedometer_.begin_step(training_step_.seconds_waited_for_input());
-    speedometer_.end_step(training_step_.take_step(step));
+    speedometer_.begin_step(feeder_.seconds_waited());
+    speedometer_.end_step(training_step_.take_step(feeder_, static_cast<float>(plan_.schedule.rate(step))));
     result_.steps = step_ = step;
 
     const bool last = step == plan_.steps;
@@ -190,7 +208,8 @@ class Trainer {
     require_finite(unreported, "training", unreported.diverged_at);
 
     group_.on_root([&] { run_.folder->sync_metrics(); });
-    save_checkpoint(checkpoint_path(step_), run_.description, state, replica_, training_step_.optimizer(), group_);
+    save_checkpoint(checkpoint_path(step_), run_.description, state, *replica_.network, training_step_.optimizer(),
+                    group_);
     group_.on_root([&] {
       run_.folder->checkpoints().prune(flags_.keep_checkpoints, result_.best.step);
       logger_->summary(result_);
@@ -203,7 +222,7 @@ class Trainer {
     result_.resumed_from = result_.steps = step_ = state.position.step;
     result_.best = state.best;
     group_.set_activity(fmt::format("the loading of step {}", state.position.step));
-    load_checkpoint(checkpoint_path(step_), state, replica_, training_step_.optimizer(), group_);
+    load_checkpoint(checkpoint_path(step_), state, *replica_.network, training_step_.optimizer(), group_);
     Metrics mine = group_.is_root() ? total(state.unreported) : Metrics{};
     if (std::ssize(state.unreported) == group_.size()) mine = state.unreported[group_.rank()];
     replica_.cx.backend().upload(&mine, replica_.cx.metrics(), sizeof(mine));
@@ -213,10 +232,10 @@ class Trainer {
   void finish() {
     speedometer_.pause();
     result_.samples_per_second = speedometer_.samples_per_second();
-    result_.input_wait_share = speedometer_.share_of_time(training_step_.seconds_waited_for_input());
+    result_.input_wait_share = speedometer_.share_of_time(feeder_.seconds_waited());
     training_step_.gather_weights();
-    training_step_.optimizer().gather_exact();
-    group_.on_root([&] { save_model(run_.folder->model_path(), *replica_.network, run_.description); });
+    save_model(run_.folder ? run_.folder->model_path() : "", to_metadata(run_.description), *replica_.network,
+               training_step_.optimizer(), group_);
 
     result_.status = result_.stop_reason.empty() ? "finished" : "stopped";
     result_.peak_memory_bytes = std::ranges::max(group_.gather(peak_memory_bytes()));
@@ -237,7 +256,9 @@ class Trainer {
   const Flags& flags_;
   const Plan& plan_;
   Replica& replica_;
+  std::unique_ptr<Collectives> collectives_;  // Before the step: NCCL wants its graphs destroyed first.
   TrainingStep training_step_;
+  Feeder feeder_;
   std::unique_ptr<Scored> validation_;
   std::unique_ptr<Scored> test_;
   Speedometer speedometer_;

@@ -79,7 +79,7 @@ int ringlet_main(const std::string& program, const std::vector<Model>& models,
     std::fflush(stdout);
     if (is_spare_rank()) return 0;  // Rank 0 has met the same error, and must not be ended before it has said so.
     fmt::print(stderr, "{}: {}\n", speaker, error.what());
-    return static_cast<int>(error.cause());
+    return error.exit_status();
   }
 }
 

@@ -85,6 +85,7 @@ std::vector<Outputs> Predictor::run(std::span<const Sample> samples) {
   std::vector<Outputs> outputs;
   while (!samples.empty()) {
     const int64_t count = batch_within(std::ssize(samples));
+    cx_.begin_step({.samples = count});
     const Tensor output = network_->forward(cx_, input_of(samples.first(count)));
     if (output.shape() != Shape{count, width})
       throw failure("{} gives {}, not [{}, {}]", description_.model, to_string(output.shape()), count, width);

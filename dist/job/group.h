@@ -20,6 +20,13 @@ class Group : public Transport {
  public:
   static constexpr double kDefaultTimeout = 600;
 
+  // Messages on one channel never meet those on another, so each thread can have its own.
+  enum class Channel { main, sums };
+  virtual void exchange_on(Channel channel, View send, int to, View receive, int from) = 0;
+  void exchange(View send, int to, View receive, int from) final {
+    exchange_on(Channel::main, send, to, receive, from);
+  }
+
   // Every rank's message, in rank order.
   virtual std::vector<std::string> gather_messages(const std::string& mine) = 0;
 

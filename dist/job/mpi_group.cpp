@@ -110,13 +110,14 @@ MpiGroup::MpiGroup() {
   MPI_Comm_size(MPI_COMM_WORLD, &size_);
 }
 
-void MpiGroup::exchange(View send, int to, View receive, int from) {
+void MpiGroup::exchange_on(Channel channel, View send, int to, View receive, int from) {
+  const int tag = static_cast<int>(channel);
   std::vector<MPI_Request> requests;
   for_pieces(receive, [&](void* piece, int bytes) {
-    check(MPI_Irecv(piece, bytes, MPI_BYTE, from, 0, MPI_COMM_WORLD, &requests.emplace_back()), "MPI_Irecv");
+    check(MPI_Irecv(piece, bytes, MPI_BYTE, from, tag, MPI_COMM_WORLD, &requests.emplace_back()), "MPI_Irecv");
   });
   for_pieces(send, [&](const void* piece, int bytes) {
-    check(MPI_Isend(piece, bytes, MPI_BYTE, to, 0, MPI_COMM_WORLD, &requests.emplace_back()), "MPI_Isend");
+    check(MPI_Isend(piece, bytes, MPI_BYTE, to, tag, MPI_COMM_WORLD, &requests.emplace_back()), "MPI_Isend");
   });
   wait_for(requests, vitals());
 }

@@ -11,7 +11,7 @@ class MpiGroup final : public Group {
 
   int rank() const override { return rank_; }
   int size() const override { return size_; }
-  void exchange(View send, int to, View receive, int from) override;
+  void exchange_on(Channel channel, View send, int to, View receive, int from) override;
   std::vector<std::string> gather_messages(const std::string& mine) override;
   std::unique_ptr<Collectives> native_collectives(Pool& pool) override;
 

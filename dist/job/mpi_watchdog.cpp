@@ -148,7 +148,7 @@ void Watchdog::diagnose_and_end() {
   const Error error = announced_.value_or(diagnose(ranks_, hosts_, group_.timeout()));
   const bool in_good_order = !announced_ && all_failed(ranks_);
   if (in_good_order ? group_.is_root() : !announced_) fmt::print(stderr, "{}: {}\n", program_, error.what());
-  exit_status_ = static_cast<int>(error.cause());
+  exit_status_ = error.exit_status();
   if (in_good_order) return;
 
   if (!announced_) tell_others(kDiagnosisTag, {.cause = error.cause(), .text = error.what()});

@@ -5,6 +5,7 @@
 #include <map>
 #include <mutex>
 #include <thread>
+#include <tuple>
 
 #include "dist/job/group.h"
 #include "engine/errors.h"
@@ -12,18 +13,20 @@
 namespace ringlet {
 namespace {
 
-// A queue of messages for each pair of ranks.
+using Route = std::tuple<Group::Channel, int, int>;  // From a rank, to a rank.
+
+// A queue of messages for each route.
 class Mail {
  public:
-  void send(int from, int to, std::string message) {
+  void send(const Route& route, std::string message) {
     const std::scoped_lock lock(mutex_);
-    queues_[{from, to}].push_back(std::move(message));
+    queues_[route].push_back(std::move(message));
     changed_.notify_all();
   }
 
-  std::string receive(int from, int to) {
+  std::string receive(const Route& route) {
     std::unique_lock lock(mutex_);
-    std::deque<std::string>& queue = queues_[{from, to}];
+    std::deque<std::string>& queue = queues_[route];
     changed_.wait(lock, [&] { return !queue.empty() || first_error_; });
     if (queue.empty()) throw failure("another rank failed");
     std::string message = std::move(queue.front());
@@ -43,7 +46,7 @@ class Mail {
  private:
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::map<std::pair<int, int>, std::deque<std::string>> queues_;
+  std::map<Route, std::deque<std::string>> queues_;
   std::exception_ptr first_error_;
 };
 
@@ -54,10 +57,11 @@ class ThreadGroup final : public Group {
   int rank() const override { return rank_; }
   int size() const override { return size_; }
 
-  void exchange(View send, int to, View receive, int from) override {
-    if (send.bytes() > 0) mail_.send(rank_, to, std::string(static_cast<const char*>(send.data), send.bytes()));
+  void exchange_on(Channel channel, View send, int to, View receive, int from) override {
+    if (send.bytes() > 0)
+      mail_.send({channel, rank_, to}, std::string(static_cast<const char*>(send.data), send.bytes()));
     if (receive.bytes() == 0) return;
-    const std::string message = mail_.receive(from, rank_);
+    const std::string message = mail_.receive({channel, from, rank_});
     if (std::ssize(message) != receive.bytes()) {
       throw failure("rank {} sent {} bytes where rank {} expected {}", from, message.size(), rank_, receive.bytes());
     }
@@ -66,8 +70,8 @@ class ThreadGroup final : public Group {
 
   std::vector<std::string> gather_messages(const std::string& mine) override {
     std::vector<std::string> messages(size_);
-    for (int to = 0; to < size_; ++to) mail_.send(rank_, to, mine);
-    for (int from = 0; from < size_; ++from) messages[from] = mail_.receive(from, rank_);
+    for (int to = 0; to < size_; ++to) mail_.send({Channel::main, rank_, to}, mine);
+    for (int from = 0; from < size_; ++from) messages[from] = mail_.receive({Channel::main, from, rank_});
     return messages;
   }
 

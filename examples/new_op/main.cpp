@@ -19,6 +19,9 @@ void for_each_element([[maybe_unused]] void* stream, View view, Formula formula)
 Tensor swish(Context& cx, const Tensor& x) {
   Op op(cx, "swish", {x});
   op.expect(x, "the input", "", DType::f32);
+  op.export_as([](OnnxGraph& graph, const std::vector<std::string>& inputs) {
+    return graph.apply("Mul", {inputs[0], graph.apply("Sigmoid", inputs)});
+  });
 
   const Tensor y = cx.empty(x.shape());
   for_each_element(cx.stream(), y.view(), SwishForward{x.view().row(), y.view().row()});

@@ -117,7 +117,7 @@ void EventFile::add_graph(const Trace& trace) {
   pb::Graph& graph = *event.mutable_graph_def();
   std::map<std::string, std::string> nodes;  // By their values' names in the trace.
 
-  for (const TracedOp& op : trace) {
+  for (const TracedOp& op : trace.ops) {
     std::vector<std::string> inputs;
     std::string box;
     for (const TracedValue& input : op.inputs) {

@@ -13,10 +13,6 @@
 namespace ringlet {
 namespace {
 
-bool all_finite(const std::vector<float>& values) {
-  return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
-}
-
 // Each tensor's name in the file, under the name that the network has for it. DistributedDataParallel puts "module."
 // before every name, and torch.compile "_orig_mod." before those of the part that it compiled.
 std::map<std::string, std::string> stored_names(const SafetensorsReader& file, const Module& module) {
@@ -37,8 +33,8 @@ std::map<std::string, std::string> stored_names(const SafetensorsReader& file, c
 
 }  // namespace
 
-void require_finite(const std::vector<float>& values, const std::string& tensor, std::string_view saving) {
-  if (!all_finite(values)) throw failure("\"{}\" is not finite, so no {} was saved; try a lower --lr", tensor, saving);
+bool all_finite(const std::vector<float>& values) {
+  return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
 }
 
 void require_fit(const SafetensorsReader& file, const std::string& file_name, const Module& module) {
@@ -62,26 +58,6 @@ void require_fit(const SafetensorsReader& file, const std::string& file_name, co
     }
   }
   if (!unmatched.empty()) throw bad_input("{}: the model has no use for {}", file_name, fmt::join(unmatched, ", "));
-}
-
-void save_weights(const std::filesystem::path& path, const Module& module, const Metadata& metadata) {
-  std::vector<std::pair<std::string, Shape>> tensors;
-  for (const Parameter* parameter : module.parameters())
-    tensors.emplace_back(parameter->name, parameter->spec.file_shape);
-
-  SafetensorsWriter file(path, tensors, metadata);
-  for (const Parameter* parameter : module.parameters()) {
-    for_each_piece(exact_values(*parameter), [&](const Tensor& piece, int64_t /*first*/) {
-      const std::vector<float> values = piece.download();
-      require_finite(values, parameter->name, "model");
-      file.append(to_channels_first(values, piece.shape()));
-    });
-  }
-  file.commit();
-}
-
-void save_model(const std::filesystem::path& path, const Module& module, const ModelDescription& description) {
-  save_weights(path, module, to_metadata(description));
 }
 
 ModelDescription read_description(const std::filesystem::path& path) {

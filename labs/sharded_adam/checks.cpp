@@ -123,23 +123,23 @@ void backward(const Parameters& parameters, Array gradients) {
   }
 }
 
-void require_own_moments(const std::string& where, const ShardedOptimizer& optimizer, Array& m) {
-  for (const ShardedOptimizer::Shard& shard : optimizer.shards(1)) {
+void require_own_slices(const std::string& where, const std::vector<ShardedOptimizer::Shard>& shards, Array& expected) {
+  for (const ShardedOptimizer::Shard& shard : shards) {
     if (!shard.values) continue;
     array_from(shard.values)
-        .require_equal(fmt::format("{}, in the slice from weight {}, m", where, shard.range.begin),
-                       array_from(m.view().range(shard.range.begin, shard.range.size())), kTolerance);
+        .require_equal(fmt::format("{} in the slice from weight {}", where, shard.range.begin),
+                       array_from(expected.view().range(shard.range.begin, shard.range.size())), kTolerance);
   }
 }
 
 void train(const Job& job, Group& group) {
   Context cx(make_reference_backend(job.storage));
   TwoParameters model;
-  const Parameters parameters(cx, model, {.shards = job.ranks});
+  Parameters parameters(cx, model, {.shards = job.ranks});
   const auto side_pool = std::make_shared<Pool>(cx.backend().fork());
   PlainCollectives collectives(group, job.overlaps ? *side_pool : cx.pool(),
                                std::chrono::milliseconds(job.overlaps ? 10 : 0));
-  Unsharded expected{array_from(parameters.exact())};
+  Unsharded expected{array_from(model.second.exact.view().range(0, parameters.weights().stored()))};  // It lies first.
   ShardedOptimizer optimizer(cx, parameters, collectives, {.clip_norm = job.clip_norm}, job.bucket_bytes);
 
   const int64_t count = expected.weights.size();
@@ -150,15 +150,13 @@ void train(const Job& job, Group& group) {
     optimizer.step();
 
     const std::string where = fmt::format("after step {} on rank {} of {}", step, group.rank(), job.ranks);
-    if (job.storage == DType::bf16) {
-      array_from(parameters.weights()).require_equal(where + ", bf16 weights", expected.weights, kBf16Tolerance);
-      optimizer.gather_exact();
-    }
-    array_from(parameters.exact()).require_equal(where + ", weights", expected.weights, kTolerance);
+    array_from(parameters.weights())
+        .require_equal(where + ", weights", expected.weights, job.storage == DType::bf16 ? kBf16Tolerance : kTolerance);
+    require_own_slices(where + ", master weights", optimizer.shards(0), expected.weights);
     if (job.clip_norm > 0) {
       require_equal(where + ", the norm", optimizer.gradient_norm(), std::sqrt(expected.squared_norm), kTolerance);
     }
-    require_own_moments(where, optimizer, expected.m);
+    require_own_slices(where + ", m", optimizer.shards(1), expected.m);
   }
 }
 

@@ -5,12 +5,26 @@
 #include <iostream>
 #include <iterator>
 
+#include "engine/op.h"
 #include "engine/parameters.h"
 #include "io/model/onnx/export.h"
+#include "io/model/onnx/graph.h"
 #include "ops/layers.h"
 
 namespace ringlet {
 namespace {
+
+Tensor leaky_relu(Context& cx, const Tensor& x, float slope) {
+  Op op(cx, "leaky_relu", {x});
+  op.export_as([slope](OnnxGraph& graph, const std::vector<std::string>& inputs) {
+    return graph.apply("LeakyRelu", inputs, {{"alpha", slope}});
+  });
+  std::vector<float> values = x.download();
+  for (float& value : values) value *= value < 0 ? slope : 1;
+  const Tensor y = cx.empty(x.shape());
+  y.upload(values);
+  return op.finish(y);
+}
 
 // Every op, with windows that are not square, a branch, shared and unused weights, and no biases where they are
 // optional.
@@ -38,7 +52,7 @@ struct EveryOp : Module {
     x = adaptive_avg_pool(cx, adaptive_avg_pool(cx, x, {7, 5}), {3, 4});               // Overlapping, uneven windows.
     const Tensor flat = linear(cx, adaptive_avg_pool(cx, x, {3, 4}), both.value, {});  // [N, 5]
     x = adaptive_avg_pool(cx, conv2d(cx, x, relu(cx, both.value), {}, {.pad = 1}), 1);
-    const Tensor logits = add_bias(cx, add(cx, flat, dense(cx, x)), offset.value);
+    const Tensor logits = add_bias(cx, add(cx, leaky_relu(cx, flat, 0.25F), dense(cx, x)), offset.value);
     relu(cx, logits);  // The output need not be the last op's.
     return dropout(cx, logits, 0.5F);
   }

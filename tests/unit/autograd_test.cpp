@@ -78,17 +78,56 @@ TEST_F(Autograd, InferenceRecordsNothingAndDropsNothing) {
   EXPECT_EQ(inferred.download(), loss(cx).download());
 }
 
-TEST_F(Autograd, TheTraceLinksEachOpToItsInputs) {
-  Trace trace;
-  cx.trace = &trace;
+TEST_F(Autograd, AModuleInEvaluationModeDropsNothingAndStillHasGradients) {
+  Context inference = cx.for_inference();
+  net.mode = Mode::evaluation;
+  const Tensor evaluated = loss(cx);
+  EXPECT_EQ(evaluated.download(), loss(inference).download());
+  cx.backward(evaluated);
+  EXPECT_TRUE(net.conv.weight.value.gradient->written);
+  EXPECT_THAT([&] { net(cx, {}); }, fails_with("empty Tensor"));
+  EXPECT_TRUE(cx.training());
+}
+
+TEST_F(Autograd, ForwardPassesWithoutBackwardDoNotPileUpOnTheTape) {
+  const Tensor kept = loss(cx);
   loss(cx);
-  ASSERT_EQ(trace.size(), 9);
-  EXPECT_EQ(trace[0].inputs[1].name, "conv.weight");
-  EXPECT_EQ(trace[0].output.shape, (Shape{2, 3, 3, 5}));
-  EXPECT_THAT(trace[0].attributes.at("pool_stride"), ElementsAre(2, 2));
-  EXPECT_EQ(trace[5].op, "add");
-  EXPECT_EQ(trace[5].inputs[0].name, trace[1].output.name);
-  EXPECT_EQ(trace[5].inputs[1].name, trace[4].output.name);
+  const int64_t reserved = cx.pool().reserved_bytes();
+  for (int pass = 0; pass < 3; ++pass) loss(cx);
+  EXPECT_EQ(cx.pool().reserved_bytes(), reserved);
+  cx.backward(kept);
+  EXPECT_TRUE(net.conv.weight.value.gradient->written);
+  EXPECT_EQ(net.conv.weight.value.gradient->uses, 0);
+}
+
+TEST(Module, KnowsItsChildrenAndLeavesFrozenOnesOffTheTape) {
+  struct Net : OddNet {
+    Linear plain{this, "plain", {.in = {2}, .out = 2, .bias = false}};
+  } net;
+  EXPECT_THAT(net.children(), ElementsAre(&net.conv, &net.unused, &net.shared, &net.logits, &net.plain));
+  EXPECT_THAT(net.plain.parameters(), ElementsAre(&net.plain.weight));
+
+  net.conv.freeze();
+  Context cx(make_reference_backend());
+  const Parameters parameters(cx, net, {});
+  EXPECT_EQ(net.conv(cx, cx.zeros({1, 6, 6, 2})).gradient, nullptr);
+  EXPECT_THAT([&] { net.logits.freeze(); }, fails_with("freeze \"logits.weight\" before"));
+}
+
+TEST_F(Autograd, TheTraceHasAFusedOpsPartsAndLinksEachToItsInputs) {
+  const auto [input, ops, output] = trace_of(cx, net, {6, 6, 2, 7});
+  ASSERT_EQ(ops.size(), 10);
+  EXPECT_EQ(ops[0].inputs[0].name, input.name);
+  EXPECT_EQ(ops[0].inputs[1].name, "conv.weight");
+  EXPECT_EQ(std::get<traced::Conv2d>(ops[0].primitive).window.pad, Extent(1));
+  EXPECT_TRUE(std::holds_alternative<traced::Relu>(ops[1].primitive));
+  EXPECT_EQ(std::get<traced::MaxPool>(ops[2].primitive).window.stride, Extent(2));
+  EXPECT_THAT(ops[2].inputs, ElementsAre(testing::FieldsAre(ops[1].output.name, Shape{1, 6, 6, 5})));
+  EXPECT_EQ(ops[2].output.shape, (Shape{1, 3, 3, 5}));
+  EXPECT_EQ(ops[7].op, "add");
+  EXPECT_EQ(ops[7].inputs[0].name, ops[3].output.name);
+  EXPECT_EQ(ops[7].inputs[1].name, ops[6].output.name);
+  EXPECT_EQ(output.name, ops.back().output.name);
 }
 
 TEST_F(Autograd, ErrorsNameTheOpAndTheShapes) {

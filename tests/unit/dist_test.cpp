@@ -1,8 +1,10 @@
 // The ring, the buckets, the sharded optimizer and the diagnosis on a failed job, with threads for ranks.
 #include <latch>
+#include <map>
 
 #include "dist/job/diagnosis.h"
 #include "dist/job/group.h"
+#include "dist/rank_sum.h"
 #include "dist/ring.h"
 #include "dist/sharded_optimizer.h"
 #include "dist/staged.h"
@@ -73,6 +75,25 @@ TEST(Group, AnExchangeLeavesOutItsEmptyHalf) {
   });
 }
 
+// A message on the main channel is sent first, and received last.
+TEST(RankSum, AddsAnyNumberOfValuesBesideOtherMessages) {
+  run_thread_group(3, [](Ranks group) {
+    Context cx(make_cpu_backend(1));
+    cx.rank_sum = make_rank_sum(group, Link::host, cx.pool());
+    const auto rank = static_cast<float>(group->rank());
+    const Tensor values = cx.empty({2});
+    values.upload<float>({rank, 10});
+    float letter = rank;
+    const View envelope{&letter, DType::f32, 1, 1, 1};
+    group->exchange(envelope, (group->rank() + 1) % 3, {}, 0);
+    cx.for_inference().sum_over_ranks(values.view());
+    group->exchange({}, 0, envelope, (group->rank() + 2) % 3);
+    EXPECT_THAT(values.download(), testing::ElementsAre(3, 30));
+    EXPECT_EQ(letter, (group->rank() + 2) % 3);
+    EXPECT_THAT([&] { cx.sum_over_ranks(labels_of(cx, {1}).view()); }, fails_with("f32"));
+  });
+}
+
 TEST(CommunicationThread, ThrowsAnErrandsErrorWhereItIsWaitedForAndDropsTheRest) {
   std::vector<int> done;
   {
@@ -124,7 +145,7 @@ TEST(Diagnosis, PutsARanksOwnErrorBeforeWhatFollowedFromIt) {
 TEST(Buckets, AreFreedFrontToBackOnceEveryGradientInThemIsReady) {
   Context cx(make_cpu_backend(1));
   OddNet net;
-  const Parameters parameters(cx, net, {.shards = 2});
+  Parameters parameters(cx, net, {.shards = 2});
   Buckets buckets(parameters, 2, 512);
   const int64_t first_two = parameters.placed()[1].range.end;
 
@@ -138,7 +159,7 @@ TEST(Buckets, AreFreedFrontToBackOnceEveryGradientInThemIsReady) {
 TEST(Buckets, AreFreedAsOneRangeForALoneRank) {
   Context cx(make_cpu_backend(1));
   OddNet net;
-  const Parameters parameters(cx, net, {});
+  Parameters parameters(cx, net, {});
   Buckets buckets(parameters, 1, 256);
 
   buckets.mark_ready(1);
@@ -161,11 +182,11 @@ Trained train_on(int ranks, const OptimizerSettings& settings, DType storage = D
                  Transfers transfers = Transfers::on_a_thread) {
   constexpr int64_t kBatch = 6;
   constexpr int64_t kPixels = 6 * 6 * 2;
-  std::vector<Trained> results(ranks);
+  Trained result;
   run_thread_group(ranks, [&](Ranks group) {
     Context cx(storage == DType::f32 ? make_cpu_backend(1) : make_reference_backend(storage));
     OddNet net;
-    const Parameters parameters(cx, net, {.seed = 3, .shards = ranks});
+    Parameters parameters(cx, net, {.seed = 3, .shards = ranks});
     const auto side = std::make_shared<Pool>(cx.backend().fork());
     Ring ring(group, transfers == Transfers::in_line ? cx.pool() : *side);
     ShardedOptimizer optimizer(cx, parameters, ring, settings, 700);
@@ -184,20 +205,24 @@ Trained train_on(int ranks, const OptimizerSettings& settings, DType storage = D
     }
     optimizer.gather();
 
-    Trained& result = results[group->rank()];
-    result.state_bytes = optimizer.state_bytes();
     if (storage == DType::bf16) {
-      EXPECT_THAT([&] { exact_values(net.conv.weight); }, fails_with("gather_exact"));
+      EXPECT_THAT([&] { assign(net.conv.weight, nullptr); }, fails_with("load before making the optimizer"));
     }
-    optimizer.gather_exact();
-    for (const Parameter* parameter : net.parameters()) {
-      const std::vector<float> exact = parameter->exact.download();
-      EXPECT_EQ(parameter->value.download(), storage == DType::f32 ? exact : from_bf16(to_bf16(exact)));
-      std::ranges::copy(exact, std::back_inserter(result.weights));
+    std::vector<float> exact;
+    for (const auto& [range, owner, values] : optimizer.shards(0)) {
+      const std::string bytes =
+          group->gather_messages({values.row<char>(), static_cast<size_t>(values.bytes())})[owner];
+      exact.resize(range.end);
+      std::memcpy(&exact[range.begin], bytes.data(), bytes.size());
     }
+    std::vector<float> working(exact.size());
+    make_reference_backend()->elementwise().convert(
+        parameters.weights(), {working.data(), DType::f32, 1, std::ssize(working), std::ssize(working)});
+    EXPECT_EQ(working, storage == DType::f32 ? exact : from_bf16(to_bf16(exact))) << "the ranks have drifted apart";
+    exact.resize(parameters.placed().back().range.end);
+    if (group->is_root()) result = {exact, optimizer.state_bytes()};
   });
-  for (const Trained& result : results) EXPECT_EQ(result.weights, results[0].weights) << "the ranks have drifted apart";
-  return results[0];
+  return result;
 }
 
 TEST(ShardedOptimizer, ReachesTheSameWeightsOnAnyNumberOfRanks) {
@@ -234,22 +259,51 @@ TEST(ShardedOptimizer, MovesBucketsWhileTheTrainingThreadIsElsewhere) {
   run_thread_group(2, [&](Ranks group) {
     Context cx(make_cpu_backend(1));
     DenseNet net;
-    const Parameters parameters(cx, net, {.shards = 2});
+    Parameters parameters(cx, net, {.shards = 2});
     Ring ring(group, *std::make_shared<Pool>(cx.backend().fork()));
     ShardedOptimizer optimizer(cx, parameters, ring, {}, 700);
     cx.begin_step({.step = 1, .samples = 2, .learning_rate = 0.01F});
 
+    const float before = net.logits.bias.value.download()[0];
     if (!group->is_root()) backward_done.wait();
     cx.backward(cross_entropy(cx, net(cx, random_tensor(cx, {1, 6, 6, 2}, 1)), labels_of(cx, {0})));
     if (group->is_root()) {
       backward_done.count_down();
       other_updated.wait();
-      EXPECT_EQ(optimizer.traffic().waiting, 0);
     }
     optimizer.update();
     if (!group->is_root()) other_updated.count_down();
-    EXPECT_GT(optimizer.traffic().moving, 0);
+    optimizer.gather();
+    EXPECT_GT(net.logits.bias.value.download()[0], before);
   });
+}
+
+// With no gradient, a step of SGD multiplies a weight by 1 - rate * decay. Buckets and slices cut through the ranges.
+TEST(ShardedOptimizer, GivesEachParameterItsOwnDecayAndRateScale) {
+  for (const int ranks : {1, 3}) {
+    run_thread_group(ranks, [&](Ranks group) {
+      Context cx(make_cpu_backend(1));
+      OddNet net;
+      net.shared.weight.spec.rate_scale = 0.25F;
+      net.logits.weight.spec.weight_decay = 0;
+      net.conv.bias.spec.weight_decay = 1.5F;
+      Parameters parameters(cx, net, {.shards = ranks});
+      const std::map<const Parameter*, float> factors{
+          {&net.shared.weight, 0.875F}, {&net.logits.weight, 1}, {&net.conv.bias, 0.25F}, {&net.offset, 1}};
+      std::vector<std::vector<float>> expected;
+      for (const Parameter* parameter : net.parameters()) {
+        for (float& value : expected.emplace_back(parameter->value.download()))
+          value *= factors.contains(parameter) ? factors.at(parameter) : 0.5F;
+      }
+
+      Ring ring(group, cx.pool());
+      ShardedOptimizer optimizer(cx, parameters, ring, {.rule = Rule::sgd, .weight_decay = 1}, 700);
+      cx.begin_step({.samples = 1, .learning_rate = 0.5F});
+      optimizer.step();
+      for (size_t i = 0; i < expected.size(); ++i)
+        EXPECT_THAT(net.parameters()[i]->value.download(), testing::Pointwise(testing::FloatNear(1e-7), expected[i]));
+    });
+  }
 }
 
 // These updates are far smaller than a bf16 step, so only f32 master weights can keep them.

@@ -114,6 +114,21 @@ TEST(GradientCheck, CatchesPaddingThatIsNotWritten) {
               fails_with("the output has nan in its padding"));
 }
 
+TEST(GradientCheck, NamesAnOpThatWritesToASlotThatIsNotWanted) {
+  const auto careless_add = [](Context& cx, Inputs in) {
+    const Tensor y = cx.empty(in[0].shape());
+    cx.backend().elementwise().add(in[0].view(), in[1].view(), y.view());
+    return Op(cx, "careless_add", in).finish(y, [](const Backward& grad) {
+      for (const Slot& slot : {grad.input(0), grad.input(1)}) {
+        float* dx = slot.view.row();
+        for (int i = 0; i < 6; ++i) dx[i] = (slot.accumulates() ? dx[i] : 0) + grad.output().row()[i];
+      }
+    });
+  };
+  EXPECT_THAT([&] { check_gradient(make_reference_backend(), {{2, 3}, {2, 3}}, careless_add); },
+              fails_with("careless_add writes to a slot that is not wanted()"));
+}
+
 TEST(GradientCheck, AcceptsEitherSlopeAtAKink) {
   const auto rectified = [](Context& cx, Inputs in) { return conv2d(cx, in[0], in[1], in[2], {.act = Act::relu}); };
   EXPECT_NO_THROW(check_gradient(make_cpu_backend(1), {{2, 8, 8, 3}, {4, 3, 3, 3}, {4}}, rectified));

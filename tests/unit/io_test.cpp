@@ -1,11 +1,12 @@
 // Model files, and damage to them and to IDX files. tests/programs has the messages that users get.
 #include <sstream>
 
-#include "engine/parameters.h"
+#include "dist/ring.h"
 #include "io/formats/idx.h"
 #include "io/model/file.h"
 #include "io/model/safetensors.h"
 #include "tests/unit/folder.h"
+#include "train/run/checkpoint/file.h"
 
 namespace ringlet {
 namespace {
@@ -18,6 +19,13 @@ struct Files : InFolder {
   Context cx{make_cpu_backend(1)};
   OddNet net;
   Parameters parameters{cx, net, {.seed = 1}};
+
+  void save(const ModelDescription& description = {}) {
+    run_thread_group(1, [&](const std::shared_ptr<Group>& group) {
+      Ring ring(group, cx.pool());
+      save_model(path, to_metadata(description), net, ShardedOptimizer(cx, parameters, ring, {}), *group);
+    });
+  }
 
   void write(const std::string& bytes) const { InFolder::write(path.filename(), bytes); }
   std::string read() const { return (std::ostringstream() << std::ifstream(path, std::ios::binary).rdbuf()).str(); }
@@ -44,7 +52,7 @@ struct Files : InFolder {
 
 TEST_F(Files, ASavedModelLoadsBitForBitUntrainedStateIncluded) {
   net.offset.value.upload(random_values(5, 1));
-  save_model(path, net, {.model = "odd", .problem = {6, 6, 2, 7}});
+  save({.model = "odd", .problem = {6, 6, 2, 7}});
   OddNet loaded;
   const Parameters memory(cx, loaded, {.seed = 2});
   load_weights(path, loaded);
@@ -55,7 +63,7 @@ TEST_F(Files, ASavedModelLoadsBitForBitUntrainedStateIncluded) {
 }
 
 TEST_F(Files, WeightsAreSavedChannelsFirstWithoutPadding) {
-  save_model(path, net, {});
+  save();
   SafetensorsReader file(path);
   ASSERT_EQ(file.tensors().at("logits.weight").shape, (Shape{7, 45}));
   const int output = 2;
@@ -67,7 +75,7 @@ TEST_F(Files, WeightsAreSavedChannelsFirstWithoutPadding) {
 
 TEST_F(Files, WeightsThatAreNotFiniteAreNotSaved) {
   net.logits.bias.value.upload(std::vector<float>(7, NAN));
-  EXPECT_THAT([&] { save_model(path, net, {}); }, fails_with("\"logits.bias\" is not finite"));
+  EXPECT_THAT([&] { save(); }, fails_with("\"logits.bias\" is not finite"));
   EXPECT_TRUE(fs::is_empty(folder));
 }
 
@@ -86,7 +94,7 @@ TEST_F(Files, HalfPrecisionTensorsAreConverted) {
 }
 
 TEST_F(Files, DamagedModelsAreRefused) {
-  save_model(path, net, {});
+  save();
   const std::string whole = read();
   check_damage(whole, whole.find("]}}") + 3, [&] { load_weights(path, net); });
 }

@@ -59,6 +59,12 @@ TEST_F(Results, OnnxRefusesAnOpWithNoRuleByNameAndLeavesNoFile) {
   expect_refusal(folder, network, "the op \"swish\" has no ONNX rule");
 }
 
+TEST_F(Results, OnnxDoesNotTakeAnOwnOpForOursOfTheSameName) {
+  Ending network;
+  network.last = [](Context& cx, const Tensor& x) { return Op(cx, "relu", {x}).finish(cx.zeros(x.shape())); };
+  expect_refusal(folder, network, "the op \"relu\" has no ONNX rule");
+}
+
 TEST_F(Results, OnnxRefusesATensorThatNoOpMade) {
   Ending network;
   network.last = [](Context& cx, const Tensor& x) { return add(cx, x, cx.zeros(x.shape())); };

@@ -4,14 +4,17 @@
 #include <numeric>
 #include <thread>
 
+#include "dist/ring.h"
 #include "io/data/augment.h"
 #include "io/data/cache.h"
 #include "io/data/prefetcher.h"
 #include "io/data/sampler.h"
+#include "io/model/torch_layout.h"
 #include "kernels/cpu/threads.h"
 #include "tests/unit/folder.h"
 #include "train/run/checkpoint/file.h"
 #include "train/step/sync_check.h"
+#include "train/step/training_step.h"
 #include "train/trainer.h"
 
 namespace ringlet {
@@ -158,19 +161,60 @@ TEST_F(CheckpointFile, CarriesWeightsMomentsAndUntrainedStateToAnyNumberOfRanks)
     OddRank rank(group, 1);
     dynamic_cast<OddNet&>(*rank.replica.network).offset.value.upload<float>({1, 2, 3, 4, 5});
     rank.train(1);
-    save_checkpoint(path, {}, state, rank.replica, rank.optimizer, *group);
+    save_checkpoint(path, {}, state, *rank.replica.network, rank.optimizer, *group);
     rank.train(2);
     if (group->is_root()) expected = rank.weights();
   });
   for (const int ranks : {1, 2, 5}) {
     run_thread_group(ranks, [&](const std::shared_ptr<Group>& group) {
       OddRank rank(group, 2);
-      load_checkpoint(path, state, rank.replica, rank.optimizer, *group);
+      load_checkpoint(path, state, *rank.replica.network, rank.optimizer, *group);
       rank.train(2);
       const std::vector<std::vector<float>> weights = rank.weights();
       for (size_t i = 0; i < weights.size(); ++i)
         EXPECT_THAT(weights[i], testing::Pointwise(testing::FloatNear(1e-6F), expected[i]));
     });
+  }
+}
+
+struct PartlyFrozen : OddNet {
+  PartlyFrozen() { shared.freeze(); }
+
+  Parameter mean{this, "mean", {.shape = {5}, .spread = 1, .statistic = true}};
+};
+
+// The second start draws other values, so it has the first one's only if the checkpoint brings them.
+TEST_F(CheckpointFile, KeepsFrozenWeightsAndStatisticsBitForBitThroughBf16Training) {
+  const TrainingState state{.identity = {.settings = "{}"}, .moments = moment_names({})};
+  const auto start = [&](const std::shared_ptr<Group>& group, bool resumes) {
+    Context cx(make_reference_backend(DType::bf16));
+    PartlyFrozen net;
+    Parameters parameters(cx, net, {.seed = resumes ? 2U : 1U, .shards = group->size()});
+    Ring ring(group, cx.pool());
+    ShardedOptimizer optimizer(cx, parameters, ring, {.weight_decay = 0.1F});
+    if (resumes) load_checkpoint(folder / "step", state, net, optimizer, *group);
+    cx.begin_step({.samples = 1, .learning_rate = 0.01F});
+    cx.backward(cross_entropy(cx, net(cx, random_tensor(cx, {1, 6, 6, 2}, 1)), labels_of(cx, {1})));
+    optimizer.step();
+    save_checkpoint(folder / "step", {}, state, net, optimizer, *group);
+    save_model(folder / "model", {}, net, optimizer, *group);
+    EXPECT_EQ(net.shared.weight.value.gradient, nullptr);
+    EXPECT_EQ(net.shared.weight.value.download(), from_bf16(to_bf16(net.shared.weight.exact.download())));
+    EXPECT_EQ(net.mean.value.type(), DType::f32);
+  };
+  run_thread_group(2, [&](const std::shared_ptr<Group>& group) { start(group, false); });
+  run_thread_group(3, [&](const std::shared_ptr<Group>& group) { start(group, true); });
+
+  Context cx(make_reference_backend());
+  PartlyFrozen first;
+  const Parameters in_f32(cx, first, {.seed = 1});
+  SafetensorsReader model(folder / "model");
+  for (const Parameter* parameter : {&first.shared.weight, &first.shared.bias, &first.mean, &first.conv.bias}) {
+    const std::vector<float> drawn = to_channels_first(parameter->value.download(), parameter->spec.shape);
+    const bool trained = parameter == &first.conv.bias;
+    EXPECT_NE(drawn, from_bf16(to_bf16(drawn)));
+    EXPECT_EQ(model.read(parameter->name, 0, std::ssize(drawn)) != drawn, trained) << parameter->name;
+    EXPECT_EQ(SafetensorsReader(folder / "step").tensors().contains("optimizer.exp_avg." + parameter->name), trained);
   }
 }
 

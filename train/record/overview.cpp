@@ -34,20 +34,26 @@ std::string describe_answers(const Data& data) {
   return fmt::format("{} classes{}", data.classes, numbered ? "" : ": " + first_few(data.class_names));
 }
 
-// "conv2d 5x5, relu, max_pool 2x2"
+std::string describe_window(const Window& window, Extent usual_stride) {
+  const std::string stride = window.stride == usual_stride ? "" : fmt::format(" stride {}", window.stride.h);
+  return fmt::format(" {}x{}{}", window.size.h, window.size.w, stride);
+}
+
+std::string settings_in_table(const traced::Conv2d& conv) { return describe_window(conv.window, 1); }
+std::string settings_in_table(const traced::MaxPool& pool) { return describe_window(pool.window, pool.window.size); }
+std::string settings_in_table(const traced::AvgPool& pool) { return describe_window(pool.window, pool.window.size); }
+std::string settings_in_table(const traced::Dropout& dropout) { return fmt::format(" {:.3g}", dropout.rate); }
+std::string settings_in_table(const auto& /*other*/) { return ""; }
+
 std::string describe_op(const TracedOp& op) {
-  const auto window = [&](const std::string& prefix) {
-    const std::vector<double>& size = op.attributes.at(prefix + "window");
-    const std::vector<double>& stride = op.attributes.at(prefix + "stride");
-    const bool usual = stride == (op.op == "conv2d" && prefix.empty() ? std::vector<double>{1, 1} : size);
-    return fmt::format(" {}{}", fmt::join(size, "x"), usual ? "" : fmt::format(" stride {}", stride.front()));
-  };
-  std::string text = op.op;
-  if (op.attributes.contains("window")) text += window("");
-  if (op.attributes.contains("rate")) text += fmt::format(" {:.3g}", op.attributes.at("rate").front());
-  if (op.attributes.contains("relu")) text += ", relu";
-  if (op.attributes.contains("pool_window")) text += ", max_pool" + window("pool_");
-  return text;
+  return op.op + std::visit([](const auto& primitive) { return settings_in_table(primitive); }, op.primitive);
+}
+
+// An activation or a max-pool shares the row of the op that it follows: "conv2d 5x5, relu, max_pool 2x2".
+bool shares_row(const TracedOp& op, const TracedOp& before) {
+  return (std::holds_alternative<traced::Relu>(op.primitive) ||
+          std::holds_alternative<traced::MaxPool>(op.primitive)) &&
+         op.inputs.front().name == before.output.name;
 }
 
 std::string table_row(std::string_view layer, std::string_view op, std::string_view output,
@@ -82,16 +88,18 @@ std::string describe_data(const Data& data, const Plan& plan) {
 std::string describe_network(const Trace& trace, const Module& network, const std::string& name) {
   std::string text = line("Model", fmt::format("{}, {}", name, counted(parameter_count(network), "parameter")));
   text += table_row("layer", "operation", "output", "parameters");
-  for (const TracedOp& op : trace) {
+  for (auto op = trace.ops.begin(); op != trace.ops.end(); ++op) {
     std::string layer;
     int64_t count = 0;
-    for (const TracedValue& input : op.inputs) {
+    for (const TracedValue& input : op->inputs) {
       if (std::ranges::count(network.parameters(), input.name, &Parameter::name) == 0) continue;
       layer = input.name.substr(0, input.name.rfind('.'));
       count += element_count(input.shape);
     }
-    const std::string output = fmt::format("{}", fmt::join(std::span(op.output.shape).subspan(1), "x"));
-    text += table_row(layer, describe_op(op), output, count > 0 ? with_commas(count) : "");
+    std::string operation = describe_op(*op);
+    while (op + 1 != trace.ops.end() && shares_row(op[1], *op)) operation += ", " + describe_op(*++op);
+    const std::string output = fmt::format("{}", fmt::join(std::span(op->output.shape).subspan(1), "x"));
+    text += table_row(layer, operation, output, count > 0 ? with_commas(count) : "");
   }
   return text;
 }

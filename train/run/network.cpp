@@ -18,30 +18,23 @@ std::vector<Shape> parameter_shapes(const Model& model, const Problem& problem) 
 
 }  // namespace
 
-Trace trace_of(const Context& cx, Module& network, const Problem& problem) {
-  Trace trace;
-  Context probe = cx.for_inference();
-  probe.trace = &trace;
-  network(probe, probe.zeros(problem.input(1)));
-  return trace;
-}
-
 int64_t parameter_count(const Module& network) {
   int64_t count = 0;
   for (const Parameter* parameter : network.parameters())
-    count += parameter->spec.trained ? element_count(parameter->spec.shape) : 0;
+    count += parameter->role() == Parameter::Role::trained ? element_count(parameter->spec.shape) : 0;
   return count;
 }
 
 std::vector<std::string> op_lines(const Trace& trace) {
   std::vector<std::string> lines;
-  for (const TracedOp& op : trace) {
+  for (const TracedOp& op : trace.ops) {
     std::vector<std::string> parts;
     for (const auto& [name, shape] : op.inputs) {
       if (!shape.empty()) parts.push_back(fmt::format("{} {}", name.empty() ? "input" : name, fmt::join(shape, "x")));
     }
     for (const auto& [name, numbers] : op.attributes) {
-      if (op.op != "dropout") parts.push_back(fmt::format("{}={}", name, fmt::join(numbers, "x")));
+      if (!std::holds_alternative<traced::Dropout>(op.primitive))
+        parts.push_back(fmt::format("{}={}", name, fmt::join(numbers, "x")));
     }
     lines.push_back(fmt::format("{}({})", op.op, fmt::join(parts, ", ")));
   }
@@ -50,8 +43,8 @@ std::vector<std::string> op_lines(const Trace& trace) {
 
 std::vector<float> dropout_rates(const Trace& trace) {
   std::vector<float> rates;
-  for (const TracedOp& op : trace) {
-    if (op.op == "dropout") rates.push_back(static_cast<float>(op.attributes.at("rate").front()));
+  for (const TracedOp& op : trace.ops) {
+    if (const auto* dropout = std::get_if<traced::Dropout>(&op.primitive)) rates.push_back(dropout->rate);
   }
   return rates;
 }

@@ -4,12 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "engine/model.h"
 #include "engine/trace.h"
 
 namespace ringlet {
-
-Trace trace_of(const Context& cx, Module& network, const Problem& problem);  // On one blank sample.
 
 int64_t parameter_count(const Module& network);
 

@@ -37,16 +37,15 @@ Evaluator::Evaluator(const Context& training, const Data& data, const Split& spl
       data_(data),
       cx_(training.for_inference()),
       feeder_(cx_, data, split, plan.problem, {.batch_size = ceil_div(plan.epochs.batch_size, plan.passes)}, group,
-              placement) {
-  cx_.begin_step({.samples = split.size()});
-}
+              placement) {}
 
 Score Evaluator::score(Module& network, std::vector<Prediction>* predictions) {
   const ProfilerRange range("evaluate");
   std::vector<Prediction> mine;
   for (int64_t step = 1; step <= feeder_.steps_per_epoch(); ++step) {
     group_.note_progress();
-    const std::vector<int64_t> rows = feeder_.next().rows;
+    const auto [state, rows] = feeder_.next();
+    cx_.begin_step(state);
     const Tensor outputs = network(cx_, feeder_.inputs());
     feeder_.loss(outputs);
     if (predictions == nullptr) continue;

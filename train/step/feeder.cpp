@@ -65,10 +65,11 @@ void Feeder::request_next() {
   const int64_t step = options_.start.step + requests_ / options_.passes + 1;
   if (options_.last_step && step > *options_.last_step) return;
   const std::span<const int64_t> batch = sampler_.batch(step);
-  Part part{.first_place = share_.begin + requests_++ % options_.passes * source_.n,
-            .global_samples = std::ssize(batch)};
-  const Span places = clip(part.first_place, source_.n, std::min(share_.end, std::ssize(batch)));
+  const int64_t first = share_.begin + requests_++ % options_.passes * source_.n;
+  const Span places = clip(first, source_.n, std::min(share_.end, std::ssize(batch)));
+  Part part{{.step = step, .first_sample = first, .samples = std::ssize(batch)}};
   for (int64_t place = places.begin; place < places.end; ++place) part.rows.push_back(batch[place]);
+  part.state.rows = std::ssize(part.rows);
 
   requested_.push_back(part);
   if (!resident_rows_.empty()) return;
@@ -76,7 +77,7 @@ void Feeder::request_next() {
   prefetcher_.request(std::ssize(part.rows), [this, part, step](int64_t index, std::span<uint8_t> sample) {
     dataset_.read(part.rows[index], sample);
     if (options_.augmentation.any())
-      options_.augmentation.apply(sample, {source_.h, source_.w}, step, part.first_place + index);
+      options_.augmentation.apply(sample, {source_.h, source_.w}, step, part.state.first_sample + index);
   });
 }
 

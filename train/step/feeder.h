@@ -34,8 +34,7 @@ class Feeder {
 
   // What one pass through the network gets.
   struct Part {
-    int64_t first_place = 0;  // In the global batch.
-    int64_t global_samples = 0;
+    StepState state;  // All but the seed and the learning rate.
     std::vector<int64_t> rows;
   };
 
@@ -43,6 +42,7 @@ class Feeder {
          const Group& group, const Placement& placement);
 
   int64_t steps_per_epoch() const { return sampler_.steps_per_epoch(); }
+  int64_t passes() const { return options_.passes; }
   double seconds_waited() const { return seconds_waited_; }  // For samples, so far.
 
   // Makes the next part the current one. Uploads, so it cannot be captured, but it can be posted.

@@ -13,73 +13,66 @@ Replica::Replica(const Model& model, const Flags& flags, const Problem& problem,
   cx.dropout_rate = flags.dropout;
 }
 
-TrainingStep::TrainingStep(Replica& replica, const Data& data, const Flags& flags, const Plan& plan,
-                           const std::shared_ptr<Group>& group, const Placement& placement)
-    : replica_(replica),
-      plan_(plan),
-      seed_(flags.seed),
-      uses_graph_(uses_graph(flags, placement)),
-      side_(std::make_shared<Pool>(replica.cx.backend().fork())),
-      collectives_(make_collectives(group, placement, flags.collective, *side_)),
-      optimizer_(replica.cx, replica.parameters, *collectives_, plan.optimizer),
-      feeder_(replica.cx, data, data.train, plan.problem,
-              {.batch_size = plan.epochs.batch_size,
-               .passes = plan.passes,
-               .start = plan.epochs.start,
-               .last_step = plan.steps,
-               .shuffle_seed = flags.no_shuffle ? std::nullopt : std::optional(flags.seed),
-               .augmentation = {flags.random_crop, flags.random_flip, flags.seed}},
-              *group, placement),
-      captured_(replica.cx.backend(), [this] { enqueue_pass(true, true); }) {
-  if (flags.profile) replica.cx.profile = &profile_.emplace(replica.cx.backend());
-  optimizer_.gradient_norm();  // Sizes the side pool's workspace, which must not grow under a graph.
+TrainingStep::TrainingStep(Context& cx, Module& network, Parameters& parameters, Collectives& collectives,
+                           const Options& options)
+    : cx_(cx),
+      network_(network),
+      options_(options),
+      ranks_(collectives.size()),
+      optimizer_(cx, parameters, collectives, options.optimizer),
+      captured_(cx.backend()) {
+  optimizer_.keep_accumulating(true);
+  if (options.profile) cx.profile = &profile_.emplace(cx.backend());
+  if (options.as_graph) optimizer_.gradient_norm();  // Sizes a workspace, which must not grow under a graph.
+}
+
+void TrainingStep::begin_pass(StepState state, float learning_rate) {
+  state.seed = options_.seed;
+  state.learning_rate = learning_rate;
+  cx_.begin_step(state);
 }
 
 // The all-gather of the last step's update opens this one, so that it can run beside forward within one graph.
-void TrainingStep::enqueue_pass(bool first, bool last) {
-  Context& cx = replica_.cx;
+void TrainingStep::enqueue_pass(const Feeder& feeder, bool first, bool last) {
   if (first) {
-    const Profile::Scope scope(cx.profile, Profile::kCommunication);
+    const Profile::Scope scope(cx_.profile, Profile::kCommunication);
     optimizer_.start_gather();
   }
-  const Tensor loss = feeder_.loss((*replica_.network)(cx, feeder_.inputs()));
+  const Tensor loss = feeder.loss(network_(cx_, feeder.inputs()));
   optimizer_.keep_accumulating(!last);
-  cx.backward(loss);
-  if (last) {
-    // Weights and moments are read and written, and gradients read.
-    const int64_t bytes =
-        3 * replica_.parameters.gradients().bytes() / collectives_->size() + 2 * optimizer_.state_bytes();
-    const Profile::Scope scope(cx.profile, Profile::kOptimizer, {.bytes = static_cast<double>(bytes)});
-    optimizer_.update();
-  }
+  cx_.backward(loss);
+  if (last) update();
+}
+
+// Weights and moments are read and written, and gradients read.
+void TrainingStep::update() {
+  const int64_t bytes = 3 * optimizer_.parameters().gradients().bytes() / ranks_ + 2 * optimizer_.state_bytes();
+  const Profile::Scope scope(cx_.profile, Profile::kOptimizer, {.bytes = static_cast<double>(bytes)});
+  optimizer_.update();
 }
 
 // Every pass divides its loss by the size of the whole batch, so the passes' gradients only have to be added.
-int64_t TrainingStep::take_step(int64_t step) {
+int64_t TrainingStep::take_step(Feeder& feeder, float learning_rate) {
   const ProfilerRange range("step");
   if (profile_) profile_->begin_step();
-  Feeder::Part part;
+  StepState state;
   const auto send_part = [&] {
     {
-      const Profile::Scope scope(replica_.cx.profile, Profile::kInputWait);
-      part = feeder_.next();
+      const Profile::Scope scope(cx_.profile, Profile::kInputWait);
+      state = feeder.next().state;
     }
-    replica_.cx.begin_step({.seed = seed_,
-                            .step = step,
-                            .first_sample = part.first_place,
-                            .samples = part.global_samples,
-                            .learning_rate = static_cast<float>(plan_.schedule.rate(step))});
+    begin_pass(state, learning_rate);
   };
-  for (int64_t pass = 1; pass <= plan_.passes; ++pass) {
-    if (uses_graph_) {
-      captured_.run(send_part);
+  for (int64_t pass = 1; pass <= feeder.passes(); ++pass) {
+    if (options_.as_graph) {
+      captured_.run(send_part, [&] { enqueue_pass(feeder, true, true); });
     } else {
       send_part();
-      enqueue_pass(pass == 1, pass == plan_.passes);
+      enqueue_pass(feeder, pass == 1, pass == feeder.passes());
     }
   }
   if (profile_) profile_->end_step();
-  return part.global_samples;
+  return state.samples;
 }
 
 void TrainingStep::gather_weights() {

@@ -22,31 +22,37 @@ struct Replica {
 // The training step: forward, backward and the update, on this rank's share of the batch.
 class TrainingStep {
  public:
-  TrainingStep(Replica& replica, const Data& data, const Flags& flags, const Plan& plan,
-               const std::shared_ptr<Group>& group, const Placement& placement);
+  struct Options {
+    OptimizerSettings optimizer;
+    uint64_t seed = 0;
+    bool as_graph = false;
+    bool profile = false;
+  };
 
-  // Steps must come in order. Returns the size of the global batch.
-  int64_t take_step(int64_t step);
+  TrainingStep(Context& cx, Module& network, Parameters& parameters, Collectives& collectives, const Options& options);
+
+  // A whole step, on the feeder's next batch. Returns the size of the global batch.
+  int64_t take_step(Feeder& feeder, float learning_rate);
+
+  // Its two ends, for a loop that runs forward and backward itself. Between them, backward only adds to the gradients.
+  void begin_pass(StepState state, float learning_rate);
+  void update();
 
   // A step leaves only this rank's slices new. Call this before the weights, or the pool, are used for anything else.
   void gather_weights();
 
   ShardedOptimizer& optimizer() { return optimizer_; }
-  double seconds_waited_for_input() const { return feeder_.seconds_waited(); }
 
  private:
-  void enqueue_pass(bool first, bool last);
+  void enqueue_pass(const Feeder& feeder, bool first, bool last);
 
-  Replica& replica_;
-  const Plan& plan_;
-  uint64_t seed_;
-  bool uses_graph_;
+  Context& cx_;
+  Module& network_;
+  Options options_;
+  int ranks_;
   std::optional<Profile> profile_;
-  std::shared_ptr<Pool> side_;  // The collectives and the optimizer have a stream of their own.
-  std::unique_ptr<Collectives> collectives_;
   ShardedOptimizer optimizer_;
-  Feeder feeder_;
-  CapturedStep captured_;  // After the collectives: NCCL wants its graphs destroyed first.
+  CapturedStep captured_;
 };
 
 }  // namespace ringlet

@@ -56,12 +56,7 @@ std::string in_target_units(OnnxGraph& graph, const std::string& output, const T
 void build_graph(OnnxGraph& graph, const Context& cx, Module& network, const ModelDescription& description) {
   const Problem& problem = description.problem;
   const std::string output_name = problem.is_regression() ? "value" : "logits";
-  Trace trace;
-  Context probe = cx.for_inference();
-  probe.trace = &trace;
-  Tensor input = probe.zeros(problem.input(1));
-  input.name = "input";
-  const Tensor output = network(probe, input);
+  const auto [input, ops, output] = trace_of(cx, network, problem);
 
   for (const std::string& taken : {input.name, output_name}) {
     if (std::ranges::count(network.parameters(), taken, &Parameter::name) == 0) continue;
@@ -69,18 +64,17 @@ void build_graph(OnnxGraph& graph, const Context& cx, Module& network, const Mod
   }
 
   Values values(graph, network);
-  values.define(input.name, graph.input(input.name, channels_first(input.shape())));
-  for (const TracedOp& op : trace) {
-    const OnnxRule rule = onnx_rule_for(op.op);
+  values.define(input.name, graph.input(input.name, channels_first(input.shape)));
+  for (const TracedOp& op : ops) {
     std::vector<std::string> inputs;
     inputs.reserve(op.inputs.size());
     for (const TracedValue& value : op.inputs) inputs.push_back(values.find(value, op.op));
-    values.define(op.output.name, rule(graph, op, inputs));
+    values.define(op.output.name, add_to_onnx(graph, op, inputs));
   }
 
-  std::string result = values.find({output.name, output.shape()}, "the output");
+  std::string result = values.find(output, "the output");
   if (problem.is_regression() && description.table) result = in_target_units(graph, result, *description.table);
-  graph.output(result, output_name, channels_first(output.shape()));
+  graph.output(result, output_name, channels_first(output.shape));
 }
 
 // These fields come first in the file.

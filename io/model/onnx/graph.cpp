@@ -46,7 +46,7 @@ void OnnxGraph::output(const std::string& value, const std::string& name, const 
 std::string OnnxGraph::parameter(const Parameter& parameter) {
   pb::Tensor& tensor = add_tensor(graph_, parameter.name, pb::FLOAT, parameter.spec.file_shape);
   tensor.mutable_raw_data()->reserve(element_count(parameter.spec.shape) * sizeof(float));
-  for_each_piece(exact_values(parameter), [&](const Tensor& piece, int64_t /*first*/) {
+  for_each_piece(parameter.exact, [&](const Tensor& piece, int64_t /*first*/) {
     append(tensor, to_channels_first(piece.download(), piece.shape()));
   });
   parameter_shapes_[parameter.name] = parameter.spec.file_shape;
@@ -72,6 +72,9 @@ std::string OnnxGraph::apply(const std::string& op, const std::vector<std::strin
     if (const Shape* list = std::get_if<Shape>(&setting)) {
       attribute.set_type(pb::Attribute::INTS);
       attribute.mutable_ints()->Add(list->begin(), list->end());
+    } else if (const double* number = std::get_if<double>(&setting)) {
+      attribute.set_type(pb::Attribute::FLOAT);
+      attribute.set_f(static_cast<float>(*number));
     } else {
       attribute.set_type(pb::Attribute::INT);
       attribute.set_i(std::get<int64_t>(setting));

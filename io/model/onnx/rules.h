@@ -8,11 +8,7 @@
 
 namespace ringlet {
 
-// Says one of our ops in ONNX's operators, and returns its output. `inputs` are the graph's names for op.inputs, empty
-// where an optional one was left out.
-using OnnxRule = std::string (*)(OnnxGraph& graph, const TracedOp& op, const std::vector<std::string>& inputs);
-
-// Refuses an op that has none.
-OnnxRule onnx_rule_for(const std::string& op);
+// What an OnnxRule does, for any op of a trace. Refuses one that is no primitive and has no rule of its own.
+std::string add_to_onnx(OnnxGraph& graph, const TracedOp& op, const std::vector<std::string>& inputs);
 
 }  // namespace ringlet

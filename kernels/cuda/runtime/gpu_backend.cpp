@@ -74,7 +74,8 @@ void* GpuBackend::allocate(int64_t bytes) {
   if (status == cudaErrorMemoryAllocation) {
     cudaGetLastError();  // Clears the error: the GPU is still usable.
     throw Error(fmt::format("out of memory on GPU {}: cudaMalloc was asked for {} MiB, and {} MiB are free", index_,
-                            ceil_div(bytes, kMiB), free_bytes() / kMiB));
+                            ceil_div(bytes, kMiB), free_bytes() / kMiB),
+                Error::Cause::out_of_memory);
   }
   check(status, "cudaMalloc");
   return memory;
