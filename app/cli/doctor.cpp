@@ -7,7 +7,7 @@
 #include "dist/job/mpi_library.h"
 #include "engine/errors.h"
 #include "train/plan/devices.h"
-#include "train/sink/text.h"
+#include "train/record/text.h"
 
 namespace ringlet {
 namespace {

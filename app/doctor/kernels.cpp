@@ -58,18 +58,18 @@ Finding check_and_time(const std::string& device, const std::shared_ptr<Backend>
   return finding;
 }
 
-struct Mode {
+struct Arithmetic {
   const char* name;
   CudaOptions options;
 };
 
 // wgmma comes last: a fault in a kernel fails every later call of the process.
-constexpr std::array kModes{
-    Mode{"fp32 simt", {Precision::fp32, Tier::simt}}, Mode{"tf32 mma", {Precision::tf32, Tier::mma}},
-    Mode{"bf16 mma", {Precision::bf16, Tier::mma}}, Mode{"bf16 wgmma", {Precision::bf16, Tier::wgmma}}};
+constexpr std::array kArithmetics{
+    Arithmetic{"fp32 simt", {Precision::fp32, Tier::simt}}, Arithmetic{"tf32 mma", {Precision::tf32, Tier::mma}},
+    Arithmetic{"bf16 mma", {Precision::bf16, Tier::mma}}, Arithmetic{"bf16 wgmma", {Precision::bf16, Tier::wgmma}}};
 
 // Null if the GPU does not have the mode.
-std::shared_ptr<Backend> backend_if_offered(int index, const Mode& mode) {
+std::shared_ptr<Backend> backend_if_offered(int index, const Arithmetic& mode) {
   try {
     return make_cuda_backend(index, mode.options);
   } catch (const Error& error) {
@@ -92,7 +92,7 @@ void check_cpu_kernels(int threads, const Tell& tell) {
 
 void check_gpu_kernels(const Tell& tell) {
   const auto gpus = static_cast<int>(find_gpus().gpus.size());
-  for (const Mode& mode : kModes) {
+  for (const Arithmetic& mode : kArithmetics) {
     for (int index = 0; index < gpus; ++index) {
       const std::string device = fmt::format("GPU {}, {}", index, mode.name);
       try {

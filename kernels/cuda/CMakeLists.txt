@@ -11,7 +11,7 @@ if(RINGLET_CUDA_SHARED)
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp *.cu)
-file(GLOB_RECURSE below CONFIGURE_DEPENDS common/*.cpp conv/*.cpp conv/*.cu gemm/*.cpp runtime/*.cpp)
+file(GLOB_RECURSE below CONFIGURE_DEPENDS common/*.cpp conv/*.cpp conv/*.cu gemm/*.cpp runtime/*.cpp runtime/*.cu)
 target_sources(${library} PRIVATE ${sources} ${below})
 target_link_libraries(${library} PRIVATE CUDA::cudart)
 add_subdirectory(hopper)

@@ -10,7 +10,7 @@ using VectorGemm = Gemm<Tile128x128, Tile64x64, Tile32x128>;  // The last is for
 using ElementGemm = Gemm<Tile32x32>;
 
 template <Sum kSumA, Sum kSumB>
-void multiply(const Device& device, const GemmSize& size, View a, View b, const Epilogue& epilogue, void* workspace) {
+void run_gemm(const Device& device, const GemmSize& size, View a, View b, const Epilogue& epilogue, void* workspace) {
   if (has_whole_vectors(a) && has_whole_vectors(b)) {
     VectorGemm::run(device, "matmul", size, Operand<Dense, kSumA, Read::vectors>{Dense(a)},
                     Operand<Dense, kSumB, Read::vectors>{Dense(b)}, epilogue, workspace);
@@ -34,9 +34,9 @@ struct CudaMatmul final : OnDevice<MatmulKernels> {
     }
     using enum Sum;
     const auto with_plain_a =
-        matmul.transpose_b ? multiply<along_rows, along_rows> : multiply<along_rows, down_columns>;
+        matmul.transpose_b ? run_gemm<along_rows, along_rows> : run_gemm<along_rows, down_columns>;
     const auto with_transposed_a =
-        matmul.transpose_b ? multiply<down_columns, along_rows> : multiply<down_columns, down_columns>;
+        matmul.transpose_b ? run_gemm<down_columns, along_rows> : run_gemm<down_columns, down_columns>;
     const auto launch = matmul.transpose_a ? with_transposed_a : with_plain_a;
     launch(device_, {matmul.m, matmul.n, matmul.k}, a, b, Epilogue(c, bias, matmul.act), workspace);
   }

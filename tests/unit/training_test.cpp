@@ -126,7 +126,7 @@ struct OddRank {
 
   OddRank(const std::shared_ptr<Group>& ranks, uint64_t seed)
       : group(ranks),
-        replica(kModel, {.seed = seed, .precision = "fp32"}, {}, {}, ranks->size()),
+        replica(kModel, {.seed = seed, .precision = Precision::fp32}, {}, {}, ranks->size()),
         collectives(make_collectives(ranks, {}, Algorithm::ring, replica.cx.pool())),
         optimizer(replica.cx, replica.parameters, *collectives, {}, kBucketBytes) {}
 

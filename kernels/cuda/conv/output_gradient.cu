@@ -3,6 +3,7 @@
 #include "kernels/cuda/common/column_sums.cuh"
 #include "kernels/cuda/common/max_pool.cuh"
 #include "kernels/cuda/conv/passes.h"
+#include "kernels/reduce.h"
 
 namespace ringlet::cuda {
 namespace {
@@ -19,7 +20,7 @@ struct SquareSums {
 
 void conv_output_gradient(const Device& device, const Conv& conv, View y, View winners, View dy, View dz, Slot dbias,
                           void* workspace) {
-  if (!conv.pools()) return relu_backward_and_sums(device, y, dy, dz, dbias, workspace);
+  if (!conv.pools()) return reduce_kernels(device)->relu_backward_and_sums(y, dy, dz, dbias, workspace);
   choose_packet({dy, y, winners, dz, dbias.view}, [&]<class P>(P) {
     const SquareSums<P> source{{conv.max_pool(), dy, winners, is_relu(conv.act) ? y : View{}, overwrite(dz)}};
     launch_column_sums<P, 1>(device, source, Unpooling<P>::by_squares(conv.max_pool(), dz), dbias, workspace,
