@@ -1,5 +1,7 @@
 #include "kernels/cuda/runtime/mailbox.h"
 
+#include "kernels/backend.h"
+
 #include <algorithm>
 
 #include "kernels/cuda/common/streaming.cuh"
