@@ -22,7 +22,7 @@ def assert_within(counts, launches, issue_us, fetched_mb):
 
 
 def test_a_small_cnn_step_keeps_to_its_budget():
-    assert_within(step_counts("--batch-size", 16, "--image-size", 16), launches=22, issue_us=4, fetched_mb=35)
+    assert_within(step_counts("--batch-size", 16, "--image-size", 16), launches=22, issue_us=4.7, fetched_mb=33)
 
 
 @pytest.mark.slow

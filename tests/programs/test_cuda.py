@@ -112,7 +112,7 @@ def test_a_step_is_one_launch_and_the_host_runs_ahead(train, tmp_path, source):
     if source == "table":  # Whose batch in bf16 is not a whole number of words.
         (tmp_path / "t.csv").write_text("size,price\n" + "".join(f"{i % 11},{i % 7 / 4}\n" for i in range(30)))
         flags = ("--model", "linear", "--data", tmp_path / "t.csv", "--target", "price", "--batch-size", 3)
-    flags += ("--device", "cuda", "--precision", "bf16", "--no-eval", "--log-every", 1000, "--eval-every", 1000)
+    flags += ("--device", "cuda", "--precision", "bf16", "--no-eval", "--log-every", 1000)
     report = tmp_path / "report.json"
     calls = Counter()
     for steps, sign in ((5, -1), (45, 1)):

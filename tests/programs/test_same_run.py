@@ -151,5 +151,5 @@ def test_a_table_run_of_format_1_is_scored_and_goes_on_with_all_its_columns(tmp_
 
 def test_a_model_is_not_run_as_another_network_of_its_name(train, data):
     model = train("--image-size", 4, "--max-steps", 1).out / "model.safetensors"
-    model.write_bytes(model.read_bytes().replace(b"relu=", b"tanh=", 1))
+    model.write_bytes(model.read_bytes().replace(b"relu(", b"tanh(", 1))
     ringlet("eval", model, "--data", data).assert_refused("another network", "tanh")

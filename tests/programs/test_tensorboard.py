@@ -60,7 +60,7 @@ def test_the_loader_reads_scalars_histograms_images_and_the_graph(train, data):
     assert nodes["conv1/conv2d_0"].input == ["input", "conv1/weight", "conv1/bias"]
     assert [size.size for size in nodes["conv1/conv2d_0"].attr["_output_shapes"].list.shape[0].dim] == [1, 28, 28, 32]
     assert (nodes["relu_1"].input, nodes["max_pool_2"].input) == (["conv1/conv2d_0"], ["relu_1"])
-    assert {name for node in nodes.values() for name in node.input} == set(nodes) - {"fc2/linear_4"}
+    assert {name for node in nodes.values() for name in node.input} == set(nodes) - {"fc2/linear_9"}
 
 
 def test_regression_has_a_squared_error_and_no_accuracy(train, tmp_path):

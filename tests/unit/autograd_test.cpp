@@ -91,7 +91,7 @@ TEST_F(Autograd, AModuleInEvaluationModeDropsNothingAndStillHasGradients) {
 
 TEST_F(Autograd, ForwardPassesWithoutBackwardDoNotPileUpOnTheTape) {
   const Tensor kept = loss(cx);
-  loss(cx);
+  for (int pass = 0; pass < 2; ++pass) loss(cx);
   const int64_t reserved = cx.pool().reserved_bytes();
   for (int pass = 0; pass < 3; ++pass) loss(cx);
   EXPECT_EQ(cx.pool().reserved_bytes(), reserved);

@@ -1,9 +1,8 @@
 #include "kernels/cuda/runtime/mailbox.h"
 
-#include "kernels/backend.h"
-
 #include <algorithm>
 
+#include "kernels/backend.h"
 #include "kernels/cuda/common/streaming.cuh"
 
 namespace ringlet::cuda {

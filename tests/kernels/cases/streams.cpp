@@ -179,7 +179,7 @@ Case sum_squares(View shape, Write mode) {
 Case cross_entropy_forward(View logits, const LossOptions& options) {
   Case test = cross_entropy("cross_entropy_forward", logits, options);
   add_loss_results(test, logits.rows, loss_tolerance(options));
-  test.scratch = reduction_scratch(logits);
+  test.scratch = [=](const Backend& backend) { return ConvBytes{.workspace = backend.loss().workspace_bytes(logits)}; };
   test.call = [](Backend& backend, const Arguments& args) {
     backend.loss().cross_entropy_forward(batch_of(args), args["loss"], args.pointer<Metrics>("metrics"),
                                          args.workspace);
