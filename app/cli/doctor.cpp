@@ -6,7 +6,6 @@
 #include "app/doctor/checks.h"
 #include "dist/job/mpi_library.h"
 #include "engine/errors.h"
-#include "train/plan/devices.h"
 #include "train/record/text.h"
 
 namespace ringlet {

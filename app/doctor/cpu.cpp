@@ -7,7 +7,6 @@
 
 #include "app/doctor/checks.h"
 #include "app/doctor/system.h"
-#include "train/plan/devices.h"
 #include "train/record/text.h"
 
 namespace ringlet {

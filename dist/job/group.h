@@ -78,9 +78,6 @@ class Group : public Transport {
   Vitals vitals_;
 };
 
-// Runs `ranks` threads of this process as a group, and throws what the first of them threw. Needs no MPI.
-void run_thread_group(int ranks, const std::function<void(const std::shared_ptr<Group>&)>& body);
-
 // Runs this process as one rank of an MPI job, or alone if no launcher started it, and returns its exit status.
 // If the body throws or times out, the error is printed once, after the program's name, and the whole job ends.
 int run_mpi_group(const std::string& program, const std::function<void(const std::shared_ptr<Group>&)>& body);

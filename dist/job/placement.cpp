@@ -1,15 +1,14 @@
 #include "dist/job/placement.h"
 
-#include <unistd.h>
+#include <sched.h>
 
 #include <algorithm>
-#include <array>
-#include <climits>
 #include <cstdlib>
 #include <map>
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "dist/job/mpi_library.h"
 #include "dist/nccl_link.h"
 #include "dist/ring.h"
 #include "dist/staged.h"
@@ -22,9 +21,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Resources, host, cpus, gpus, capability, why_
 namespace {
 
 Resources own_resources(DeviceChoice choice) {
-  std::array<char, HOST_NAME_MAX + 1> host{};
-  gethostname(host.data(), HOST_NAME_MAX);
-  Resources own{.host = host.data()};
+  Resources own{.host = host_name()};
 
   cpu_set_t mask{};  // Not the number of online CPUs: mpirun and job systems bind ranks to some of them.
   sched_getaffinity(0, sizeof(mask), &mask);
@@ -72,6 +69,16 @@ void deal_gpus(const std::vector<Resources>& ranks, int rank, Placement& placeme
   placement.link = distinct_to_nccl.size() == ranks.size() ? Link::nccl : Link::staged;
 }
 
+// For the rank that this process is, whose environment has a say too.
+Placement place_here(const std::vector<Resources>& ranks, int rank, DeviceChoice choice, int threads) {
+  Placement placement = place(ranks, rank, choice, threads);
+  if (const char* limit = std::getenv("OMP_NUM_THREADS"); threads == 0 && limit != nullptr) {  // As job systems set it.
+    if (const int64_t most = std::strtol(limit, nullptr, 10); most > 0)
+      placement.threads = static_cast<int>(std::min<int64_t>(placement.threads, most));
+  }
+  return placement;
+}
+
 std::unique_ptr<Collectives> on_host(const std::shared_ptr<Group>& group, Algorithm algorithm, Pool& pool) {
   return algorithm == Algorithm::ring ? std::make_unique<Ring>(group, pool) : group->native_collectives(pool);
 }
@@ -102,12 +109,11 @@ Placement place(Group& group, DeviceChoice choice, int threads) {
   for (const std::string& text : group.gather_messages(nlohmann::json(own_resources(choice)).dump())) {
     ranks.push_back(nlohmann::json::parse(text).get<Resources>());
   }
-  Placement placement = place(ranks, group.rank(), choice, threads);
-  if (const char* limit = std::getenv("OMP_NUM_THREADS"); threads == 0 && limit != nullptr) {  // As job systems set it.
-    if (const int64_t most = std::strtol(limit, nullptr, 10); most > 0)
-      placement.threads = static_cast<int>(std::min<int64_t>(placement.threads, most));
-  }
-  return placement;
+  return place_here(ranks, group.rank(), choice, threads);
+}
+
+Placement place_alone(DeviceChoice choice, int threads) {
+  return place_here({own_resources(choice)}, 0, choice, threads);
 }
 
 std::shared_ptr<Backend> make_backend(const Placement& placement, const CudaOptions& options) {

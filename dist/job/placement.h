@@ -49,6 +49,8 @@ Placement place(const std::vector<Resources>& ranks, int rank, DeviceChoice choi
 
 // The same for the machines that the group is running on.
 Placement place(Group& group, DeviceChoice choice, int threads);
+// And for a process that is no rank of a job.
+Placement place_alone(DeviceChoice choice, int threads);
 
 std::shared_ptr<Backend> make_backend(const Placement& placement, const CudaOptions& options = {});
 

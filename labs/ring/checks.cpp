@@ -1,10 +1,10 @@
 #include <cmath>
 
-#include "dist/job/group.h"
 #include "dist/ring.h"
 #include "kernels/backend.h"
 #include "kernels/reference/families.h"
 #include "labs/check.h"
+#include "tests/unit/thread_group.h"
 
 namespace ringlet::lab {
 namespace {

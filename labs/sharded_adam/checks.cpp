@@ -3,10 +3,10 @@
 #include <cmath>
 #include <thread>
 
-#include "dist/job/group.h"
 #include "dist/sharded_optimizer.h"
 #include "kernels/backend.h"
 #include "labs/check.h"
+#include "tests/unit/thread_group.h"
 
 namespace ringlet::lab {
 namespace {

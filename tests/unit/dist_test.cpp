@@ -3,13 +3,13 @@
 #include <map>
 
 #include "dist/job/diagnosis.h"
-#include "dist/job/group.h"
 #include "dist/rank_sum.h"
 #include "dist/ring.h"
 #include "dist/sharded_optimizer.h"
 #include "dist/staged.h"
 #include "kernels/backend.h"
 #include "tests/unit/support.h"
+#include "tests/unit/thread_group.h"
 
 namespace ringlet {
 namespace {

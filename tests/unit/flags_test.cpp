@@ -1,6 +1,7 @@
 // The table of flags, as the ranks and a resumed run use it.
 #include <gmock/gmock.h>
 
+#include "tests/unit/thread_group.h"
 #include "train/plan/settings.h"
 
 namespace ringlet {

@@ -6,6 +6,7 @@
 #include "io/model/file.h"
 #include "io/model/safetensors.h"
 #include "tests/unit/folder.h"
+#include "tests/unit/thread_group.h"
 #include "train/run/checkpoint/file.h"
 
 namespace ringlet {

@@ -12,6 +12,7 @@
 #include "io/model/torch_layout.h"
 #include "kernels/cpu/threads.h"
 #include "tests/unit/folder.h"
+#include "tests/unit/thread_group.h"
 #include "train/run/checkpoint/file.h"
 #include "train/step/sync_check.h"
 #include "train/step/training_step.h"

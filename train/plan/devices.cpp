@@ -4,13 +4,6 @@
 
 namespace ringlet {
 
-// One process is a group of one, for which MPI need not start.
-Placement place_alone(DeviceChoice device, int threads) {
-  Placement placement;
-  run_thread_group(1, [&](const std::shared_ptr<Group>& group) { placement = place(*group, device, threads); });
-  return placement;
-}
-
 Precision precision_for(const Flags& flags, const Model& model, const Placement& placement) {
   constexpr int kFirstWithBf16 = 80;
   if (placement.on_gpu()) {

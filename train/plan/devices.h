@@ -5,9 +5,6 @@
 
 namespace ringlet {
 
-// For a process that is no rank of a job.
-Placement place_alone(DeviceChoice device, int threads);
-
 // --precision, with `auto` settled for these ranks' devices.
 Precision precision_for(const Flags& flags, const Model& model, const Placement& placement);
 inline CudaOptions cuda_options(const Flags& flags) {

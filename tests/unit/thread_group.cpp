@@ -1,4 +1,5 @@
-// Ranks as threads, so that tests of the ring and the optimizer need no launcher.
+#include "tests/unit/thread_group.h"
+
 #include <condition_variable>
 #include <deque>
 #include <exception>
@@ -7,7 +8,6 @@
 #include <thread>
 #include <tuple>
 
-#include "dist/job/group.h"
 #include "engine/errors.h"
 
 namespace ringlet {
