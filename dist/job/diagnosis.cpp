@@ -21,10 +21,6 @@ std::vector<int> ranks_that(const std::vector<RankStatus>& ranks, const Test& te
   return found;
 }
 
-std::vector<int> ranks_in(const std::vector<RankStatus>& ranks, State state) {
-  return ranks_that(ranks, [&](const RankStatus& one) { return one.state == state; });
-}
-
 // "rank 2 on a, rank 3 on b, which are"
 std::string subject(const std::vector<int>& ranks, const std::vector<std::string>& hosts) {
   std::string text;
@@ -35,8 +31,8 @@ std::string subject(const std::vector<int>& ranks, const std::vector<std::string
 }
 
 std::string waited_for(const std::vector<RankStatus>& ranks, const std::vector<std::string>& hosts) {
-  if (const std::vector<int> silent = ranks_in(ranks, State::silent); !silent.empty())
-    return subject(silent, hosts) + " not answering: stopped, or cut off from the network";
+  const std::vector<int> silent = ranks_that(ranks, [](const RankStatus& one) { return one.state == State::silent; });
+  if (!silent.empty()) return subject(silent, hosts) + " not answering: stopped, or cut off from the network";
 
   // Under NCCL no rank knows that it is waiting, but those who wait have come further than the one they wait for.
   const auto place = [](const RankStatus& one) { return std::pair(one.waiting, one.activities); };
@@ -49,7 +45,9 @@ std::string waited_for(const std::vector<RankStatus>& ranks, const std::vector<s
 
 }  // namespace
 
-bool all_failed(const std::vector<RankStatus>& ranks) { return ranks_in(ranks, State::failed).size() == ranks.size(); }
+bool all_failed(const std::vector<RankStatus>& ranks) {
+  return std::ranges::count(ranks, State::failed, &RankStatus::state) == std::ssize(ranks);
+}
 
 Error diagnose(const std::vector<RankStatus>& ranks, const std::vector<std::string>& hosts, double timeout) {
   const auto gravest = std::ranges::max_element(ranks, {}, &RankStatus::state);  // The first, if several are as grave.

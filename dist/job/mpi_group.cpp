@@ -1,15 +1,17 @@
-#include "dist/job/mpi_group.h"
-
+// An MPI job: the messages between its ranks, and its start and its end.
 #include <mpi.h>
 
 #include <algorithm>
 #include <array>
 #include <chrono>
 #include <climits>
+#include <cstdio>
+#include <cstdlib>
 #include <numeric>
 #include <span>
 #include <thread>
 
+#include "dist/job/mpi_watchdog.h"
 #include "engine/errors.h"
 #include "kernels/backend.h"
 
@@ -102,49 +104,87 @@ class MpiCollectives final : public Collectives {
   Vitals& vitals_;
 };
 
+// The ranks of MPI_COMM_WORLD. MPI must be initialised.
+class MpiGroup final : public Group {
+ public:
+  MpiGroup() {
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
+    MPI_Comm_size(MPI_COMM_WORLD, &size_);
+  }
+
+  int rank() const override { return rank_; }
+  int size() const override { return size_; }
+
+  void exchange_on(Channel channel, View send, int to, View receive, int from) override {
+    const int tag = static_cast<int>(channel);
+    std::vector<MPI_Request> requests;
+    for_pieces(receive, [&](void* piece, int bytes) {
+      check(MPI_Irecv(piece, bytes, MPI_BYTE, from, tag, MPI_COMM_WORLD, &requests.emplace_back()), "MPI_Irecv");
+    });
+    for_pieces(send, [&](const void* piece, int bytes) {
+      check(MPI_Isend(piece, bytes, MPI_BYTE, to, tag, MPI_COMM_WORLD, &requests.emplace_back()), "MPI_Isend");
+    });
+    wait_for(requests, vitals());
+  }
+
+  std::vector<std::string> gather_messages(const std::string& mine) override {
+    const int length = as_count(std::ssize(mine));
+    std::vector<int> lengths(size_);
+    std::array<MPI_Request, 1> request{};
+    check(MPI_Iallgather(&length, 1, MPI_INT, lengths.data(), 1, MPI_INT, MPI_COMM_WORLD, request.data()),
+          "MPI_Iallgather");
+    wait_for(request, vitals());
+
+    std::vector<int> starts(size_);
+    std::exclusive_scan(lengths.begin(), lengths.end(), starts.begin(), 0);
+    std::string all(starts.back() + lengths.back(), '\0');
+    check(MPI_Iallgatherv(mine.data(), length, MPI_BYTE, all.data(), lengths.data(), starts.data(), MPI_BYTE,
+                          MPI_COMM_WORLD, request.data()),
+          "MPI_Iallgatherv");
+    wait_for(request, vitals());
+
+    std::vector<std::string> messages(size_);
+    for (int rank = 0; rank < size_; ++rank) messages[rank] = all.substr(starts[rank], lengths[rank]);
+    return messages;
+  }
+
+  std::unique_ptr<Collectives> native_collectives(Pool& pool) override {
+    return std::make_unique<MpiCollectives>(*this, pool);
+  }
+
+ private:
+  int rank_ = 0;
+  int size_ = 1;
+};
+
 }  // namespace
 
-MpiGroup::MpiGroup() {
-  MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
-  MPI_Comm_size(MPI_COMM_WORLD, &size_);
-}
+// However many ranks fail, one message is printed and no rank is left waiting.
+int run_mpi_group(const std::string& program, const std::function<void(const std::shared_ptr<Group>&)>& body) {
+  // Without a launcher, Open MPI 4 would start a daemon, and need ssh.
+  setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
+  int provided = 0;
+  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &provided);
+  if (provided < MPI_THREAD_MULTIPLE) {
+    fmt::print(stderr, "{}: this MPI library was built without MPI_THREAD_MULTIPLE\n", program);
+    MPI_Abort(MPI_COMM_WORLD, static_cast<int>(Error::Cause::failure));
+  }
+  const auto group = std::make_shared<MpiGroup>();
+  Watchdog watchdog(program, *group);
 
-void MpiGroup::exchange_on(Channel channel, View send, int to, View receive, int from) {
-  const int tag = static_cast<int>(channel);
-  std::vector<MPI_Request> requests;
-  for_pieces(receive, [&](void* piece, int bytes) {
-    check(MPI_Irecv(piece, bytes, MPI_BYTE, from, tag, MPI_COMM_WORLD, &requests.emplace_back()), "MPI_Irecv");
-  });
-  for_pieces(send, [&](const void* piece, int bytes) {
-    check(MPI_Isend(piece, bytes, MPI_BYTE, to, tag, MPI_COMM_WORLD, &requests.emplace_back()), "MPI_Isend");
-  });
-  wait_for(requests, vitals());
-}
-
-std::vector<std::string> MpiGroup::gather_messages(const std::string& mine) {
-  const int length = as_count(std::ssize(mine));
-  std::vector<int> lengths(size_);
-  std::array<MPI_Request, 1> request{};
-  check(MPI_Iallgather(&length, 1, MPI_INT, lengths.data(), 1, MPI_INT, MPI_COMM_WORLD, request.data()),
-        "MPI_Iallgather");
-  wait_for(request, vitals());
-
-  std::vector<int> starts(size_);
-  std::exclusive_scan(lengths.begin(), lengths.end(), starts.begin(), 0);
-  std::string all(starts.back() + lengths.back(), '\0');
-  check(MPI_Iallgatherv(mine.data(), length, MPI_BYTE, all.data(), lengths.data(), starts.data(), MPI_BYTE,
-                        MPI_COMM_WORLD, request.data()),
-        "MPI_Iallgatherv");
-  wait_for(request, vitals());
-
-  std::vector<std::string> messages(size_);
-  for (int rank = 0; rank < size_; ++rank) messages[rank] = all.substr(starts[rank], lengths[rank]);
-  return messages;
-}
-
-std::unique_ptr<Collectives> MpiGroup::native_collectives(Pool& pool) {
-  return std::make_unique<MpiCollectives>(*this, pool);
+  std::optional<Error> error;
+  try {
+    body(group);
+    group->set_activity("the end");
+    group->gather_messages("");  // No watchdog may stop while another rank can still fail.
+  } catch (const std::exception& exception) {
+    error = as_error(exception);
+  }
+  std::fflush(stdout);
+  const int status = watchdog.finish(error);
+  MPI_Finalize();
+  return status;
 }
 
 }  // namespace ringlet

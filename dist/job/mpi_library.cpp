@@ -13,15 +13,11 @@
 namespace ringlet {
 namespace {
 
-struct LauncherVariables {
-  const char* rank;
-  const char* size;
-};
-
+// The variables in which each gives the rank and the size.
 constexpr std::array kLaunchers{
-    LauncherVariables{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},  // Open MPI
-    LauncherVariables{"PMI_RANK", "PMI_SIZE"},                          // MPICH and Intel MPI
-    LauncherVariables{"PMIX_RANK", "SLURM_STEP_NUM_TASKS"},             // srun --mpi=pmix
+    std::pair{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},  // Open MPI
+    std::pair{"PMI_RANK", "PMI_SIZE"},                          // MPICH and Intel MPI
+    std::pair{"PMIX_RANK", "SLURM_STEP_NUM_TASKS"},             // srun --mpi=pmix
 };
 
 bool read_variable(const char* name, int& number) {
@@ -41,8 +37,8 @@ MpiLibrary mpi_library() {
 }
 
 std::optional<Launch> find_launch() {
-  for (const LauncherVariables& names : kLaunchers) {
-    if (Launch launch; read_variable(names.rank, launch.rank) && read_variable(names.size, launch.size)) return launch;
+  for (const auto& [rank, size] : kLaunchers) {
+    if (Launch launch; read_variable(rank, launch.rank) && read_variable(size, launch.size)) return launch;
   }
   return std::nullopt;
 }

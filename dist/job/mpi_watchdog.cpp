@@ -3,15 +3,19 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstdio>
-#include <sstream>
+#include <filesystem>
+#include <nlohmann/json.hpp>
 #include <utility>
 
-#include "dist/job/mpi_launcher.h"
 #include "dist/job/mpi_library.h"
 #include "engine/errors.h"
 
 namespace ringlet {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankStatus, state, waiting, activities, cause, text)
+
 namespace {
 
 using State = RankStatus::State;
@@ -23,25 +27,47 @@ constexpr auto kPatience = std::chrono::seconds(2);  // For the other ranks to a
 constexpr int kStatusTag = 0;
 constexpr int kDiagnosisTag = 1;
 
-std::string encode(const RankStatus& one) {
-  constexpr size_t kLongestText = 3000;  // MPI delivers a message under 4 KB even if its sender then stops.
-  return fmt::format("{} {:d} {} {} {}", static_cast<int>(one.state), one.waiting, one.activities,
-                     static_cast<int>(one.cause), one.text.substr(0, kLongestText));
-}
-
-RankStatus decode(const std::string& message) {
-  RankStatus one;
-  int state = 0;
-  int cause = 0;
-  std::istringstream words(message);
-  words >> state >> one.waiting >> one.activities >> cause;
-  one.state = static_cast<State>(state);
-  one.cause = static_cast<Error::Cause>(cause);
-  std::getline(words.ignore(), one.text, '\0');
-  return one;
-}
+constexpr auto kGrace = std::chrono::milliseconds(2500);  // A launcher takes two seconds to kill its own ranks.
+constexpr auto kPoll = std::chrono::milliseconds(10);
+// At the first signal mpirun begins to end the job. At the second, or in Open MPI 5 the third, it stops waiting for it.
+constexpr int kSignals = 3;
 
 bool has_answered(const RankStatus& one) { return one.state != State::silent; }
+
+bool ends_in_time(pid_t process) {
+  for (auto waited = 0 * kPoll; waited < kGrace; waited += kPoll) {
+    if (kill(process, 0) != 0) return true;
+    std::this_thread::sleep_for(kPoll);
+  }
+  return false;
+}
+
+// Does what a user does with Ctrl-C. That takes a process of its own, since the ranks are the first to be killed.
+void keep_interrupting(pid_t launcher, bool at_once) {
+  if (fork() != 0) return;
+  setsid();
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) close(stream);  // The launcher waits for them.
+  for (int sent = 0; sent < kSignals; ++sent) {
+    if ((sent > 0 || !at_once) && ends_in_time(launcher)) break;
+    kill(launcher, SIGTERM);
+  }
+  _exit(0);
+}
+
+// Aborts a job that may have lost a host. After a plain MPI_Abort the ranks would end, but Open MPI's launcher would
+// wait for that host's daemon, and the daemon for it, until TCP gives up a quarter of an hour later.
+void abort_across_hosts(int status) {
+  const pid_t parent = getppid();
+  std::error_code unreadable;
+  const auto program = std::filesystem::read_symlink(fmt::format("/proc/{}/exe", parent), unreadable).filename();
+  if (program == "orterun" || program == "prte") {  // What mpirun is in versions 4 and 5.
+    keep_interrupting(parent, true);
+    std::this_thread::sleep_for(kSignals * kGrace);  // No MPI_Abort first: a signal after that crashes mpirun.
+  } else if (program == "orted" || program == "prted") {
+    keep_interrupting(parent, false);
+  }
+  MPI_Abort(MPI_COMM_WORLD, status);
+}
 
 }  // namespace
 
@@ -102,8 +128,10 @@ void Watchdog::report_status(State state, const std::string& text, Error::Cause 
 }
 
 // Never blocks, and ignores errors: a rank that cannot be reached just stays silent.
-void Watchdog::tell_others(int tag, const RankStatus& status) {
-  const std::string& message = outbox_.emplace_back(encode(status));
+void Watchdog::tell_others(int tag, RankStatus status) {
+  constexpr size_t kLongestText = 3000;  // MPI delivers a message under 4 KB even if its sender then stops.
+  status.text = status.text.substr(0, kLongestText);
+  const std::vector<uint8_t>& message = outbox_.emplace_back(nlohmann::json::to_cbor(status));
   for (int other = 0; other < group_.size(); ++other) {
     if (other == group_.rank()) continue;
     MPI_Isend(message.data(), static_cast<int>(message.size()), MPI_BYTE, other, tag, comm_,
@@ -122,7 +150,7 @@ void Watchdog::listen() {
     MPI_Get_count(&envelope, MPI_BYTE, &length);
     std::string message(length, '\0');
     MPI_Recv(message.data(), length, MPI_BYTE, envelope.MPI_SOURCE, envelope.MPI_TAG, comm_, MPI_STATUS_IGNORE);
-    const RankStatus heard = decode(message);
+    const auto heard = nlohmann::json::from_cbor(message).get<RankStatus>();
     if (envelope.MPI_TAG == kDiagnosisTag) {
       announced_ = Error(heard.text, heard.cause);
     } else {

@@ -36,7 +36,7 @@ class Watchdog {
   void tick();
   bool has_waited_too_long();
   void report_status(RankStatus::State state, const std::string& text, Error::Cause cause = Error::Cause::failure);
-  void tell_others(int tag, const RankStatus& status);
+  void tell_others(int tag, RankStatus status);
   void listen();
   void diagnose_and_end();
   void go_on_listening();
@@ -59,8 +59,8 @@ class Watchdog {
   int64_t last_progress_ = 0;
 
   std::vector<RankStatus> ranks_;
-  std::optional<Error> announced_;  // The diagnosis, if another rank has printed it.
-  std::deque<std::string> outbox_;  // MPI reads these until the sends are complete.
+  std::optional<Error> announced_;           // The diagnosis, if another rank has printed it.
+  std::deque<std::vector<uint8_t>> outbox_;  // MPI reads these until the sends are complete.
   std::vector<MPI_Request> sends_;
   int exit_status_ = 0;
   std::thread thread_;

@@ -70,7 +70,7 @@ def test_two_hosts_match_one_process(train, launcher):
 
 
 def test_cutting_the_link_ends_the_job_on_both_hosts(hosts, launcher, data, tmp_path):
-    """Without abort_across_hosts() in dist/job/mpi_launcher.cpp, mpirun goes on waiting for the far host."""
+    """Without abort_across_hosts() in dist/job/mpi_watchdog.cpp, mpirun goes on waiting for the far host."""
     with LiveJob(launcher, data, tmp_path / "run", *ENDLESS, "--timeout", 3) as live:
         assert len(live.processes) >= 6  # mpirun, its daemon on the far host, and the ranks.
         hosts["far"].ip(f"link set dev {CABLE} down")
