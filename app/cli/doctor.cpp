@@ -65,15 +65,12 @@ void examine_host(const Arguments& arguments, int threads, bool in_job, const Fi
   if (with_gpus) check("kernels", check_gpu_kernels);
 }
 
-// A GPU that was asked for and is missing is a finding, not a refusal.
-DeviceChoice device_to_try(const Arguments& arguments) {
-  return arguments.device == DeviceChoice::cpu ? DeviceChoice::cpu : DeviceChoice::automatic;
-}
-
 // The first rank of each host examines it.
 void examine_job(const std::shared_ptr<Group>& group, const Arguments& arguments, int launched,
                  const FindingSink& sink) {
-  const Placement placement = place(*group, device_to_try(arguments), arguments.threads);
+  // A GPU that was asked for and is missing is a finding, not a refusal.
+  const DeviceChoice device = arguments.device == DeviceChoice::cpu ? DeviceChoice::cpu : DeviceChoice::automatic;
+  const Placement placement = place(*group, device, arguments.threads);
   const std::vector<std::string> hosts = group->gather_messages(host_name());
   const std::string& host = hosts[group->rank()];
   const bool one_host = std::ranges::count(hosts, host) == group->size();

@@ -1,6 +1,8 @@
 // What `ringlet doctor` looks at. docs/doctor.md explains each finding.
 #pragma once
 
+#include <filesystem>
+#include <fstream>
 #include <functional>
 #include <map>
 #include <memory>
@@ -40,6 +42,13 @@ void check_gpu_kernels(const Tell& tell);
 // All ranks call these together, and all get the findings. `launched` is the number of ranks that mpirun started.
 void check_placement(Group& group, const Placement& placement, int launched, const Tell& tell);
 void check_ring(const std::shared_ptr<Group>& group, const Placement& placement, const Tell& tell);
+
+// Empty if it cannot be read.
+inline std::string first_line_of(const std::filesystem::path& file) {
+  std::string line;
+  std::getline(std::ifstream(file), line);
+  return line;
+}
 
 // gpusim computes a kernel's results, and knows nothing of its speed.
 inline bool is_simulated(const Backend& backend) { return backend.description().starts_with("gpusim"); }

@@ -2,11 +2,10 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <fstream>
+#include <optional>
 #include <set>
 
 #include "app/doctor/checks.h"
-#include "app/doctor/system.h"
 #include "train/record/text.h"
 
 namespace ringlet {
@@ -39,24 +38,6 @@ std::optional<double> cpu_quota() {
   return std::nullopt;
 }
 
-void check_threads(int cpus, const Tell& tell) {
-  const Placement alone = place_alone(DeviceChoice::cpu, 0);
-  if (alone.cpus < cpus) {
-    tell({Level::note, fmt::format("this process is bound to {} of the {} CPUs", alone.cpus, cpus),
-          "ask the job system for more, as with --cpus-per-task; or leave out taskset"});
-  }
-  if (alone.threads < alone.cpus) {
-    tell({Level::note, fmt::format("OMP_NUM_THREADS holds Ringlet to {}", counted(alone.threads, "thread")),
-          "unset it, or train with --threads"});
-  }
-  if (const std::optional<double> quota = cpu_quota(); quota && *quota < alone.threads) {
-    tell({Level::note,
-          fmt::format("the container has the time of {:.3g} CPUs, so {} will stall each other", *quota,
-                      counted(alone.threads, "thread")),
-          fmt::format("train on one rank with --threads {}", std::max(1, static_cast<int>(*quota)))});
-  }
-}
-
 }  // namespace
 
 void check_cpu(const Tell& tell) {
@@ -80,7 +61,21 @@ void check_cpu_share(const Tell& tell) {
     tell({Level::note, fmt::format("mpirun has {} here, so it refuses -np {}", counted(slots, "slot"), kUsualRanks),
           "give it --oversubscribe --bind-to none"});
   }
-  check_threads(cpus, tell);
+  const Placement alone = place_alone(DeviceChoice::cpu, 0);
+  if (alone.cpus < cpus) {
+    tell({Level::note, fmt::format("this process is bound to {} of the {} CPUs", alone.cpus, cpus),
+          "ask the job system for more, as with --cpus-per-task; or leave out taskset"});
+  }
+  if (alone.threads < alone.cpus) {
+    tell({Level::note, fmt::format("OMP_NUM_THREADS holds Ringlet to {}", counted(alone.threads, "thread")),
+          "unset it, or train with --threads"});
+  }
+  if (const std::optional<double> quota = cpu_quota(); quota && *quota < alone.threads) {
+    tell({Level::note,
+          fmt::format("the container has the time of {:.3g} CPUs, so {} will stall each other", *quota,
+                      counted(alone.threads, "thread")),
+          fmt::format("train on one rank with --threads {}", std::max(1, static_cast<int>(*quota)))});
+  }
 }
 
 }  // namespace ringlet

@@ -1,10 +1,7 @@
 // The GPUs, their driver and NCCL.
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "app/doctor/checks.h"
-#include "app/doctor/system.h"
 #include "dist/nccl_link.h"
 #include "kernels/cuda_versions.h"
 #include "train/record/text.h"

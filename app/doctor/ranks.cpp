@@ -8,7 +8,6 @@
 #include "app/doctor/checks.h"
 #include "dist/job/mpi_library.h"
 #include "engine/tensor.h"
-#include "kernels/backend.h"
 #include "train/record/text.h"
 
 namespace ringlet {

@@ -10,9 +10,7 @@
 #include "engine/errors.h"
 #include "io/cells.h"
 #include "io/image/formats.h"
-#include "io/limits.h"
 #include "io/model/torch_layout.h"
-#include "io/table/csv_reader.h"
 #include "io/table/table_set.h"
 
 namespace ringlet {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "app/inference/answer.h"
 #include "app/inference/ink.h"
-#include "app/serve/replies.h"
 #include "engine/errors.h"
 #include "io/cells.h"
 
@@ -23,18 +23,76 @@ constexpr int kSpareReaders = 6;  // So that a few large photos do not hold up e
 constexpr int64_t kAllImagesBytes = 256 << 20;
 constexpr int64_t kAllAnswersBytes = 256 << 20;
 
-Reply json_reply(const OrderedJson& json, int status = 200) {
-  return {status, json.dump(-1, ' ', false, OrderedJson::error_handler_t::replace) + "\n"};
+std::string json_text(const OrderedJson& json) {
+  return json.dump(-1, ' ', false, OrderedJson::error_handler_t::replace);
 }
+
+Reply json_reply(const OrderedJson& json, int status = 200) { return {status, json_text(json) + "\n"}; }
 
 Reply wrong_method(const Request& request) {
   return error_reply(405, fmt::format("{} takes {}", request.path, request.method == "GET" ? "POST" : "GET"));
+}
+
+// At most so much memory goes to answering one instance.
+int64_t bytes_of_an_answer(const ModelDescription& model) {
+  constexpr int64_t kEachOutput = 28;  // A float, and its text.
+  constexpr int64_t kTheRest = 256;
+  return model.problem.outputs() * kEachOutput + kTheRest;
 }
 
 int64_t bytes_to_answer(const Query& query, const ModelDescription& model) {
   int64_t bytes = std::ssize(query.samples) * bytes_of_an_answer(model);
   for (const Sample& sample : query.samples) bytes += std::ssize(sample.image.pixels) + 4 * std::ssize(sample.numbers);
   return bytes;
+}
+
+bool has_unknown_levels(const Answer& answer) { return !answer.unknown_levels.empty(); }
+
+OrderedJson fields_of(const Answer& answer, const ModelDescription& model, bool with_unknown_levels) {
+  OrderedJson fields = model.problem.is_regression() ? OrderedJson{{"value", answer.value}}
+                                                     : OrderedJson{{"classes", answer.label},
+                                                                   {"name", model.class_names[answer.label]},
+                                                                   {"probabilities", answer.probabilities}};
+  if (with_unknown_levels) fields[kUnknownLevels] = answer.unknown_levels;
+  return fields;
+}
+
+void append_list(std::string& text, const std::string& key, const std::vector<Answer>& answers, const auto& item_of) {
+  text += json_text(key) + ":[";
+  for (const Answer& answer : answers) text.append(json_text(item_of(answer))).push_back(',');
+  text.back() = ']';
+}
+
+// "outputs" by column, or else "predictions". `warning` may be empty. It is written an answer at a time, because one
+// tree of JSON for all would take more memory than its text.
+void append_json(std::string& text, const std::vector<Answer>& answers, const ModelDescription& model, bool by_column,
+                 const std::string& warning) {
+  if (by_column) {
+    const bool with_unknown_levels = std::ranges::any_of(answers, has_unknown_levels);
+    const OrderedJson first = fields_of(answers.front(), model, with_unknown_levels);
+    text += R"({"outputs":{)";
+    for (const auto& field : first.items()) {
+      append_list(text, field.key(), answers,
+                  [&](const Answer& answer) { return fields_of(answer, model, with_unknown_levels).at(field.key()); });
+      text += ',';
+    }
+    text.back() = '}';
+  } else {
+    text += '{';
+    append_list(text, "predictions", answers,
+                [&](const Answer& answer) { return fields_of(answer, model, has_unknown_levels(answer)); });
+  }
+  if (!warning.empty()) text += R"(,"warning":)" + json_text(warning);
+  text += "}\n";
+}
+
+void append_csv(std::string& text, const std::vector<Answer>& answers, const ModelDescription& model) {
+  const bool with_unknown_levels = std::ranges::any_of(answers, has_unknown_levels);
+  for (const Answer& answer : answers) {
+    text += csv_row(answer, model, true);
+    if (with_unknown_levels) text.append(",").append(unknown_levels_cell(answer));
+    text += '\n';
+  }
 }
 
 // As protobuf's JSON has a TensorInfo, with 64-bit numbers as text.
@@ -175,12 +233,14 @@ Reply Service::predict(Request request, BodyFormat format) {
     answers.back().unknown_levels = std::move(query.unknown_levels[place]);
   }
 
+  // Room that is never written takes no memory, and a text that grows would be copied.
+  reply.body.reserve(answers.size() * bytes_of_an_answer(model_));
   if (format != BodyFormat::tf_serving && request.accept == "text/csv") {
     reply.content_type = "text/csv; charset=utf-8";
-    reply.body = answers_as_csv(answers, model_);
+    append_csv(reply.body, answers, model_);
   } else {
     constexpr const char* kDarkInk = "an image looks like dark ink on white; a model of MNIST needs ?invert=1 for it";
-    reply.body = answers_as_json(answers, model_, query.by_column, dark_ink ? kDarkInk : "");
+    append_json(reply.body, answers, model_, query.by_column, dark_ink ? kDarkInk : "");
   }
   return reply;
 }
