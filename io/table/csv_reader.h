@@ -23,7 +23,7 @@ CsvText csv_text(const std::filesystem::path& path);  // It may be gzipped.
 //   while (reader.next()) use(reader.cells());
 class CsvReader {
  public:
-  // A file may have a title above its header.
+  // Only a file may have a title above its header, or spaces between its cells.
   explicit CsvReader(const CsvText& file);
   explicit CsvReader(const std::filesystem::path& path) : CsvReader(csv_text(path)) {}
   // A text starts with its first row, and must outlive the reader.
@@ -46,7 +46,7 @@ class CsvReader {
   Error error(std::string_view problem) const { return bad_input("{}:{}: {}", name_, line(), problem); }
 
  private:
-  void start(TextSource source, bool is_file, int64_t first_line);
+  CsvReader(std::string name, TextSource source, bool is_file, int64_t first_line);
   void check_width() const;
 
   std::string name_;

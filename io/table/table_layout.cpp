@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <set>
+#include <unordered_set>
 
 #include "io/cells.h"
-#include "io/table/column_survey.h"
 #include "io/table/header.h"
 #include "io/unicode.h"
 
@@ -12,6 +12,106 @@ namespace ringlet {
 namespace {
 
 using Kind = TableLayout::Kind;
+
+constexpr int64_t kFewestToJudge = 10;
+
+// "1,200.00", "$12" and "45%" are numbers as a spreadsheet shows them. One-hot encoding would hide that they were not
+// read.
+bool is_formatted_number(std::string_view cell) {
+  if (std::ranges::none_of(cell, absl::ascii_isdigit) || std::ranges::any_of(cell, absl::ascii_isalpha)) return false;
+  std::string bare(cell);
+  for (const std::string_view sign : {"$", "€", "£", "%"}) {
+    if (const size_t at = bare.find(sign); at != std::string::npos) bare.erase(at, sign.size());
+  }
+  if (!thousands_mark_in(trimmed(bare)).empty()) return true;
+  if (bare.find('.') != std::string::npos) std::erase(bare, ',');
+  return parse_any_number(trimmed(bare)).has_value();
+}
+
+// "PassengerId", "row_number", "Serial No."
+bool is_named_as_id(const std::string& name) {
+  static const std::set<std::string> kWords{"id", "idx", "index", "key", "no", "nr", "number", "row"};
+  const std::vector<std::string> words = words_in(name);
+  return !words.empty() && kWords.contains(words.back());
+}
+
+// Counts different cells by their hashes. Past a column's limit of levels, each costs just 8 bytes.
+class DifferentCells {
+ public:
+  void add(std::string_view cell) {
+    const size_t hash = std::hash<std::string_view>()(cell);
+    if (std::ssize(first_) <= kMaxLevels) {
+      first_.insert(hash);
+    } else if (!first_.contains(hash)) {
+      later_.push_back(hash);
+    }
+  }
+
+  int64_t count() const {
+    std::vector<size_t> later = later_;
+    std::ranges::sort(later);
+    return std::ssize(first_) + std::ssize(later) - std::ssize(std::ranges::unique(later));
+  }
+
+ private:
+  std::unordered_set<size_t> first_;
+  std::vector<size_t> later_;
+};
+
+// What one column of the training files holds, from all of its cells.
+class ColumnSurvey {
+ public:
+  explicit ColumnSurvey(std::string name) : name_(std::move(name)), named_as_id_(is_named_as_id(name_)) {}
+
+  void add(std::string_view cell) {
+    if (const std::optional<double> number = parse_any_number(cell)) return add_number(cell, *number);
+    if (is_missing_number(cell)) return;
+    if (is_formatted_number(cell)) return add_number(cell, NAN);
+    ++texts_;
+    different_texts_.add(cell);
+    has_own_name_ = has_own_name_ || cell == name_;
+  }
+
+  // A slip among numbers, or a word such as "unknown" in most cells, must not turn each number into a level.
+  bool holds_text() const {
+    return texts_ > numbers_ && different_numbers_.count() <= kFewestToJudge * different_texts_.count();
+  }
+
+  // Whole numbers that all differ could well be prices, so their name must say so too.
+  bool identifies_rows() const {
+    if (holds_text()) return texts_ >= kFewestToJudge && 2 * different_texts_.count() > texts_;
+    return named_as_id_ && numbers_ >= kFewestToJudge && 20 * different_numbers_.count() >= 19 * numbers_ && whole_;
+  }
+
+  // Each number is one more than the last.
+  bool counts_rows() const { return texts_ == 0 && numbers_ >= kFewestToJudge && counts_up_; }
+
+  // Whether its name could be one more of its cells, and whether it cannot.
+  bool name_is_like_data() const {
+    return holds_text() ? has_own_name_ || identifies_rows() : parse_any_number(name_) || is_missing_number(name_);
+  }
+  bool name_is_unlike_data() const { return !holds_text() && numbers_ > 0 && !name_is_like_data(); }
+
+ private:
+  void add_number(std::string_view cell, double number) {
+    if (named_as_id_ || texts_ > 0) different_numbers_.add(cell);
+    whole_ = whole_ && number == std::floor(number);
+    counts_up_ = counts_up_ && (numbers_ == 0 || number == last_ + 1);
+    last_ = number;
+    ++numbers_;
+  }
+
+  std::string name_;
+  bool named_as_id_;
+  bool has_own_name_ = false;
+  int64_t numbers_ = 0;
+  int64_t texts_ = 0;
+  DifferentCells different_texts_;
+  DifferentCells different_numbers_;  // Only where they matter: in an id, and among texts.
+  bool whole_ = true;
+  bool counts_up_ = true;
+  double last_ = 0;
+};
 
 std::vector<ColumnSurvey> survey(const std::vector<CsvText>& files, const std::vector<std::string>& names) {
   std::vector<ColumnSurvey> columns(names.begin(), names.end());

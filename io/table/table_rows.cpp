@@ -17,9 +17,10 @@ Error cell_error(const CsvReader& reader, std::string_view column, std::string_v
   return reader.error(fmt::format("column {}: {}", in_quotes(column), problem));
 }
 
-std::string advice_on(std::string_view cell, const TableLayout& layout, const std::string& otherwise) {
-  if (layout.decimal || thousands_mark_in(cell).empty()) return otherwise;
-  return "with --decimal point or --decimal comma, thousands marks are read";
+std::string not_a_number(std::string_view cell, const TableLayout& layout, std::string_view advice) {
+  if (!layout.decimal && !thousands_mark_in(cell).empty())
+    advice = "with --decimal point or --decimal comma, thousands marks are read";
+  return fmt::format("{} is not a number; {}", in_quotes(cell), advice);
 }
 
 bool is_word_for_total(std::string_view cell) {
@@ -112,10 +113,8 @@ double TableRows::parse_input(const CsvReader& reader, DecimalMarks& marks, size
   if (kind == Kind::text) return is_missing(cell) ? NAN : static_cast<double>(look_up(reader, column, cell));
   if (const std::optional<double> number = marks.parse(cell, name)) return *number;
   if (is_missing_number(cell)) return NAN;
-  throw cell_error(
-      reader, name,
-      fmt::format("{} is not a number; {}", in_quotes(cell),
-                  advice_on(cell, layout_, "correct or empty the cell, or leave the column out with --ignore")));
+  throw cell_error(reader, name,
+                   not_a_number(cell, layout_, "correct or empty the cell, or leave the column out with --ignore"));
 }
 
 double TableRows::parse_target(const CsvReader& reader, DecimalMarks& marks, std::string_view cell) {
@@ -124,10 +123,7 @@ double TableRows::parse_target(const CsvReader& reader, DecimalMarks& marks, std
   if (layout_.is_classification()) return static_cast<double>(look_up(reader, layout_.inputs.size(), cell));
 
   const std::optional<double> number = marks.parse(cell, name);
-  if (!number)
-    throw cell_error(reader, name,
-                     fmt::format("{} is not a number; {}", in_quotes(cell),
-                                 advice_on(cell, layout_, "correct it or remove the row")));
+  if (!number) throw cell_error(reader, name, not_a_number(cell, layout_, "correct it or remove the row"));
   if (!layout_.log_target) return *number;
   if (*number <= 0)
     throw cell_error(reader, name, fmt::format("{} has no logarithm; --log-target needs targets above 0", cell));
