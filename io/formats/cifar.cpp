@@ -5,7 +5,6 @@
 
 #include "engine/errors.h"
 #include "io/cells.h"
-#include "io/data/splits.h"
 #include "io/formats/array_set.h"
 #include "io/formats/format.h"
 #include "io/formats/pickle.h"

@@ -1,5 +1,4 @@
-#include "io/formats/csv.h"
-
+// CSV files, as images or as a table.
 #include <algorithm>
 #include <charconv>
 #include <utility>
@@ -127,23 +126,9 @@ void describe(const CsvFile& file, const PixelLayout& layout, Data& data) {
   if (layout.id && data.id_column.empty()) data.id_column = layout.id_name;
 }
 
-Data load_csv_images(Listing& listing, const DataOptions& options, Labels& /*labels*/) {
-  return load_pixel_csv(split_files(listing, options.purpose), options);
-}
-
-Data load_csv_table(Listing& listing, const DataOptions& options) {
+// An image on each row, as Kaggle has them. Files without labels become `unlabelled`, whatever their split.
+Data load_pixel_csv(Listing& listing, const DataOptions& options, Labels& /*labels*/) {
   const SplitFiles files = split_files(listing, options.purpose);
-  return load_table(csv_files(files), files.location, options);
-}
-
-}  // namespace
-
-const Format kCsvFormat{.name = "CSV",
-                        .has_name = [](const std::filesystem::path& file) { return is_called(file, "*.[ct]sv?(.gz)"); },
-                        .load_images = load_csv_images,
-                        .load_table = load_csv_table};
-
-Data load_pixel_csv(const SplitFiles& files, const DataOptions& options) {
   Data data{.format = "pixel CSV", .location = files.location, .pixels = options.pixel_rules()};
   std::vector<PixelFile> found;
   std::optional<bool> label_last;
@@ -170,5 +155,17 @@ Data load_pixel_csv(const SplitFiles& files, const DataOptions& options) {
   for (const auto& [split, dataset] : rows) *split = Split(dataset);
   return data;
 }
+
+Data load_csv_table(Listing& listing, const DataOptions& options) {
+  const SplitFiles files = split_files(listing, options.purpose);
+  return load_table(csv_files(files), files.location, options);
+}
+
+}  // namespace
+
+const Format kCsvFormat{.name = "CSV",
+                        .has_name = [](const std::filesystem::path& file) { return is_called(file, "*.[ct]sv?(.gz)"); },
+                        .load_images = load_pixel_csv,
+                        .load_table = load_csv_table};
 
 }  // namespace ringlet

@@ -87,12 +87,17 @@ class Features {
   proto::Example example_;
 };
 
+std::string first_with(const Features& features, const Names& names, bool (Features::*has)(const std::string&) const) {
+  for (const std::string& name : names) {
+    if ((features.*has)(name)) return name;
+  }
+  return "";
+}
+
 // 0 if the record does not say.
 int64_t dimension(const Features& features, const Names& names) {
-  for (const std::string& name : names) {
-    if (features.has_number(name)) return features.integer(name);
-  }
-  return 0;
+  const std::string name = first_with(features, names, &Features::has_number);
+  return name.empty() ? 0 : features.integer(name);
 }
 
 // The shape that a record gives its raw pixels. If it gives none, they are a grey or a colour square.
@@ -155,13 +160,6 @@ bool are_like_pixels(std::string_view bytes, const Element& element) {
     likely += kFaintest <= size && size <= (element.kind == 'f' ? UINT16_MAX : UINT8_MAX) ? 1 : 0;
   }
   return 10 * likely >= 9 * lit;
-}
-
-std::string first_with(const Features& features, const Names& names, bool (Features::*has)(const std::string&) const) {
-  for (const std::string& name : names) {
-    if ((features.*has)(name)) return name;
-  }
-  return "";
 }
 
 }  // namespace

@@ -54,30 +54,23 @@ std::optional<int64_t> column_of_all_pixels(std::span<const std::string_view> ce
   return std::nullopt;
 }
 
-struct ImageShape {
-  Extent size;
-  int64_t channels = 1;
-
-  int64_t values() const { return size.h * size.w * channels; }
-};
-
 // The model's, or that of a last column named like "28x28", or a grey square, or a colour one.
-std::optional<ImageShape> shape_of(int64_t values, const std::string& last_name, const DataOptions& options) {
+std::optional<Images> shape_of(int64_t values, const std::string& last_name, const DataOptions& options) {
   if (const ModelDescription* model = options.model) {
-    const ImageShape trained{model->source_size, model->problem.channels};
-    if (values == trained.values()) return trained;
+    const Images trained{1, model->source_size.h, model->source_size.w, model->problem.channels};
+    if (values == trained.pixels() * trained.c) return trained;
   }
   if (const size_t x = last_name.find('x'); x != std::string::npos) {
     const double rows = parse_number(last_name.substr(0, x)).value_or(0);
     const double columns = parse_number(last_name.substr(x + 1)).value_or(0);
     if (rows >= 1 && columns >= 1 && rows <= kMaxImageSide && columns <= kMaxImageSide) {
-      const Extent size{static_cast<int64_t>(rows), static_cast<int64_t>(columns)};
-      if (size.h * size.w == values) return ImageShape{size};
+      const Images named{1, static_cast<int64_t>(rows), static_cast<int64_t>(columns), 1};
+      if (named.pixels() == values) return named;
     }
   }
   for (const int64_t channels : {int64_t{1}, kColours}) {
     const int64_t side = std::llround(std::sqrt(static_cast<double>(values) / static_cast<double>(channels)));
-    if (side > 1 && side * side * channels == values) return ImageShape{{side, side}, channels};
+    if (side > 1 && side * side * channels == values) return Images{1, side, side, channels};
   }
   return std::nullopt;
 }
@@ -182,20 +175,20 @@ PixelLayout find_pixel_layout(const CsvText& file, const DataOptions& options, s
 
   const int64_t values =
       all_pixels ? std::ssize(split_at_spaces(reader.cells()[*all_pixels])) : std::ssize(layout.pixels);
-  std::optional<ImageShape> shape = shape_of(values, header.names()[layout.pixels.back()], options);
+  std::optional<Images> shape = shape_of(values, header.names()[layout.pixels.back()], options);
   if (!shape && !layout.label && !all_pixels && (options.label_feature.empty() || parse_number(options.label_feature)))
     shape = shape_of(values - 1, "", options);
   if (!shape)
     throw header.error(fmt::format("{} {} make no square image, grey or colour{}", values,
                                    all_pixels ? "pixels" : "columns of pixels", kIfItIsATable));
-  if (shape->values() < values) {
+  if (shape->pixels() * shape->c < values) {
     if (!label_last) label_last = label_is_last(file, layout, options.label_feature);
     const auto label = *label_last ? layout.pixels.end() - 1 : layout.pixels.begin();
     layout.label = *label;
     layout.pixels.erase(label);
   }
-  layout.size = shape->size;
-  layout.channels = shape->channels;
+  layout.size = {shape->h, shape->w};
+  layout.channels = shape->c;
   layout.planar = layout.channels == kColours && names_show_planes(header, layout);
   return layout;
 }

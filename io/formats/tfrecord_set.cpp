@@ -43,26 +43,20 @@ std::optional<ExampleLayout> first_layout(const Paths& files, const DataOptions&
 }
 
 // Gives each record its label, and learns the names of the classes on the way.
-class Labeller {
- public:
-  explicit Labeller(Labels& labels) : labels_(labels) {}
+struct Labeller {
+  Labels& labels;
+  std::string disagreement;  // Empty if each label has one name.
 
   int32_t operator()(const ExampleLabel& label, const RecordReader& reader) {
     if (!label.name) return label.number.value_or(kNoLabel);
-    if (!label.number) return labels_.key_for(*label.name, reader.where());
+    if (!label.number) return labels.key_for(*label.name, reader.where());
     const std::string name = class_name(*label.name, reader.where());
-    const std::string& first = labels_.names.try_emplace(*label.number, name).first->second;
-    if (first != name && disagreement_.empty())
-      disagreement_ = fmt::format("{}: label {} is called {} here, and {} before", reader.where(), *label.number,
-                                  in_quotes(name), in_quotes(first));
+    const std::string& first = labels.names.try_emplace(*label.number, name).first->second;
+    if (first != name && disagreement.empty())
+      disagreement = fmt::format("{}: label {} is called {} here, and {} before", reader.where(), *label.number,
+                                 in_quotes(name), in_quotes(first));
     return *label.number;
   }
-
-  const std::string& disagreement() const { return disagreement_; }  // Empty if each label has one name.
-
- private:
-  Labels& labels_;
-  std::string disagreement_;
 };
 
 // Memory holds 20 bytes a record. No shard is kept open, so there may be any number of them.
@@ -151,7 +145,7 @@ bool has_tfrecord_name(const std::filesystem::path& file) {
 Data load_tfrecords(Listing& listing, const DataOptions& options, Labels& labels) {
   const SplitFiles files = split_files(listing, options.purpose);
   Data data{.format = "TFRecord", .location = files.location};
-  Labeller labeller(labels);
+  Labeller labeller{labels};
   std::vector<std::shared_ptr<ImageSet>> sets;
   const auto index = [&](const Paths& shards, const ExampleLayout& layout) {
     return Split(sets.emplace_back(std::make_shared<Records>(shards, layout, options.skip_bad_images, labeller)));
@@ -184,10 +178,10 @@ Data load_tfrecords(Listing& listing, const DataOptions& options, Labels& labels
   }
   if (unlabelled) data.unlabelled = index(unlabelled_shards, *unlabelled);
   if (labelled) {
-    if (!labeller.disagreement().empty() && options.label_feature.empty())
-      throw bad_input("{}; to go by the numbers alone, give --label-feature {}", labeller.disagreement(),
+    if (!labeller.disagreement.empty() && options.label_feature.empty())
+      throw bad_input("{}; to go by the numbers alone, give --label-feature {}", labeller.disagreement,
                       labelled->number);
-    if (!labeller.disagreement().empty()) labels.names.clear();
+    if (!labeller.disagreement.empty()) labels.names.clear();
     labels.numbered = !labelled->number.empty();
     labels.may_start_at_one = labelled->number == "image/class/label" || !labels.names.empty();
     data.label_field = describe_labels(*labelled, !labels.names.empty());

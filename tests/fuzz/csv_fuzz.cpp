@@ -1,7 +1,7 @@
 // Any bytes, as a table, as pixels and as a request's body, either load or are refused with an Error.
 #include <algorithm>
 
-#include "io/formats/csv.h"
+#include "io/formats/format.h"
 #include "io/table/csv_reader.h"
 #include "io/table/table_set.h"
 #include "tests/fuzz/harness.h"
@@ -45,7 +45,10 @@ void check(std::string_view text) {
 
   load_or_refuse([&] { load_as_table(files, text); });
   load_or_refuse([&] {
-    read_all(load_pixel_csv(files, {.purpose = text.size() % 2 == 0 ? Purpose::training : Purpose::prediction}));
+    Listing listing{.files = {path}, .named = true};
+    Labels labels;
+    const Purpose purpose = text.size() % 2 == 0 ? Purpose::training : Purpose::prediction;
+    read_all(kCsvFormat.load_images(listing, {.purpose = purpose}, labels));
   });
   load_or_refuse([&] { encode_csv(encoding, text, [](const EncodedRow& row) { require(row.features.size() == 3); }); });
 }

@@ -1,7 +1,7 @@
 // The CSV reader, and pixel CSV files.
 #include <iomanip>
 
-#include "io/formats/csv.h"
+#include "io/formats/format.h"
 #include "io/table/csv_reader.h"
 #include "tests/unit/csv_files.h"
 #include "tests/unit/rapid.h"
@@ -184,7 +184,10 @@ TEST_F(Csv, OtherKindsOfFileAreNamed) {
 
 struct PixelCsv : CsvFiles {
   Data load(const std::string& train, const std::string& test = "", const DataOptions& options = {}) const {
-    return load_pixel_csv(files(train, test), options);
+    Listing listing{.path = folder, .root = folder, .files = {write("t.csv", train)}, .named = true};
+    if (!test.empty()) listing.files.push_back(write("test.csv", test));
+    Labels labels;
+    return kCsvFormat.load_images(listing, options, labels);
   }
 
   static std::vector<uint8_t> image(const Data& data, const Split& split, int64_t row) {
