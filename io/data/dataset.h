@@ -36,6 +36,8 @@ class Dataset {
 
   // Of a table: the columns in which this row has a text that training never saw. The network gets them as empty.
   virtual std::vector<std::string> unknown_levels(int64_t /*row*/) const { return {}; }
+  // Of an image that read() has to decode or fit: its file or record, as it is.
+  virtual std::optional<std::string> original(int64_t /*row*/) const { return std::nullopt; }
 };
 
 // Some rows of a data set.

@@ -7,37 +7,17 @@
 
 #include "engine/errors.h"
 #include "io/checksum.h"
-#include "io/data/adapted.h"
-#include "io/data/image_set.h"
 
 namespace ringlet {
 namespace {
 
 // Gives what is the same on every machine: image files as they are, since decoders may differ.
-class StoredSamples {
- public:
-  StoredSamples(const Data& data, const Split& split) : dataset_(split.dataset.get()), bytes_(data.sample_bytes(), 0) {
-    const auto* adapted = dynamic_cast<const Adapted*>(dataset_);
-    images_ = dynamic_cast<const ImageSet*>(adapted != nullptr ? &adapted->source() : dataset_);
-  }
-
-  std::string_view operator[](int64_t row) {
-    if (images_ == nullptr) {
-      dataset_->read(row, {reinterpret_cast<uint8_t*>(bytes_.data()), bytes_.size()});
-      return bytes_;
-    }
-    try {
-      return bytes_ = images_->stored_bytes(row);
-    } catch (const Error&) {
-      return "";  // It is for training to refuse or to skip this row.
-    }
-  }
-
- private:
-  const Dataset* dataset_;
-  const ImageSet* images_ = nullptr;
-  std::string bytes_;
-};
+std::string stored_sample(const Data& data, const Split& split, int64_t row) {
+  if (std::optional<std::string> original = split.dataset->original(row)) return std::move(*original);
+  std::string sample(data.sample_bytes(), '\0');
+  split.dataset->read(row, {reinterpret_cast<uint8_t*>(sample.data()), sample.size()});
+  return sample;
+}
 
 template <class Values>
 std::string_view bytes_in(const Values& values) {
@@ -62,9 +42,9 @@ std::string kind_of_rows(const Data& data) {
 }  // namespace
 
 RowChecksums row_checksums(const Data& data, const Split& split) {
-  StoredSamples samples(data, split);
   RowChecksums checksums(split.size());
-  std::ranges::transform(split.rows, checksums.begin(), [&](int64_t row) { return crc64(samples[row]); });
+  std::ranges::transform(split.rows, checksums.begin(),
+                         [&](int64_t row) { return crc64(stored_sample(data, split, row)); });
   return checksums;
 }
 
@@ -90,9 +70,9 @@ std::string sampled_fingerprint(const Data& data) {
   uint32_t inputs = 0;
   for (const Split* split : {&data.train, &data.validation}) {
     for (const int64_t row : split->rows) labels = crc32c(bytes_in(answer_at(*split, row)), labels);
-    StoredSamples samples(data, *split);
     const int64_t count = std::min(kCompared, split->size());
-    for (int64_t i = 0; i < count; ++i) inputs = crc32c(samples[split->rows[i * split->size() / count]], inputs);
+    for (int64_t i = 0; i < count; ++i)
+      inputs = crc32c(stored_sample(data, *split, split->rows[i * split->size() / count]), inputs);
   }
   return fmt::format("{}/{}/0 {} with label checksum {:08x} and sample checksum {:08x}", data.train.size(),
                      data.validation.size(), kind_of_rows(data), labels, inputs);

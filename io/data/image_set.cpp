@@ -71,6 +71,14 @@ void ImageSet::read(int64_t row, std::span<uint8_t> sample) const {
   std::ranges::copy(fit_image(std::move(image), size_, channels_).pixels, sample.begin());
 }
 
+std::optional<std::string> ImageSet::original(int64_t row) const {
+  try {
+    return stored_bytes(row);
+  } catch (const Error&) {
+    return "";  // It is for training to refuse or to skip this row.
+  }
+}
+
 void choose_shape(Data& data, const std::vector<std::shared_ptr<ImageSet>>& sets, const DataOptions& options) {
   const Problem* trained = options.model != nullptr ? &options.model->problem : nullptr;
   Extent size = trained != nullptr ? Extent(trained->height, trained->width) : Extent(options.image_side);

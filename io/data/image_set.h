@@ -13,6 +13,7 @@ class ImageSet : public Dataset {
   int32_t label(int64_t row) const final { return labels_[row]; }
   bool in_memory() const final { return false; }
   void read(int64_t row, std::span<uint8_t> sample) const final;
+  std::optional<std::string> original(int64_t row) const final;
 
   virtual std::string stored_bytes(int64_t row) const = 0;
   virtual Raster raster(int64_t row, bool header_only) const = 0;
