@@ -54,18 +54,16 @@ int fair_threads(const std::vector<Resources>& ranks, const Resources& own) {
 // CUDA_VISIBLE_DEVICES one index can mean different GPUs to different ranks.
 void deal_gpus(const std::vector<Resources>& ranks, int rank, Placement& placement) {
   std::map<std::string, int> users;
-  std::set<std::string> in_use;
   std::set<std::pair<std::string, std::string>> distinct_to_nccl;
   for (int other = 0; other < std::ssize(ranks); ++other) {
     const std::vector<std::string>& gpus = ranks[other].gpus;
     const auto taken = std::ranges::min_element(gpus, {}, [&](const std::string& uuid) { return users[uuid]; });
     ++users[*taken];
-    in_use.insert(*taken);
     distinct_to_nccl.emplace(ranks[other].nccl_host_id, *taken);
     if (other == rank) placement.gpu = static_cast<int>(taken - gpus.begin());
   }
   placement.capability = std::ranges::min(ranks, {}, &Resources::capability).capability;
-  placement.gpu_count = static_cast<int>(in_use.size());
+  placement.gpu_count = static_cast<int>(std::ranges::count_if(users, [](const auto& gpu) { return gpu.second > 0; }));
   placement.link = distinct_to_nccl.size() == ranks.size() ? Link::nccl : Link::staged;
 }
 

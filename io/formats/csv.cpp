@@ -1,5 +1,4 @@
 // CSV files, as images or as a table.
-#include <algorithm>
 #include <charconv>
 #include <utility>
 
@@ -118,14 +117,6 @@ struct PixelFile {
   }
 };
 
-// The first file that has labels or ids gives their column.
-void describe(const CsvFile& file, const PixelLayout& layout, Data& data) {
-  if (data.channels == 0) data.notes = layout.notes;
-  data.require_shape(layout.size, layout.channels, file.text.name);
-  if (layout.label && data.label_field.empty()) data.label_field = "column " + layout.names[*layout.label];
-  if (layout.id && data.id_column.empty()) data.id_column = layout.id_name;
-}
-
 // An image on each row, as Kaggle has them. Files without labels become `unlabelled`, whatever their split.
 Data load_pixel_csv(Listing& listing, const DataOptions& options, Labels& /*labels*/) {
   const SplitFiles files = split_files(listing, options.purpose);
@@ -135,7 +126,11 @@ Data load_pixel_csv(Listing& listing, const DataOptions& options, Labels& /*labe
   for (CsvFile& file : csv_files(files)) {
     if (options.purpose == Purpose::prediction) file.split = &Data::unlabelled;
     const PixelLayout layout = find_pixel_layout(file.text, options, label_last);
-    describe(file, layout, data);
+    if (data.channels == 0) data.notes = layout.notes;
+    data.require_shape(layout.size, layout.channels, file.text.name);
+    // The first file that has labels or ids gives their column.
+    if (layout.label && data.label_field.empty()) data.label_field = "column " + layout.names[*layout.label];
+    if (layout.id && data.id_column.empty()) data.id_column = layout.id_name;
     if (!layout.label && options.purpose == Purpose::training && file.split == &Data::train)
       throw bad_input("{}: has no label column, so it is only for `ringlet predict`", file.text.name);
     if (!layout.label) set_aside(file, data);

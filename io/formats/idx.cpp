@@ -1,5 +1,6 @@
 #include "io/formats/idx.h"
 
+#include <absl/strings/ascii.h>
 #include <fmt/ranges.h>
 #include <zlib.h>
 
@@ -11,7 +12,6 @@
 #include <set>
 
 #include "engine/errors.h"
-#include "io/cells.h"
 #include "io/foreign.h"
 #include "io/formats/format.h"
 

@@ -195,14 +195,6 @@ void name_numbers_as_folders(std::vector<Photo>& photos, const std::set<fs::path
   }
 }
 
-Error no_classes(const Listing& listing, const std::vector<Photo>& photos) {
-  const bool in_splits = std::ranges::any_of(photos, [](const Photo& photo) { return photo.part.has_value(); });
-  return bad_input(
-      "{}: these images have no labels, or only one class{}; each class needs a folder, as in "
-      "train/roses/1.jpg, or else a CSV file must give each image's name and label",
-      listing.path, in_splits ? ", and their folders were taken for splits" : "");
-}
-
 std::vector<Photo> labelled_photos(Listing& listing, const DataOptions& options, Data& data) {
   std::set<fs::path> of_classes;
   std::vector<Photo> photos = photos_in(listing, options, of_classes);
@@ -218,8 +210,13 @@ std::vector<Photo> labelled_photos(Listing& listing, const DataOptions& options,
   const auto counts = [&](const Photo& photo) {
     return !photo.label.empty() && (options.purpose != Purpose::training || trains(photo));
   };
-  if (std::ranges::none_of(photos, counts) && (data.label_field.empty() || std::ranges::any_of(photos, trains)))
-    throw no_classes(listing, photos);
+  if (std::ranges::none_of(photos, counts) && (data.label_field.empty() || std::ranges::any_of(photos, trains))) {
+    const bool in_splits = std::ranges::any_of(photos, [](const Photo& photo) { return photo.part.has_value(); });
+    throw bad_input(
+        "{}: these images have no labels, or only one class{}; each class needs a folder, as in "
+        "train/roses/1.jpg, or else a CSV file must give each image's name and label",
+        listing.path, in_splits ? ", and their folders were taken for splits" : "");
+  }
   const auto bare =
       std::ranges::find_if(photos, [&](const Photo& photo) { return trains(photo) && photo.label.empty(); });
   if (bare != photos.end())
