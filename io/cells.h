@@ -33,6 +33,7 @@ bool is_missing_number(std::string_view cell);  // Also "None" and "-", which in
 std::string name_key(std::string_view name);
 // A level or a class's name without letter case, spaces and a closing full stop.
 std::string spelling_key(std::string_view name);
+constexpr size_t kLongestCode = 2;  // Keys up to this long are codes, among which "a" and "A" may well differ.
 // "myTrain-01 (2).csv" has "my", "train", "01", "(", "2", ")" and "csv".
 std::vector<std::string> words_in(std::string_view name);
 // Whether a header cell is what pandas or R write above their row numbers.

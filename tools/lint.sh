@@ -13,16 +13,7 @@ git ls-files -z '*.h' '*.cpp' '*.cuh' '*.cu' | xargs -0 clang-format-22 --dry-ru
 "$python" -m ruff check --quiet
 "$python" -m mypy
 
-mkdir -p "$build/lint"
-"$python" tools/compile_commands.py "$build" >"$build/lint/compile_commands.json"
-
-# Without nvcc there are no CUDA headers, so only what was built can be read.
-if has_nvcc; then
-  cuda=$(dirname "$(dirname "$(readlink -f "$(command -v nvcc)")")")
-  git ls-files -z '*.cpp' | xargs -0 -n 4 -P "$(nproc)" clang-tidy-22 --quiet -p "$build/lint"
-  git ls-files -z '*.cu' ':!tests/gpusim/cutlass' | xargs -0 -I {} -P "$(nproc)" clang-tidy-22 --quiet {} -- \
-    -std=c++20 -I . --cuda-host-only -nocudalib --cuda-path="$cuda" -isystem "$cuda/include/cccl" -Wno-unknown-cuda-version
-else
-  run-clang-tidy-22 -quiet -p "$build/lint"
-fi
+toolkit=
+if has_nvcc; then toolkit=$(dirname "$(dirname "$(readlink -f "$(command -v nvcc)")")"); fi
+"$python" tools/tidy.py "$build" "$toolkit"
 say "lint passed"

@@ -22,6 +22,8 @@ options=(-DRINGLET_TESTS=ON -DRINGLET_BENCH=ON -DRINGLET_SLOW_TESTS="$slow" -DRI
   -DRINGLET_PYTHON="${RINGLET_PYTHON:-/usr/bin/python3}" -UCMAKE_CUDA_ARCHITECTURES)
 simulate=ON
 [[ -z $(gpu_architectures) ]] || simulate=OFF
+# gpusim reads PTX. Only a GPU and the slow suite's audit need machine code.
+[[ $simulate == OFF || $slow == ON ]] || options+=("-DCMAKE_CUDA_ARCHITECTURES=75-virtual;80-virtual;90a-virtual")
 if has_nvcc && configure "${options[@]}" -DRINGLET_CUDA=ON -DRINGLET_SIMULATE_GPU=$simulate; then
   [[ $simulate == OFF ]] || say "no GPU: the CUDA tests run under gpusim"
 elif has_nvcc && [[ ${CI-} == true ]]; then

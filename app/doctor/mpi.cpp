@@ -70,6 +70,7 @@ Ran run_program(std::vector<std::string> command, std::chrono::seconds patience)
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::tmpfile(), std::fclose);
   if (!file) throw failure("cannot create a temporary file: {}", std::strerror(errno));
 
+  std::signal(SIGCHLD, SIG_DFL);  // If our own parent ignores it, no child would leave a status.
   const pid_t child = start_program(std::move(command), fileno(file.get()));
   const std::optional<int> status = wait_for_child(child, patience);
   if (!status) {

@@ -11,6 +11,7 @@
 #include "io/cells.h"
 #include "io/image/formats.h"
 #include "io/model/torch_layout.h"
+#include "io/table/header.h"
 #include "io/table/table_set.h"
 
 namespace ringlet {
@@ -181,7 +182,8 @@ void Instances::add_pixel_csv(std::string_view text) {
     throw reader.error(fmt::format("expected {} pixels on a line, found {}", layouts_for(model_).front().shape.front(),
                                    reader.columns()));
   }
-  const bool has_header = !parse_any_number(trimmed(reader.cells().front()));
+  const auto is_number = [](std::string_view cell) { return parse_any_number(trimmed(cell)).has_value(); };
+  const bool has_header = std::ranges::none_of(reader.cells(), is_number) || Header(reader).counts_up();
   for (bool more = !has_header || reader.next(); more; more = reader.next()) {
     std::vector<float> pixels;
     for (const std::string_view cell : reader.cells()) {

@@ -20,9 +20,12 @@ void from_json(const nlohmann::json& json, TableEncoding::Column& column) {
   column.index_levels();
 }
 
+// A new spelling stands for a level only if that is no code, and no other level is as like it.
 void TableEncoding::Column::index_levels() {
-  for (int64_t place = 0; place < std::ssize(levels); ++place)
-    places_by_key.emplace(spelling_key(levels[place]), place);
+  for (int64_t place = 0; place < std::ssize(levels); ++place) {
+    const auto [entry, is_new] = places_by_key.emplace(spelling_key(levels[place]), place);
+    if (!is_new || entry->first.size() <= kLongestCode) entry->second = NAN;
+  }
 }
 
 double TableEncoding::Column::code_of(std::string_view cell) const {
@@ -30,7 +33,7 @@ double TableEncoding::Column::code_of(std::string_view cell) const {
     const auto level = std::lower_bound(levels.begin(), levels.end(), cell);
     if (level != levels.end() && *level == cell) return static_cast<double>(level - levels.begin());
     const auto alike = places_by_key.find(spelling_key(cell));
-    return alike == places_by_key.end() || is_missing(cell) ? NAN : static_cast<double>(alike->second);
+    return alike == places_by_key.end() || is_missing(cell) ? NAN : alike->second;
   }
   if (const std::optional<double> number = parse_number(cell)) return *number;
   if (is_missing_number(cell) || deviation == 0) return NAN;

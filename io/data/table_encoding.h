@@ -19,10 +19,10 @@ struct TableEncoding {
   struct Column {
     std::string name;
     double mean = 0;
-    double deviation = 1;                          // 0 if the training rows all agreed: the feature is then always 0.
-    std::vector<std::string> levels;               // Sorted; empty for a column of numbers.
-    bool sparse = false;                           // Whether most training rows had it empty.
-    std::map<std::string, int64_t> places_by_key;  // Of the levels, by spelling_key(). See index_levels().
+    double deviation = 1;                         // 0 if the training rows all agreed: the feature is then always 0.
+    std::vector<std::string> levels;              // Sorted; empty for a column of numbers.
+    bool sparse = false;                          // Whether most training rows had it empty.
+    std::map<std::string, double> places_by_key;  // Of the levels, by spelling_key(). See index_levels().
 
     bool is_text() const { return !levels.empty(); }
     int64_t features() const { return is_text() ? std::ssize(levels) : 1; }

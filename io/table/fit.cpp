@@ -46,10 +46,9 @@ std::vector<Summary> summarise(const TableRows& table, const TableLayout& layout
   return summaries;
 }
 
-// "North", "north" and "north." are one level, spelt as most rows have it. Codes such as "a" and "A" may well differ.
+// "North", "north" and "north." are one level, spelt as most rows have it.
 std::vector<std::string> levels_of(const TableLayout::Column& input, const Summary& summary,
                                    const Dictionary& dictionary, Data& data) {
-  constexpr size_t kLongestCode = 2;
   std::map<std::string, std::set<std::pair<int64_t, std::string>>> spellings;  // The commonest first.
   for (const auto& [number, count] : summary.texts) {
     const std::string& text = dictionary.texts[number];

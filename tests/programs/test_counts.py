@@ -27,12 +27,12 @@ def test_a_small_cnn_step_keeps_to_its_budget():
 
 @pytest.mark.slow
 def test_a_whole_cnn_step_keeps_to_its_budget():
-    assert_within(step_counts("--batch-size", 128), launches=22, issue_us=28, fetched_mb=200)
+    assert_within(step_counts("--batch-size", 128), launches=22, issue_us=24, fetched_mb=140)
 
 
 @pytest.mark.slow
 def test_an_alexnet_step_keeps_to_its_budget():
-    assert_within(step_counts("--model", "alexnet", "--batch-size", 32), launches=50, issue_us=190, fetched_mb=2800)
+    assert_within(step_counts("--model", "alexnet", "--batch-size", 32), launches=45, issue_us=140, fetched_mb=2600)
 
 
 def test_a_layers_counts_stand_beside_its_floor(tmp_path):

@@ -101,6 +101,15 @@ def test_invocations_go_by_content_type_and_accept(server, tmp_path):
     assert (status, reply) == (400, {"error": "body:1: expected 784 pixels on a line, found 3"})
 
 
+def test_a_csv_line_is_a_header_only_if_it_is_all_names_or_counts_up(server):
+    line = ",".join(map(str, SEVEN))
+    numbered = ",".join(map(str, range(784)))
+    assert [one["classes"] for one in server.predict(f"{numbered}\n{line}\n", "text/csv")] == [7]
+    gap = line[line.index(",") :]
+    status, reply = server.ask("/invocations", f"{gap}\n{line}\n", {"Content-Type": "text/csv"})
+    assert (status, reply) == (400, {"error": 'body:1: "" is not a number'})
+
+
 @needs_images
 def test_dark_ink_is_warned_of_and_can_be_inverted(server):
     dark = png(bytes(255 - pixel for pixel in digit(0)))

@@ -31,6 +31,14 @@ def test_predict_marks_the_row_and_refuses_a_format_that_cannot(model, tmp_path)
     assert [line.count(",") for line in output(*kaggle, "--accept-unknown-levels").splitlines()] == [1] * 4
 
 
+def test_a_code_in_another_case_is_unknown_and_a_word_is_not(tmp_path):
+    rows = "".join(f"{'AB'[i % 2]},{('north', 'south')[i // 2 % 2]},{i % 4}.5\n" for i in range(60))
+    (tmp_path / "t.csv").write_text("grade,side,y\n" + rows)
+    model = trained(tmp_path / "run", "linear", tmp_path / "t.csv", "--target", "y", "--max-steps", 1)
+    (tmp_path / "new.csv").write_text("grade,side\nb,north\nB,North\n")
+    assert [line.get("unknown_levels") for line in predictions(model, tmp_path / "new.csv")] == [["grade"], None]
+
+
 def test_every_form_of_reply_marks_the_row(model):
     with serving(model) as server:
         for replies in (
