@@ -45,7 +45,8 @@ def test_tensor_cores_follow_the_fp32_losses(train, precision, arch, ranks):
 @pytest.mark.slow
 @pytest.mark.parametrize("gpus", [1, 2])
 def test_the_default_kernels_on_hopper_follow_the_cpu_for_20_steps_of_mnist(train, gpus):
-    flags = ("--data", ROOT / "data" / "mnist", "--max-steps", 20, "--no-eval", "--timeout", 0)
+    """The first 20 of the default run's 938 steps, and so with its warm-up."""
+    flags = ("--data", ROOT / "data" / "mnist", "--max-steps", 20, "--warmup-steps", 93, "--no-eval", "--timeout", 0)
     job = train(*flags, "--device", "auto", ranks=gpus, under=gpusim(gpus, "sm_90a"), timeout=2500)
     assert "bf16, wgmma" in job.stdout
     assert job.summary["graph"]
