@@ -35,6 +35,8 @@ TARGETS = (
     Target("flowers over PyTorch's best", "flowers, batch 32", 1.5),
     Target("alexnet over PyTorch's best, batch 32", "alexnet, batch 32", 1.3),
     Target("alexnet over PyTorch's best, batch 256", "alexnet, batch 256", 1.1),
+    Target("resnet18 over PyTorch's best, batch 256", "resnet18, batch 256", 1),
+    Target("Batch norm over the copy rate", r"resnet18/\w+/norm_\w+", 0.85),
     Target("Seconds of training for MNIST to 99%", "seconds to 99%", 0.25, is_time=True),
 )
 
@@ -47,8 +49,9 @@ def read_figures(path: Path) -> dict[str, float]:
         return {}
     if "benchmarks" not in report:
         return dict(report)
-    runs = [run for run in report["benchmarks"] if "vs_vendor" in run]
-    return {run["name"].partition("/iterations:")[0]: run["vs_vendor"] for run in runs}
+    runs = {run["name"].partition("/iterations:")[0]: run for run in report["benchmarks"]}
+    figures = {name: run.get("roofline" if "/norm_" in name else "vs_vendor") for name, run in runs.items()}
+    return {name: figure for name, figure in figures.items() if figure is not None}
 
 
 def verdict(target: Target, figures: dict[str, float]) -> str:

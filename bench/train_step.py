@@ -34,27 +34,29 @@ from common import (
     positive,
 )
 
-BATCH_SIZES = {"softmax": 128, "cnn": 128, "alexnet": 32, "flowers": 32}
-LARGE_GPU_BATCH = 256  # For alexnet, whose step at batch 32 is mostly the optimizer's.
+BATCH_SIZES = {"softmax": 128, "cnn": 128, "alexnet": 32, "flowers": 32, "resnet9": 128}
+RESNETS = ("resnet18", "resnet34", "resnet50")
+BATCH_SIZES |= dict.fromkeys(RESNETS, 32)
+LARGE_GPU_BATCH = 256  # For alexnet, whose step at batch 32 is mostly the optimizer's, and for resnet18.
 DEFAULTS: dict[str, dict[str, Any]] = {
     "cpu": {
-        "model": ["cnn", "alexnet", "flowers"],
+        "model": ["cnn", "alexnet", "flowers", "resnet18"],
         "precision": "fp32",
         "to_99": False,
         "peers": ["eager", "compiled"],
     },
     "cuda": {
-        "model": ["cnn", "alexnet", "flowers"],
+        "model": ["cnn", "alexnet", "flowers", "resnet18"],
         "precision": "bf16",
         "to_99": True,
         "peers": ["eager", "compiled", "eager-graph", "compiled-graph"],
     },
 }
-CPU_STEPS = {"softmax": 2000, "cnn": 30, "alexnet": 4, "flowers": 3}  # Some seconds on two cores.
+CPU_STEPS = {"softmax": 2000, "cnn": 30, "alexnet": 4}  # Some seconds on two cores. The others take 3.
 GPU_STEPS = 200
 ACCURACY = 0.99
 EVAL_EVERY = 50
-PHOTOS = (128, 224, 224, 3)  # What flowers trains on.
+PHOTOS = (256, 224, 224, 3)  # What flowers and torchvision's ResNets train on.
 PHOTO_CLASSES = 5
 MIB = 2**20
 STEPS_ONLY = ["--optimizer=adam", "--val-split=0", "--no-eval", "--checkpoint-every=0"]
@@ -128,7 +130,8 @@ def pytorch(mode: str, flags: list[str], steps: int) -> Iterator[Contender]:
 def race(model: str, batch_size: int, steps: int, args: argparse.Namespace) -> list[Contender]:
     """Ringlet comes first."""
     with contextlib.ExitStack() as stack:
-        data = write_photos(Path(stack.enter_context(tempfile.TemporaryDirectory()))) if model == "flowers" else MNIST
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        data = write_photos(folder) if model in ("flowers", *RESNETS) else MNIST
         task = [f"--model={model}", f"--data={data}", f"--batch-size={batch_size}", f"--lr={LEARNING_RATE}"]
         flags = [*task, *machine_flags(args)]
         contenders = [ringlet("Ringlet", [*flags, f"--kernels={args.kernels}"], steps, args.build)]
@@ -164,7 +167,7 @@ def note_figure(name: str, value: float, path: Path | None) -> None:
 
 def compare(model: str, batch_size: int, args: argparse.Namespace) -> dict[str, float]:
     """Prints the comparison, and returns each contender's samples a second."""
-    steps = args.steps or (GPU_STEPS if args.device == "cuda" else CPU_STEPS[model])
+    steps = args.steps or (GPU_STEPS if args.device == "cuda" else CPU_STEPS.get(model, 3))
     ours, *others = race(model, batch_size, steps, args)
 
     machine = f"{args.device}, {args.precision}, {args.threads} threads"
@@ -200,9 +203,11 @@ def time_to_accuracy(args: argparse.Namespace) -> None:
 
 def main() -> None:
     parser = parser_for(__doc__)
-    parser.add_argument("--model", nargs="*", choices=list(BATCH_SIZES), help="default: cnn, alexnet, flowers")
+    parser.add_argument(
+        "--model", nargs="*", choices=list(BATCH_SIZES), help="default: cnn, alexnet, flowers, resnet18"
+    )
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    parser.add_argument("--batch-size", type=positive, help="default: 128 for softmax and cnn, else 32")
+    parser.add_argument("--batch-size", type=positive, help="default: 128 for softmax, cnn and resnet9, else 32")
     parser.add_argument("--precision", choices=["fp32", "tf32", "bf16"], help="default: fp32 on cpu, bf16 on cuda")
     parser.add_argument("--kernels", choices=["auto", "simt", "mma", "wgmma"], default="auto", help="our tier on cuda")
     parser.add_argument(
@@ -236,8 +241,8 @@ def main() -> None:
         args.figures.write_text("{}")
 
     races = [(model, args.batch_size or BATCH_SIZES[model]) for model in args.model]
-    if "alexnet" in args.model and args.device == "cuda" and not args.batch_size:
-        races.append(("alexnet", LARGE_GPU_BATCH))
+    if args.device == "cuda" and not args.batch_size:
+        races += [(model, LARGE_GPU_BATCH) for model in args.model if model in ("alexnet", "resnet18")]
     speeds = {f"{model}, batch {batch_size}": compare(model, batch_size, args) for model, batch_size in races}
     if args.plot:
         import plot  # Only now, so that its memory counts in no peak.

@@ -1,4 +1,4 @@
-"""Ringlet's four image networks in PyTorch, with the same tensor names. Used by train_step.py and tests/pytorch."""
+"""Ringlet's image networks in PyTorch, with the same tensor names. Used by train_step.py and tests/pytorch."""
 
 from collections import OrderedDict
 
@@ -7,7 +7,10 @@ import torchvision
 from torch import nn
 
 # The side that each network resizes images to unless told otherwise. None: as they come.
-IMAGE_SIZES = {"softmax": None, "cnn": None, "alexnet": 224, "flowers": 224}
+IMAGE_SIZES = {"softmax": None, "cnn": None, "alexnet": 224, "flowers": 224, "resnet9": None}
+RESNETS = ("resnet18", "resnet34", "resnet50")
+IMAGE_SIZES |= dict.fromkeys(RESNETS, 224)
+IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 
 
 def softmax(channels: int, side: int, classes: int) -> nn.Module:
@@ -58,9 +61,42 @@ def flowers(channels: int, _side: int, classes: int) -> nn.Module:
     return network
 
 
+def add_conv_norm(network: nn.Module, number: int, channels: int, filters: int, pool: bool = False) -> None:
+    network.add_module(f"conv{number}", nn.Conv2d(channels, filters, 3, padding=1, bias=False))
+    if pool:
+        network.add_module(f"pool{number}", nn.MaxPool2d(2))
+    network.add_module(f"bn{number}", nn.BatchNorm2d(filters))
+    network.add_module(f"relu{number}", nn.ReLU(inplace=True))
+
+
+def resnet9(channels: int, _side: int, classes: int) -> nn.Module:
+    network = nn.Sequential()
+    for number, filters in enumerate((64, 128, 256, 512), start=1):
+        add_conv_norm(network, number, channels, filters, pool=number > 1)
+        if number % 2 == 0:
+            network.add_module(f"block{number}", torchvision.models.resnet.BasicBlock(filters, filters))
+        channels = filters
+    network.add_module("average", nn.AdaptiveAvgPool2d(1))
+    network.add_module("flatten", nn.Flatten())
+    network.add_module("fc", nn.Linear(channels, classes))
+    return network
+
+
+def resnet(model: str, classes: int) -> nn.Module:
+    """Like Ringlet's, it normalises its own input, and so takes grey images too."""
+    network: nn.Module = torchvision.models.get_model(model, num_classes=classes)
+    for name, values in zip(("mean", "deviation"), IMAGENET, strict=True):
+        network.register_buffer(name, torch.tensor(values).view(3, 1, 1), persistent=False)
+    network.register_forward_pre_hook(lambda own, inputs: (inputs[0] - own.mean) / own.deviation)
+    return network
+
+
 def make_twin(model: str, channels: int, side: int, classes: int) -> nn.Module:
     """The network with fresh weights, for images of `side` pixels after resizing."""
-    return {"softmax": softmax, "cnn": cnn, "alexnet": alexnet, "flowers": flowers}[model](channels, side, classes)
+    if model in RESNETS:
+        return resnet(model, classes)
+    makers = {"softmax": softmax, "cnn": cnn, "alexnet": alexnet, "flowers": flowers, "resnet9": resnet9}
+    return makers[model](channels, side, classes)
 
 
 def prepare(pixels: torch.Tensor, side: int) -> torch.Tensor:

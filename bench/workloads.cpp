@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <iterator>
 #include <string_view>
+#include <tuple>
 #include <utility>
 
 #include "tests/kernels/cases/table.h"
@@ -18,6 +19,8 @@ using cases::kPool3;
 using cases::kSame3;
 using cases::kSame5;
 using cases::matrix;
+
+constexpr int64_t kNormBatch = 32;
 
 std::vector<Workload> bare_passes(const std::string& layer, const Conv& conv, bool with_dx) {
   std::vector<Workload> passes{{layer + "/forward", cases::conv_forward(conv, false)}};
@@ -144,6 +147,19 @@ std::vector<Workload> workloads(Precision precision, int64_t largest_square) {
   flowers.average(1);
   flowers.dense("classifier", 5);
   flowers.loss_and_update();
+
+  for (const auto& [layer, side, channels] : {std::tuple{"bn1", 112, 64},
+                                              {"layer1_bn", 56, 64},
+                                              {"layer2_bn", 28, 128},
+                                              {"layer3_bn", 14, 256},
+                                              {"layer4_bn", 7, 512}}) {
+    const Images x{kNormBatch, side, side, channels};
+    const cases::NormCaseOptions options{.residual = side < 112};
+    list.push_back(
+        {fmt::format("resnet18/{}/norm_forward", layer), at_precision(cases::norm_forward(x, options), precision)});
+    list.push_back(
+        {fmt::format("resnet18/{}/norm_backward", layer), at_precision(cases::norm_backward(x, options), precision)});
+  }
   return list;
 }
 

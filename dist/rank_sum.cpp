@@ -34,9 +34,9 @@ void sum_on_host(Collectives& ring, Backend& device, View values) {
 
 // These sums are short, and the network waits for each. NCCL's own all-reduce takes one launch for any length.
 RankSum make_rank_sum(const std::shared_ptr<Group>& group, Link link, Pool& pool) {
-  if (group->size() == 1) return nullptr;
+  if (group->size() == 1) return {};
   const auto made = std::make_shared<std::unique_ptr<Collectives>>();
-  return [group, link, made, device = pool.shared_from_this()](View values) {
+  const auto add = [group, link, made, device = pool.shared_from_this()](View values) {
     std::unique_ptr<Collectives>& collectives = *made;
     if (link == Link::nccl) {
       if (!collectives) collectives = make_nccl_collectives(*group, *device);
@@ -47,6 +47,7 @@ RankSum make_rank_sum(const std::shared_ptr<Group>& group, Link link, Pool& pool
                                            *std::make_shared<Pool>(make_reference_backend()));
     sum_on_host(*collectives, device->backend(), values);
   };
+  return {add, group->rank(), group->size()};
 }
 
 }  // namespace ringlet

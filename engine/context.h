@@ -45,7 +45,7 @@ class Context {
 
   // Replaces f32 values by their sums over the ranks, in order with the kernels. Every rank must make the same calls,
   // even one whose rows all pad.
-  void sum_over_ranks(View values) const { ringlet::sum_over_ranks(rank_sum, values); }
+  void sum_over_ranks(View values) const { rank_sum(values); }
 
   // Adds d(loss)/d(tensor) to the gradient of every tensor that wants one, and empties the tape.
   void backward(const Tensor& loss);

@@ -7,7 +7,8 @@
 
 namespace ringlet {
 
-Module::Module(Module* parent, const std::string& name) : parent_(parent), prefix_(parent->prefix_ + name + ".") {
+Module::Module(Module* parent, const std::string& name)
+    : parent_(parent), prefix_(parent->prefix_ + name + (name.empty() ? "" : ".")) {
   parent->children_.push_back(this);
 }
 
@@ -24,6 +25,20 @@ void Module::freeze() {
     if (parameter->value) throw bad_input("freeze \"{}\" before the network gets its Weights", parameter->name);
     parameter->spec.trained = false;
   }
+}
+
+void Module::fold() {
+  for (Module* child : children_) child->fold();
+}
+
+bool Module::is_held_in_evaluation() const {
+  return mode == Mode::evaluation || (parent_ != nullptr && parent_->is_held_in_evaluation());
+}
+
+void Module::adopt(Module& network) {
+  network.parent_ = this;
+  children_.push_back(&network);
+  parameters_.insert(parameters_.end(), network.parameters_.begin(), network.parameters_.end());
 }
 
 Parameter::Parameter(Module* owner, const std::string& local_name, Spec options)

@@ -18,7 +18,7 @@ struct Parameter;
 class Module {
  public:
   Module() = default;
-  Module(Module* parent, const std::string& name);
+  Module(Module* parent, const std::string& name);  // An empty name adds nothing to those of its parameters.
   Module(const Module&) = delete;
   Module& operator=(const Module&) = delete;
   virtual ~Module() = default;
@@ -33,7 +33,14 @@ class Module {
   // Keeps training from changing any of those. Call it before they have memory, as in a constructor.
   void freeze();
 
+  // Rewrites loaded weights so that inference takes fewer passes. They cannot be trained afterwards.
+  virtual void fold();
+
   Mode mode = Mode::training;  // In evaluation mode, it and all that it calls run so, whatever the context's mode.
+
+ protected:
+  bool is_held_in_evaluation() const;  // By its own mode, or by one of its parents'.
+  void adopt(Module& network);         // As a child, whose parameters keep their names.
 
  private:
   friend struct Parameter;

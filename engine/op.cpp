@@ -65,19 +65,23 @@ void Op::export_as(OnnxRule rule) { notes_->parts.back().primitive = traced::Own
 
 void Op::trace_as(const traced::Primitive& primitive) { notes_->parts.back().primitive = primitive; }
 
-void Op::trace_then(const std::string& name, const traced::Primitive& primitive, const Shape& input) {
+void Op::trace_then(const std::string& name, const traced::Primitive& primitive, const Shape& input,
+                    bool takes_last_input) {
   notes_->parts.back().output.shape = input;
   notes_->parts.push_back({name, primitive});
+  if (takes_last_input) notes_->parts.back().inputs = {{inputs_.back().name, inputs_.back().shape()}};
 }
 
 // Returns the output's name.
 std::string Op::add_to_trace(const Shape& output) const {
   std::vector<TracedValue> values;
   for (const Tensor& input : inputs_) values.push_back({input.name, input.shape()});
+  for (const TracedOp& part : notes_->parts) values.resize(values.size() - part.inputs.size());
   notes_->parts.back().output.shape = output;
   for (TracedOp& part : notes_->parts) {
     part.output.name = fmt::format("{}_{}", part.op, cx_.trace->size());
-    part.inputs = std::exchange(values, {part.output});
+    part.inputs.insert(part.inputs.begin(), values.begin(), values.end());
+    values = {part.output};
     part.attributes.merge(attributes_of(part.primitive));
     cx_.trace->push_back(part);
   }

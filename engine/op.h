@@ -43,8 +43,10 @@ class Op {
   void export_as(OnnxRule rule);
 
   // For Ringlet's own ops: what this one is. A fused op goes on with each later part, its name, and its input's shape.
+  // A part that `takes_last_input` has the op's last input as its second.
   void trace_as(const traced::Primitive& primitive);
-  void trace_then(const std::string& name, const traced::Primitive& primitive, const Shape& input);
+  void trace_then(const std::string& name, const traced::Primitive& primitive, const Shape& input,
+                  bool takes_last_input = false);
 
   // Tells the profile that the op is a product of its first two inputs. The gradient of each takes as much again.
   void note_multiply_adds(int64_t count) { flops_ = 2 * static_cast<double>(count); }

@@ -14,7 +14,8 @@ Optimizer::Optimizer(const Context& cx, const OptimizerSettings& settings, int64
 
 void Optimizer::start_range(int64_t first, const Parameter::Spec& spec) {
   Range& last = ranges_.back();
-  const Range next{{first, last.moments.end}, spec.weight_decay.value_or(settings_.weight_decay), spec.rate_scale};
+  const float usual_decay = spec.shape.size() > 1 || settings_.decays_vectors ? settings_.weight_decay : 0;
+  const Range next{{first, last.moments.end}, spec.weight_decay.value_or(usual_decay), spec.rate_scale};
   if (next.weight_decay == last.weight_decay && next.rate_scale == last.rate_scale) return;
   last.moments.end = first;
   ranges_.push_back(next);
@@ -31,7 +32,7 @@ void Optimizer::update(Backend& backend, const Update& update, int64_t first) co
     const Update part{cut(update.weights), cut(update.gradients), update.state,    update.squared_norm,
                       settings_.clip_norm, cut(update.working),   range.rate_scale};
     if (settings_.rule == Rule::sgd) {
-      backend.optimizer().sgd({.momentum = settings_.momentum, .weight_decay = range.weight_decay}, part, moment(0));
+      backend.optimizer().sgd({settings_.momentum, range.weight_decay, settings_.nesterov}, part, moment(0));
     } else {
       const Adam adam{.weight_decay = range.weight_decay, .decoupled = settings_.rule == Rule::adamw};
       backend.optimizer().adam(adam, part, moment(0), moment(1));

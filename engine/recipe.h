@@ -3,6 +3,8 @@
 
 #include <cstdint>
 
+#include "kernels/shapes.h"
+
 namespace ringlet {
 
 enum class Rule { sgd, adam, adamw };
@@ -13,7 +15,9 @@ struct OptimizerSettings {
   Rule rule = Rule::adam;
   float momentum = 0;  // For SGD.
   float weight_decay = 0;
-  float clip_norm = 0;  // The largest norm of the whole gradient; 0 for no clipping.
+  float clip_norm = 0;         // The largest norm of the whole gradient; 0 for no clipping.
+  bool nesterov = false;       // For SGD with momentum.
+  bool decays_vectors = true;  // Else norms and biases have no weight decay.
 };
 
 // Settings that train a network well when no flag says otherwise.
@@ -24,6 +28,8 @@ struct Recipe {
   Decay decay = Decay::cosine;
   OptimizerSettings optimizer;
   int64_t least_steps = 0;  // A small data set gets as many more epochs as this takes.
+  float label_smoothing = 0;
+  Augmentation augmentation;
 };
 
 }  // namespace ringlet

@@ -10,9 +10,9 @@ void require_gradient(Tensor& tensor) {
   tensor.gradient = std::make_shared<Gradient>(Gradient{.shape = tensor.shape(), .type = tensor.type()});
 }
 
-void sum_over_ranks(const RankSum& sum, View values) {
+void RankSum::operator()(View values) const {
   if (!values || values.type != DType::f32) throw bad_input("sum_over_ranks: needs a view of f32 values");
-  if (sum) sum(values);
+  if (add) add(values);
 }
 
 Slot Backward::slot(size_t index, DType type) const {

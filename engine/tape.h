@@ -27,9 +27,14 @@ using Gradients = std::vector<std::shared_ptr<Gradient>>;
 // Makes backward leave d(loss)/d(tensor) in tensor.gradient->value.
 void require_gradient(Tensor& tensor);
 
-// How the ranks add up, which dist/ knows. Null for a rank that is alone.
-using RankSum = std::function<void(View)>;
-void sum_over_ranks(const RankSum& sum, View values);
+// A rank's place among the others, and how they add up, which dist/ knows.
+struct RankSum {
+  std::function<void(View)> add;  // Null for a rank that is alone.
+  int rank = 0;
+  int ranks = 1;
+
+  void operator()(View values) const;
+};
 
 // What a closure works with.
 class Backward {
@@ -50,7 +55,7 @@ class Backward {
   // The same for an input that is a weight, a bias or a loss, whose gradient is f32 under any precision.
   Slot f32_input(size_t index) const { return slot(index, DType::f32); }
 
-  void sum_over_ranks(View values) const { ringlet::sum_over_ranks(rank_sum_, values); }  // As the context's.
+  void sum_over_ranks(View values) const { rank_sum_(values); }  // As the context's.
 
  private:
   friend class Op;

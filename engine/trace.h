@@ -30,13 +30,20 @@ struct AvgPool {
 struct Dropout {
   float rate = 0;
 };
+struct BatchNorm {  // With its running statistics.
+  float epsilon = 0;
+};
+struct Normalize {
+  Normalization normalization;
+};
 struct AdaptiveAvgPool {};
 struct Linear {};
 struct Add {};
 struct AddBias {};
 struct Relu {};
 
-struct Primitive : std::variant<Own, Conv2d, MaxPool, AvgPool, Dropout, AdaptiveAvgPool, Linear, Add, AddBias, Relu> {
+struct Primitive : std::variant<Own, Conv2d, MaxPool, AvgPool, Dropout, BatchNorm, Normalize, AdaptiveAvgPool, Linear,
+                                Add, AddBias, Relu> {
   using variant::variant;
 };
 

@@ -12,6 +12,7 @@
 #include "kernels/error.h"
 #include "kernels/loss.h"
 #include "kernels/matmul.h"
+#include "kernels/norm.h"
 #include "kernels/optimizer.h"
 #include "kernels/pool.h"
 #include "kernels/reduce.h"
@@ -57,6 +58,7 @@ class Backend {
   MatmulKernels& matmul() const { return *families().matmul; }
   ConvKernels& conv() const { return *families().conv; }
   PoolKernels& pooling() const { return *families().pooling; }
+  NormKernels& norm() const { return *families().norm; }
   ElementwiseKernels& elementwise() const { return *families().elementwise; }
   ReduceKernels& reduce() const { return *families().reduce; }
   LossKernels& loss() const { return *families().loss; }

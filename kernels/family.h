@@ -17,6 +17,7 @@ struct Family {
 struct MatmulKernels;
 struct ConvKernels;
 struct PoolKernels;
+struct NormKernels;
 struct ElementwiseKernels;
 struct ReduceKernels;
 struct LossKernels;
@@ -27,6 +28,7 @@ struct Families {
   std::shared_ptr<MatmulKernels> matmul;
   std::shared_ptr<ConvKernels> conv;
   std::shared_ptr<PoolKernels> pooling;
+  std::shared_ptr<NormKernels> norm;
   std::shared_ptr<ElementwiseKernels> elementwise;
   std::shared_ptr<ReduceKernels> reduce;
   std::shared_ptr<LossKernels> loss;

@@ -7,11 +7,15 @@
 namespace ringlet {
 
 // loss = sum over labelled rows of -log softmax(logits)[label], divided by state->samples.
-// A row is correct if its label is the first of its largest logits.
+// With smoothing, that share of the label is spread evenly over all classes. A row is correct if its label is the first
+// of its largest logits.
 struct CrossEntropy {
   View logits;
   View labels;  // i32, rows x 1.
   const StepState* state = nullptr;
+  float smoothing = 0;
+
+  constexpr float spread() const { return smoothing / static_cast<float>(logits.cols); }  // What every class gets.
 };
 
 // loss = sum over rows with a target of (output - target)^2, divided by state->samples. No row counts as correct.

@@ -7,9 +7,11 @@
 namespace ringlet {
 
 // PyTorch's SGD: g += decay w;  velocity = momentum velocity + g;  w -= rate velocity.
+// Nesterov's looks ahead: w -= rate (g + momentum velocity).
 struct Sgd {
   float momentum = 0;
   float weight_decay = 0;
+  bool nesterov = false;
 };
 
 // PyTorch's Adam: g += decay w;  m = b1 m + (1 - b1) g;  v = b2 v + (1 - b2) g^2;

@@ -31,4 +31,14 @@ struct Images {
   constexpr int64_t pixel(int64_t image, int64_t y, int64_t x) const { return (image * h + y) * w + x; }
 };
 
+// Random changes to training images. Like dropout's masks they depend on the seed, the step and the sample's place in
+// the global batch, and never on the rank or the device.
+struct Augmentation {
+  double crop = 1;    // A window of at least this share of each side is enlarged to the whole image.
+  bool flip = false;  // Half of the images are mirrored, left to right.
+  int64_t shift = 0;  // After resizing, an image moves by up to this many pixels each way, and black moves in.
+
+  constexpr bool any() const { return crop < 1 || flip || shift > 0; }
+};
+
 }  // namespace ringlet

@@ -15,7 +15,7 @@ void check_host_labels(const Op& op, View labels, int64_t classes) {
 
 }  // namespace
 
-Tensor cross_entropy(Context& cx, const Tensor& logits, const Tensor& labels) {
+Tensor cross_entropy(Context& cx, const Tensor& logits, const Tensor& labels, float smoothing) {
   Op op(cx, "cross_entropy", {logits, labels});
   op.expect(logits, "the logits", "NC");
   op.expect(labels, "the labels", "N1", DType::i32);
@@ -23,15 +23,17 @@ Tensor cross_entropy(Context& cx, const Tensor& logits, const Tensor& labels) {
     throw op.error("logits {} need labels [{}, 1], not {}", to_string(logits.shape()), logits.size(0),
                    to_string(labels.shape()));
   }
+  if (!(smoothing >= 0 && smoothing <= 1)) throw op.error("the smoothing must be from 0 to 1, not {}", smoothing);
   if (cx.backend().stream() == nullptr) check_host_labels(op, labels.view(), logits.size(1));
 
   const StepState* step = cx.step();
   const Tensor loss = cx.empty({1}, DType::f32);
-  cx.backend().loss().cross_entropy_forward({logits.view(), labels.view(), step}, loss.view(), cx.metrics(),
+  cx.backend().loss().cross_entropy_forward({logits.view(), labels.view(), step, smoothing}, loss.view(), cx.metrics(),
                                             cx.pool().workspace(cx.backend().loss().workspace_bytes(logits.view())));
 
-  return op.finish(loss, [logits, labels, step](const Backward& grad) {
-    grad.backend().loss().cross_entropy_backward({logits.view(), labels.view(), step}, grad.output(), grad.input(0));
+  return op.finish(loss, [=](const Backward& grad) {
+    grad.backend().loss().cross_entropy_backward({logits.view(), labels.view(), step, smoothing}, grad.output(),
+                                                 grad.input(0));
   });
 }
 

@@ -7,6 +7,7 @@ namespace {
 
 float weight_spread(Init init, int64_t fan_in, int64_t fan_out) {
   if (init == Init::zero) return 0;
+  if (init == Init::he) return std::sqrt(6 / static_cast<float>(fan_out));
   return std::sqrt(init == Init::glorot ? 6 / static_cast<float>(fan_in + fan_out) : 1 / static_cast<float>(fan_in));
 }
 

@@ -62,6 +62,8 @@ steps=(
   "steps-cnn     10 bench_steps cnn"
   "steps-flowers 14 bench_steps flowers"
   "steps-alexnet 20 bench_steps alexnet"
+  "bench-resnet18 4 bench_kernels resnet18 bf16"
+  "steps-resnet18 24 bench_steps resnet18"
   "bench-mma      4 bench_kernels sgemm bf16 mma"
   "bench-fp32     3 bench_kernels sgemm fp32"
 )

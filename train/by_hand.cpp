@@ -51,12 +51,15 @@ int run_job(const std::string& program, const std::function<void(Job&)>& body, c
 }
 
 struct Batches::State {
+  Context cx;  // With a step of its own, since the images are made before the job's begins.
+  uint64_t seed;
   Data data;
   Problem problem;
   std::unique_ptr<Feeder> feeder;
 };
 
-Batches::Batches(Job& job, const std::string& path, const Options& options) : state_(std::make_unique<State>()) {
+Batches::Batches(Job& job, const std::string& path, const Options& options)
+    : state_(new State{job.context().for_inference(), options.seed}) {
   if (options.batch_size < 1 || options.image_size < 0) {
     throw bad_input("Batches: batch_size must be 1 or more and image_size 0 or more, not {} and {}", options.batch_size,
                     options.image_size);
@@ -70,9 +73,10 @@ Batches::Batches(Job& job, const std::string& path, const Options& options) : st
   const Extent size = options.image_size > 0 ? Extent(options.image_size) : Extent(data.height, data.width);
   state_->problem = {.height = size.h, .width = size.w, .channels = data.channels, .classes = data.classes};
   const Feeder::Options feeding{.batch_size = options.batch_size,
-                                .shuffle_seed = options.held_out ? std::nullopt : std::optional(options.seed)};
+                                .shuffle_seed = options.held_out ? std::nullopt : std::optional(options.seed),
+                                .augmentation = options.augmentation};
   state_->feeder =
-      std::make_unique<Feeder>(job.context(), data, split, state_->problem, feeding, group, job.state_.placement);
+      std::make_unique<Feeder>(state_->cx, data, split, state_->problem, feeding, group, job.state_.placement);
 }
 
 Batches::~Batches() = default;
@@ -80,7 +84,9 @@ const Problem& Batches::problem() const { return state_->problem; }
 int64_t Batches::steps_per_epoch() const { return state_->feeder->steps_per_epoch(); }
 
 Batch Batches::next() {
-  const StepState part = state_->feeder->next().state;
+  StepState part = state_->feeder->next().state;
+  part.seed = state_->seed;
+  state_->cx.begin_step(part);
   return {state_->feeder->inputs(), state_->feeder->answers(), part.first_sample, part.samples, part.rows};
 }
 

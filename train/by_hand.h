@@ -62,10 +62,11 @@ struct Batch {
 class Batches {
  public:
   struct Options {
-    int64_t batch_size = 128;  // Of all ranks together.
-    uint64_t seed = 0;         // Shuffles the training images.
-    int64_t image_size = 0;    // The side that images are resized to; 0 leaves them as they are.
-    bool held_out = false;     // Instead: the test images, or else the validation images, in order.
+    int64_t batch_size = 128;   // Of all ranks together.
+    uint64_t seed = 0;          // Shuffles the training images.
+    int64_t image_size = 0;     // The side that images are resized to; 0 leaves them as they are.
+    bool held_out = false;      // Instead: the test images, or else the validation images, in order.
+    Augmentation augmentation;  // Drawn from the seed too.
   };
 
   Batches(Job& job, const std::string& path, const Options& options);

@@ -70,7 +70,8 @@ class Trainer {
                  .start = plan_.epochs.start,
                  .last_step = plan_.steps,
                  .shuffle_seed = flags_.no_shuffle ? std::nullopt : std::optional(flags_.seed),
-                 .augmentation = {flags_.random_crop, flags_.random_flip, flags_.seed}},
+                 .augmentation = plan_.augmentation,
+                 .label_smoothing = plan_.label_smoothing},
                 group_, run.placement),
         validation_(scored("validation", run.data.validation)),
         test_(scored("test", run.data.test)),
@@ -93,9 +94,10 @@ class Trainer {
       group_.on_failure([this](const Error& error) { logger_->failure(error.what(), step_); });
     });
     try {
-      if (step_ == plan_.steps) evaluate(true);  // Only the results were missing.
-      while (step_ < plan_.steps && result_.stop_reason.empty()) advance();
-      if (result_.stop_reason.empty()) score_finally();
+      if (is_done()) evaluate(true);  // Only the results were missing.
+      save_if_best();
+      while (!is_done() && result_.stop_reason.empty()) advance();
+      if (is_done()) score_finally();
       finish();
     } catch (const std::exception& exception) {
       if (logger_) {
@@ -123,7 +125,13 @@ class Trainer {
     std::optional<Score> baseline;
   };
 
-  // A checkpoint comes last, so that whatever was logged up to its step is on the disk with it.
+  bool is_done() const {
+    if (step_ == plan_.steps) return true;
+    const int64_t evaluations_since_best = step_ / plan_.eval_every - result_.best.step / plan_.eval_every;
+    return flags_.patience && result_.best.step > 0 && evaluations_since_best >= *flags_.patience;
+  }
+
+  // A checkpoint follows whatever was logged up to its step, so that all of that is on the disk with it.
   void advance() {
     const int64_t step = step_ + 1;
     group_.set_activity(fmt::format("step {}", step));
@@ -140,8 +148,18 @@ class Trainer {
     if (last || step % plan_.eval_every == 0) evaluate(last);
 
     const Interruptions::Decision decision = interruptions_.after_step();
-    if (!last) result_.stop_reason = decision.stop_reason;
-    if (!result_.stop_reason.empty() || decision.checkpoint_due || checkpoint_planned(last)) checkpoint();
+    if (!is_done()) result_.stop_reason = decision.stop_reason;
+    if (!result_.stop_reason.empty() || decision.checkpoint_due || checkpoint_planned(is_done())) checkpoint();
+    save_if_best();
+  }
+
+  // After that step's checkpoint, so that a job that is killed between the two makes up for it when it resumes.
+  void save_if_best() {
+    if (step_ > 0 && result_.best.step == step_) save(run_.folder ? run_.folder->best_path() : "");
+  }
+
+  void save(const std::filesystem::path& path) {
+    save_model(path, to_metadata(run_.description), *replica_.network, training_step_.optimizer(), group_);
   }
 
   void report_progress() {
@@ -165,8 +183,9 @@ class Trainer {
     training_step_.gather_weights();
     if (step_ > result_.resumed_from) group_.on_root([&] { logger_->weights(step_); });
     if (validation_) {
-      const Score score = result_.validation.emplace(score_split(*validation_, last && !test_));
-      if (result_.best.step == 0 || score.loss < result_.best.loss) result_.best = {step_, score.loss};
+      const Score score = result_.validation.emplace(score_split(*validation_, (last || flags_.patience) && !test_));
+      if (result_.best.step == 0 || score.loss < result_.best.loss)
+        result_.best = {step_, score.loss, score.regression ? std::nullopt : std::optional(score.accuracy)};
     } else if (test_ && !last) {
       result_.test = score_split(*test_, false);
     }
@@ -234,10 +253,10 @@ class Trainer {
     result_.samples_per_second = speedometer_.samples_per_second();
     result_.input_wait_share = speedometer_.share_of_time(feeder_.seconds_waited());
     training_step_.gather_weights();
-    save_model(run_.folder ? run_.folder->model_path() : "", to_metadata(run_.description), *replica_.network,
-               training_step_.optimizer(), group_);
+    save(run_.folder ? run_.folder->model_path() : "");
 
-    result_.status = result_.stop_reason.empty() ? "finished" : "stopped";
+    result_.status = is_done() ? "finished" : "stopped";
+    if (is_done() && step_ < plan_.steps) result_.stop_reason = kPatience;
     result_.peak_memory_bytes = std::ranges::max(group_.gather(peak_memory_bytes()));
     result_.tensor_memory_bytes = std::ranges::max(group_.gather(replica_.cx.pool().reserved_bytes()));
     result_.input_wait_share = std::ranges::max(group_.gather(result_.input_wait_share));

@@ -33,7 +33,8 @@ void add_model(CommandLine& line, Arguments& to, const std::string& fallback = "
   to.model = fallback;
   line.heading("Model");
   line.add("MODEL", to.model,
-           "A run folder, a .safetensors file (a checkpoint too), or NAME[:VERSION] in the registry" +
+           "A run folder, RUN:best for its best model, a .safetensors file (a checkpoint too), or NAME[:VERSION] in "
+           "the registry" +
                (fallback.empty() ? "" : ". Default: " + fallback),
            kPath)
       ->required(fallback.empty());
@@ -109,7 +110,7 @@ void add_export(CommandLine& line, Arguments& to) {
 
 void add_register(CommandLine& line, Arguments& to) {
   line.heading("Model");
-  line.add("RUN", to.model, "The folder of a finished run", kPath)->required();
+  line.add("RUN", to.model, "The folder of a finished run, or RUN:best for its best model", kPath)->required();
   line.add("--name NAME", to.name, "Letters, digits, '-', '_' and '.', starting with a letter or digit")->required();
   add_registry(line, to);
 }

@@ -66,7 +66,10 @@ const std::vector<Column> kScoreColumns{{"val loss", "/validation/loss", "{:.4f}
                                         {"val mse", "/validation/mse", "{:.6g}"},
                                         {"test loss", "/test/loss", "{:.4f}"},
                                         {"test accuracy", "/test/accuracy", "{:.2f}%", 100},
-                                        {"test mse", "/test/mse", "{:.6g}"}};
+                                        {"test mse", "/test/mse", "{:.6g}"},
+                                        {"best step", "/best/step"},
+                                        {"best loss", "/best/loss", "{:.6g}"},
+                                        {"best accuracy", "/best/accuracy", "{:.2f}%", 100}};
 
 std::string cell_of(const Json& record, const Column& column) {
   const Json::json_pointer field(column.field);

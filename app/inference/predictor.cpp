@@ -17,8 +17,8 @@ namespace {
 constexpr int64_t kMostSamples = 128;     // In a batch.
 constexpr int64_t kMostPixels = 1 << 20;  // In a batch: 16 images of 224x224.
 
-std::unique_ptr<Module> build_network(const ModelDescription& description, const std::vector<Model>& models,
-                                      const std::string& file) {
+std::unique_ptr<Module> network_of(const ModelDescription& description, const std::vector<Model>& models,
+                                   const std::string& file) {
   const auto model = std::ranges::find(models, description.model, &Model::name);
   if (model == models.end()) {
     throw bad_input("{}: its network is \"{}\", which this program does not have; use the program that trained it",
@@ -26,7 +26,7 @@ std::unique_ptr<Module> build_network(const ModelDescription& description, const
   }
   if (model->for_tables != description.problem.is_table())
     throw bad_input("{}: its metadata is damaged: {} does not take the input that it describes", file, model->name);
-  return model->build(description.problem);
+  return build_network(*model, description.problem);
 }
 
 }  // namespace
@@ -40,13 +40,14 @@ Sample sample_of(Image image, const ModelDescription& model) {
 Predictor::Predictor(const std::filesystem::path& file, const std::vector<Model>& models, DeviceChoice device,
                      int threads, const PixelRules& given)
     : description_(read_description(file)),
-      network_(build_network(description_, models, file.string())),
+      network_(network_of(description_, models, file.string())),
       placement_(place_alone(device, threads)),
       cx_(Context(make_backend(placement_)).for_inference()),
       parameters_(cx_, *network_, {}) {
   require_same_ops(file.string(), description_.network, op_lines(trace_of(cx_, *network_, description_.problem)),
                    "use the program that trained it");
   load_weights(file, *network_);
+  network_->fold();
   if (description_.table && (given.background || given.pixel_max))
     throw bad_input("--background and --pixel-max are for images, and this model takes a table's rows");
   if (given.background) description_.pixels.background = given.background;

@@ -89,6 +89,21 @@ void write_entry(const fs::path& folder, const fs::path& run) {
   OutputFile(folder / kEntryFile).write(entry.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
 }
 
+// The scores at the end of a run are not those of its best model.
+void describe_best(const fs::path& folder) {
+  Json summary = read_summary(folder);
+  if (summary.at("steps") == summary.at("best").at("step")) return;
+  summary["steps"] = summary["best"]["step"];
+  summary.erase("test");
+  for (const char* key : {"loss", "mse", "accuracy"}) {
+    if (!summary["validation"].contains(key)) continue;
+    summary["validation"][key] = summary["best"][std::string_view(key) == "mse" ? "loss" : key];
+  }
+  AtomicFile file(folder / kSummaryFile);
+  file.write(summary.dump(2) + "\n");
+  file.commit();
+}
+
 SavedModel registered_model(const fs::path& folder) {
   if (!fs::exists(folder / kEntryFile)) {
     throw bad_input("{}: has no version {}; the latest is {}", folder.parent_path().string(),
@@ -110,17 +125,23 @@ void require_model_name(std::string_view name) {
       kLongestName, name);
 }
 
-fs::path register_run(const fs::path& run, const fs::path& registry, const std::string& name,
+fs::path register_run(const std::string& source, const fs::path& registry, const std::string& name,
                       const std::vector<Model>& models) {
   require_model_name(name);
+  const fs::path named = weights_named(source);
+  const bool takes_best = named.filename() == kBestFile;
+  const fs::path run = takes_best ? named.parent_path() : fs::path(source);
+  const fs::path model = run / (takes_best ? kBestFile : kModelFile);
   if (!fs::exists(run / kSummaryFile))
     throw bad_input("{}: not a run folder: it has no {}", run.string(), kSummaryFile);
   if (const Json status = read_summary(run)["status"]; status != "finished")
     throw bad_input("{}: only a finished run can be registered, and its status is {}", run.string(), status.dump());
-  Predictor predictor(run / kModelFile, models, DeviceChoice::cpu);
+  Predictor predictor(model, models, DeviceChoice::cpu);
 
   Draft draft(registry / name);
-  for (const char* file : {kModelFile, kSummaryFile}) fs::copy_file(run / file, draft.path() / file);
+  fs::copy_file(model, draft.path() / kModelFile);
+  fs::copy_file(run / kSummaryFile, draft.path() / kSummaryFile);
+  if (takes_best) describe_best(draft.path());
   try {
     predictor.export_to_onnx(draft.path() / "model.onnx");
   } catch (const Error& error) {
@@ -136,7 +157,7 @@ SavedModel find_model(const std::string& model, const fs::path& registry) {
   std::error_code unreadable;
   if (fs::exists(path, unreadable) && !fs::is_directory(path)) return {path};
   if (fs::exists(path / kEntryFile, unreadable)) return registered_model(path);
-  if (fs::exists(path / kModelFile, unreadable)) return {path / kModelFile};
+  if (const fs::path file = weights_named(model); file != path) return {file};
   if (const int64_t latest = latest_version(path)) return registered_model(path / std::to_string(latest));
 
   // Any other folder may share a registered model's name by chance, as the data's often does.

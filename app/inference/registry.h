@@ -21,8 +21,8 @@ nlohmann::ordered_json read_entry(const std::filesystem::path& folder);
 // Refuses a --name that is not safe as a folder's and in a URL.
 void require_model_name(std::string_view name);
 
-// Keeps a finished run's model as the next version of `name`, and returns that version's folder.
-std::filesystem::path register_run(const std::filesystem::path& run, const std::filesystem::path& registry,
+// Keeps the model of a finished RUN or RUN:best as the next version of `name`, and returns that version's folder.
+std::filesystem::path register_run(const std::string& source, const std::filesystem::path& registry,
                                    const std::string& name, const std::vector<Model>& models);
 
 struct SavedModel {
@@ -31,7 +31,7 @@ struct SavedModel {
   int64_t version = 1;
 };
 
-// From a run folder, a .safetensors file, or NAME[:VERSION] in the registry.
+// From RUN, RUN:best, a .safetensors file, or NAME[:VERSION] in the registry.
 SavedModel find_model(const std::string& model, const std::filesystem::path& registry);
 
 }  // namespace ringlet

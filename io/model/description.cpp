@@ -36,6 +36,8 @@ ModelDescription parse(const Metadata& metadata) {
   if (fields.contains("hidden")) {
     for (const Json& width : json_in("hidden")) problem.hidden.push_back(size_from(width, kMaxHiddenWidth));
   }
+  if (fields.contains("normalization"))
+    problem.normalization = {json_in("normalization").at("mean"), json_in("normalization").at("deviation")};
   if (fields.contains("network")) description.network = json_in("network");
   if (fields.contains("seen_rows")) description.seen_rows = json_in("seen_rows").get<SeenRows>();
 
@@ -68,12 +70,14 @@ Metadata to_metadata(const ModelDescription& description) {
   if (description.pixels.background) preprocessing["background"] = word_for(description.pixels.background);
   if (description.pixels.pixel_max) preprocessing["pixel_max"] = *description.pixels.pixel_max;
   if (description.pixels.fills_16_bits) preprocessing["fills_16_bits"] = true;
+  const auto& [mean, deviation] = problem.normalization;
   Metadata metadata{{"format", "pt"},  // What PyTorch's loaders look for.
-                    {kVersionKey, std::to_string(kModelFormatVersion)},
+                    {kVersionKey, std::to_string(mean.empty() ? 1 : kModelFormatVersion)},
                     {"model", description.model},
                     {"preprocessing", text_of(preprocessing)},
                     {"classes", text_of(description.class_names)}};
   if (!problem.hidden.empty()) metadata["hidden"] = text_of(problem.hidden);
+  if (!mean.empty()) metadata["normalization"] = text_of({{"mean", mean}, {"deviation", deviation}});
   if (!description.network.empty()) metadata["network"] = text_of(description.network);
   if (description.seen_rows) metadata["seen_rows"] = text_of(*description.seen_rows);
   return metadata;

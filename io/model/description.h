@@ -12,7 +12,7 @@
 
 namespace ringlet {
 
-constexpr int kModelFormatVersion = 1;
+constexpr int kModelFormatVersion = 2;  // It adds the normalisation. A model without one is written as version 1.
 
 // What it takes, besides the weights, to rebuild a network, feed it and read its outputs.
 struct ModelDescription {

@@ -1,12 +1,11 @@
 #include "io/model/file.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <cmath>
 
 #include "engine/errors.h"
 #include "engine/parameters.h"
+#include "io/cells.h"
 #include "io/model/safetensors.h"
 #include "io/model/torch_layout.h"
 
@@ -44,6 +43,7 @@ void require_fit(const SafetensorsReader& file, const std::string& file_name, co
   std::vector<std::string> unmatched;
   for (const auto& [name, stored] : names) {
     if (name.starts_with(kOptimizerPrefix) && file.metadata().contains(kCheckpointKey)) continue;
+    if (name.ends_with(".num_batches_tracked")) continue;
     if (std::ranges::count(module.parameters(), name, &Parameter::name) == 0) unmatched.push_back(name);
   }
   for (const Parameter* parameter : module.parameters()) {
@@ -57,18 +57,31 @@ void require_fit(const SafetensorsReader& file, const std::string& file_name, co
                       to_string(shape), to_string(parameter->spec.file_shape));
     }
   }
-  if (!unmatched.empty()) throw bad_input("{}: the model has no use for {}", file_name, fmt::join(unmatched, ", "));
+  if (!unmatched.empty()) throw bad_input("{}: the model has no use for {}", file_name, first_few(unmatched));
 }
 
 ModelDescription read_description(const std::filesystem::path& path) {
   return description_from(SafetensorsReader(path).metadata(), path.string());
 }
 
-void load_weights(const std::filesystem::path& path, const Module& module) {
-  SafetensorsReader file(path);
-  require_fit(file, path.string(), module);
+std::vector<Shape> stored_shapes(const std::filesystem::path& path, const Module& module) {
+  const SafetensorsReader file(path);
   const std::map<std::string, std::string> names = stored_names(file, module);
-  for (const Parameter* parameter : module.parameters()) {
+  std::vector<Shape> shapes;
+  for (const Parameter* parameter : module.parameters())
+    shapes.push_back(names.contains(parameter->name) ? file.tensors().at(names.at(parameter->name)).shape : Shape());
+  return shapes;
+}
+
+void load_weights(const std::filesystem::path& path, const Module& module) {
+  load_weights(path, module, module.parameters());
+}
+
+void load_weights(const std::filesystem::path& path, const Module& like, const std::vector<Parameter*>& parameters) {
+  SafetensorsReader file(path);
+  require_fit(file, path.string(), like);
+  const std::map<std::string, std::string> names = stored_names(file, like);
+  for (const Parameter* parameter : parameters) {
     assign(*parameter, [&](int64_t first, const Shape& shape) {
       const std::vector<float> values = file.read(names.at(parameter->name), first, element_count(shape));
       if (!all_finite(values))

@@ -17,8 +17,15 @@ constexpr const char* kOptimizerPrefix = "optimizer.";
 // What a model has beside its weights. A checkpoint has it too.
 ModelDescription read_description(const std::filesystem::path& path);
 
-// Strict: the file must have exactly the module's tensors, in their shapes. Our metadata is not needed.
+// Strict: the file must have exactly the module's tensors, in their shapes. Our metadata is not needed. PyTorch's count
+// of a batch norm's steps is passed over: nothing depends on it.
 void load_weights(const std::filesystem::path& path, const Module& module);
+
+// Some of them, from a file that fits `like`.
+void load_weights(const std::filesystem::path& path, const Module& like, const std::vector<Parameter*>& parameters);
+
+// What the file has for each of the module's parameters, or an empty shape.
+std::vector<Shape> stored_shapes(const std::filesystem::path& path, const Module& module);
 
 // The checks of load_weights(), which checkpoints share.
 bool all_finite(const std::vector<float>& values);

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "kernels/cpu/families.h"
+#include "kernels/framing.h"
 #include "kernels/resize.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -35,50 +36,55 @@ void blend_rows(const uint8_t* bytes, int64_t row_bytes, const ResizeTaps& taps,
 
 // What an output column is blended from. Finding that takes three divisions, and it is the same in every line.
 struct Column {
-  int64_t place;
+  int64_t place;     // In the output.
+  int64_t position;  // In the resized window.
   Span inputs;
   float scale;
 };
 
 // The line passes through a small buffer that slides along it, so an image of any width needs no workspace.
-void resize_row(const PrepareBatch& batch, View bytes, View images, int64_t n, int64_t p,
-                std::span<const Column> columns) {
+void resize_row(const uint8_t* window, int64_t row_bytes, const ResizeTaps& rows, int64_t from,
+                std::span<const Column> columns, View output) {
   constexpr int64_t kBuffer = 4096;
   float line[kBuffer];
   Span buffered;
-  const int64_t row_bytes = batch.in.w * bytes.pitch;
-  const uint8_t* image = bytes.row<uint8_t>(batch.in.pixel(batch.source(n), 0, 0));
-  const ResizeTaps rows(p, batch.in.h, batch.size.h);
-
-  for (const auto& [q, cols, scale] : columns) {
-    const ResizeTaps taps(q, batch.in.w, batch.size.w);
-    float* pixel = images.row(batch.out().pixel(n, p, q));
-    for (int64_t c = 0; c < bytes.pitch; ++c) {
+  for (const auto& [q, position, cols, scale] : columns) {
+    const ResizeTaps taps(position, from, output.rows);
+    for (int64_t c = 0; c < output.pitch; ++c) {
       float sum = 0;
       for (int64_t x = cols.begin; x < cols.end; ++x) {
-        const int64_t place = x * bytes.pitch + c;
+        const int64_t place = x * output.pitch + c;
         if (!buffered.contains(place)) {
-          buffered = clip(place - kBuffer / 4, kBuffer, row_bytes);  // The next pixels look back a little.
-          blend_rows(image + buffered.begin, row_bytes, rows, line, buffered.size());
+          buffered = clip(place - kBuffer / 4, kBuffer, from * output.pitch);  // The next pixels look back a little.
+          blend_rows(window + buffered.begin, row_bytes, rows, line, buffered.size());
         }
         sum += taps.weight(x) * line[place - buffered.begin];
       }
-      pixel[c] = sum * scale;
+      output.row(q)[c] = sum * scale;
     }
   }
 }
 
-void resize_lines(const PrepareBatch& batch, View bytes, View images, Span lines) {
+void resize_lines(const PrepareBatch& batch, View bytes, View images, int64_t n, Span lines) {
   constexpr int64_t kColumns = 512;  // At a time.
+  const auto [height, width] = batch.size;
+  const Framing frame(batch, n);
+  const uint8_t* window = bytes.row<uint8_t>(batch.in.pixel(batch.source(n), frame.rows.begin, frame.cols.begin));
+  const auto line = [&](int64_t p) { return images.some_rows(batch.out().pixel(n, p, 0), batch.size.w); };
+  if (frame.shift != Extent()) std::fill(line(lines.begin).row(), line(lines.end).row(), 0.0F);
+
   Column columns[kColumns];
-  for (int64_t first = 0; first < batch.size.w; first += kColumns) {
-    const int64_t count = std::min(kColumns, batch.size.w - first);
-    for (int64_t i = 0; i < count; ++i) {
-      const ResizeTaps taps(first + i, batch.in.w, batch.size.w);
-      columns[i] = {first + i, taps.span(), 1 / taps.total_weight()};
+  for (int64_t q = 0; q < width;) {
+    Column* end = columns;
+    for (; q < width && end < columns + kColumns; ++q) {
+      const int64_t position = frame.column_of(q, width);
+      const ResizeTaps taps(position, frame.cols.size(), width);
+      if (Span{0, width}.contains(position)) *end++ = {q, position, taps.span(), 1 / taps.total_weight()};
     }
-    for (int64_t line = lines.begin; line < lines.end; ++line) {
-      resize_row(batch, bytes, images, line / batch.size.h, line % batch.size.h, {columns, columns + count});
+    for (int64_t p = lines.begin; p < lines.end; ++p) {
+      if (!Span{0, height}.contains(frame.line_of(p))) continue;
+      const ResizeTaps rows(frame.line_of(p), frame.rows.size(), height);
+      resize_row(window, batch.in.w * bytes.pitch, rows, frame.cols.size(), {columns, end}, line(p));
     }
   }
 }
@@ -99,7 +105,7 @@ struct CpuBatch final : OnThreads<BatchKernels> {
   using OnThreads::OnThreads;
 
   void prepare(const PrepareBatch& batch, View bytes, View images) override {
-    if (batch.size == Extent(batch.in.h, batch.in.w)) {
+    if (batch.only_scales()) {
       const int64_t pixels = batch.size.area();
       threads_.run(batch.in.n, [&](int64_t n) {
         HWY_DYNAMIC_DISPATCH(scale_range)(bytes.row<uint8_t>(batch.source(n) * pixels), images.row(n * pixels),
@@ -107,9 +113,23 @@ struct CpuBatch final : OnThreads<BatchKernels> {
       });
     } else {
       threads_.split(batch.in.n * batch.size.h, batch.size.w * batch.in.c, [&](int64_t first, int64_t count) {
-        HWY_DYNAMIC_DISPATCH(resize_lines)(batch, bytes, images, {first, first + count});
+        for (int64_t n = first / batch.size.h; n * batch.size.h < first + count; ++n) {
+          HWY_DYNAMIC_DISPATCH(resize_lines)(batch, bytes, images, n,
+                                             clip(first - n * batch.size.h, count, batch.size.h));
+        }
       });
     }
+  }
+
+  void standardize(const Standardize& channels, View x, View y) override {
+    threads_.split(y.rows, y.cols, [&](int64_t first, int64_t count) {
+      for (int64_t c = 0; c < y.cols; ++c) {
+        const float* from = x.row() + c % x.cols;
+        const float mean = channels.mean[c];
+        const float scale = 1 / channels.deviation[c];
+        for (int64_t i = first; i < first + count; ++i) y.row(i)[c] = (from[i * x.pitch] - mean) * scale;
+      }
+    });
   }
 };
 

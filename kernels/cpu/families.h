@@ -30,6 +30,7 @@ struct ChosenConv : OnThreads<ConvKernels> {
 std::unique_ptr<MatmulKernels> matmul_kernels(Threads threads);
 std::unique_ptr<ConvKernels> conv_kernels(Threads threads, const ConvAlgorithm* preferred);
 std::unique_ptr<PoolKernels> pool_kernels(Threads threads);
+std::unique_ptr<NormKernels> norm_kernels(Threads threads);
 std::unique_ptr<ElementwiseKernels> elementwise_kernels(Threads threads);
 std::unique_ptr<ReduceKernels> reduce_kernels(Threads threads);
 std::unique_ptr<LossKernels> loss_kernels(Threads threads);

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <numeric>
 
 #include "kernels/cpu/families.h"
 
@@ -28,15 +29,18 @@ float sum_of_exps(const float* logits, int64_t classes, float largest) {
   return sum_vectors(classes, [&](auto tag, int64_t i) HWY_ATTR { return shifted_exp(tag, logits + i, largest); });
 }
 
-// dlogits += (softmax(logits) - one_hot(label)) scale
-void cross_entropy_row_backward(const float* logits, int64_t classes, int32_t label, float scale, float* dlogits) {
+// dlogits += (softmax(logits) - target) scale
+void cross_entropy_row_backward(const CrossEntropy& batch, int64_t row, float scale, float* dlogits) {
+  const float* logits = batch.logits.row(row);
+  const int64_t classes = batch.logits.cols;
+  const auto label = static_cast<float>(*batch.labels.row<int32_t>(row));
   const float largest = *std::max_element(logits, logits + classes);
   const float sum = sum_of_exps(logits, classes, largest);
   for_vectors(classes, [&](auto tag, int64_t i) HWY_ATTR {
-    const auto one_hot =
-        IfThenElseZero(Eq(Iota(tag, static_cast<float>(i)), Set(tag, static_cast<float>(label))), Set(tag, 1.0F));
+    const auto is_label = Eq(Iota(tag, static_cast<float>(i)), Set(tag, label));
+    const auto target = Add(IfThenElseZero(is_label, Set(tag, 1 - batch.smoothing)), Set(tag, batch.spread()));
     const auto softmax = Div(shifted_exp(tag, logits + i, largest), Set(tag, sum));
-    store_or_add(Mul(Sub(softmax, one_hot), Set(tag, scale)), tag, dlogits + i, true);
+    store_or_add(Mul(Sub(softmax, target), Set(tag, scale)), tag, dlogits + i, true);
   });
 }
 
@@ -67,6 +71,9 @@ struct CpuLoss final : OnThreads<LossKernels> {
       const float* largest = std::max_element(logits, logits + batch.logits.cols);
       sum +=
           std::log(HWY_DYNAMIC_DISPATCH(sum_of_exps)(logits, batch.logits.cols, *largest)) + (*largest - logits[label]);
+      if (batch.smoothing > 0)
+        sum += double{batch.smoothing} * logits[label] -
+               batch.spread() * std::accumulate(logits, logits + batch.logits.cols, 0.0);
       metrics->correct += largest == logits + label ? 1 : 0;
       metrics->count += 1;
     }
@@ -79,10 +86,8 @@ struct CpuLoss final : OnThreads<LossKernels> {
       std::memset(dlogits.view.data, 0, dlogits.view.bytes());  // The padding, and the rows without a label.
     threads_.split(batch.logits.rows, batch.logits.cols, [&](int64_t first, int64_t count) {
       for (int64_t i = first; i < first + count; ++i) {
-        const int32_t label = *batch.labels.row<int32_t>(i);
-        if (label == kNoLabel) continue;
-        HWY_DYNAMIC_DISPATCH(cross_entropy_row_backward)(batch.logits.row(i), batch.logits.cols, label, scale,
-                                                         dlogits.view.row(i));
+        if (*batch.labels.row<int32_t>(i) == kNoLabel) continue;
+        HWY_DYNAMIC_DISPATCH(cross_entropy_row_backward)(batch, i, scale, dlogits.view.row(i));
       }
     });
   }

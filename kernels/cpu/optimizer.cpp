@@ -38,8 +38,9 @@ void sgd_range(Sgd sgd, const Update& update, View velocity, int64_t first, int6
     const auto weight = LoadU(tag, weights + i);
     auto direction = MulAdd(Set(tag, sgd.weight_decay), weight, Mul(LoadU(tag, gradients + i), Set(tag, clip)));
     if (velocity) {
-      direction = MulAdd(Set(tag, sgd.momentum), LoadU(tag, velocity.row() + first + i), direction);
-      StoreU(flush_tiny(tag, direction), tag, velocity.row() + first + i);
+      const auto moved = MulAdd(Set(tag, sgd.momentum), LoadU(tag, velocity.row() + first + i), direction);
+      StoreU(flush_tiny(tag, moved), tag, velocity.row() + first + i);
+      direction = sgd.nesterov ? MulAdd(Set(tag, sgd.momentum), moved, direction) : moved;
     }
     StoreU(NegMulAdd(Set(tag, rate), direction, weight), tag, weights + i);
   });

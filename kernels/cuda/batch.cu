@@ -2,6 +2,7 @@
 // or a whole line of one as a row.
 #include "kernels/batch.h"
 #include "kernels/cuda/common/streaming.cuh"
+#include "kernels/framing.h"
 #include "kernels/resize.h"
 
 namespace ringlet::cuda {
@@ -28,10 +29,10 @@ __global__ void scale_bytes_kernel(Grid<P> grid, PrepareBatch batch, const uint8
 constexpr int64_t kSectorBytes = 32;
 constexpr int64_t kMostStagedBytes = 48 * 1024;  // So that several blocks share a multiprocessor.
 
-// Of an input image, the lines that the output's lines [first, end) are made from.
-constexpr Span lines_under(const PrepareBatch& batch, int64_t first, int64_t end) {
-  return {ResizeTaps(first, batch.in.h, batch.size.h).span().begin,
-          ResizeTaps(end - 1, batch.in.h, batch.size.h).span().end};
+// Of `from` input lines that become `to`, those that these output lines are made from.
+constexpr Span lines_under(Span lines, int64_t from, int64_t to) {
+  if (lines.size() <= 0) return {};
+  return {ResizeTaps(lines.begin, from, to).span().begin, ResizeTaps(lines.end - 1, from, to).span().end};
 }
 
 // A block makes a band of lines of one image.
@@ -44,10 +45,8 @@ struct ResizePlan {
 
   ResizePlan(const PrepareBatch& batch, View bytes)
       : bands_per_image(ceil_div(batch.size.h, kBandLines)), pixel_pitch(bytes.pitch) {
-    int64_t most_lines = 0;
-    for (int64_t first = 0; first < batch.size.h; first += kBandLines) {
-      most_lines = std::max(most_lines, lines_under(batch, first, std::min(first + kBandLines, batch.size.h)).size());
-    }
+    // The band's own share, and the reach of a triangle at either end.
+    const int64_t most_lines = std::min(ceil_div((kBandLines + 1) * batch.in.h, batch.size.h) + 3, batch.in.h);
     const int64_t needed = most_lines * batch.in.w * bytes.pitch + 2 * kSectorBytes;
     const bool aligned = reinterpret_cast<uintptr_t>(bytes.data) % kWidestAccess == 0;
     if (needed <= kMostStagedBytes && aligned) staged_bytes = needed;
@@ -98,13 +97,16 @@ class Triangle {
 
 // One element of every line of a band, from the input lines `under` it, the first of which is at `source`. The resize
 // is separable: each input line is resized across just once, and then adds to all the band's lines.
-__device__ Packet<float, kBandLines> resized_column(const PrepareBatch& batch, Divisor pixel_pitch,
-                                                    const uint8_t* source, Span under, int first_line, int col) {
-  const auto [pixel, channel] = pixel_pitch.divide(col);
-  const Span cols = ResizeTaps(pixel, batch.in.w, batch.size.w).span();
-  const Triangle from_left(pixel, batch.in.w, batch.size.w, cols.begin);
-  Triangle down(first_line, batch.in.h, batch.size.h, under.begin);
-  source += cols.begin * pixel_pitch.value() + channel;
+__device__ Packet<float, kBandLines> resized_column(const PrepareBatch& batch, const Framing& frame,
+                                                    Divisor pixel_pitch, const uint8_t* source, Span under,
+                                                    int first_line, int col) {
+  const auto [q, channel] = pixel_pitch.divide(col);
+  const int pixel = frame.column_of(q, batch.size.w);
+  if (!Span{0, batch.size.w}.contains(pixel)) return {};
+  const Span cols = ResizeTaps(pixel, frame.cols.size(), batch.size.w).span();
+  const Triangle from_left(pixel, frame.cols.size(), batch.size.w, cols.begin);
+  Triangle down(first_line, frame.rows.size(), batch.size.h, under.begin);
+  source += (frame.cols.begin + cols.begin) * pixel_pitch.value() + channel;
 
   Packet<float, kBandLines> sums{};
   Packet<float, kBandLines> weights{};
@@ -124,7 +126,10 @@ __device__ Packet<float, kBandLines> resized_column(const PrepareBatch& batch, D
     }
     source += batch.in.w * pixel_pitch.value();
   }
-  for (int line = 0; line < kBandLines; ++line) sums[line] = __fdividef(sums[line], weights[line] * UINT8_MAX);
+  for (int line = 0; line < kBandLines; ++line) {
+    const bool is_inside = static_cast<unsigned>(first_line + line) < static_cast<unsigned>(batch.size.h);
+    sums[line] = is_inside ? __fdividef(sums[line], weights[line] * UINT8_MAX) : 0;
+  }
   return sums;
 }
 
@@ -137,17 +142,19 @@ __global__ void resize_kernel(ResizePlan plan, PrepareBatch batch, const uint8_t
   const auto [image, band] = plan.bands_per_image.divide(blockIdx.x);
   const int first = band * kBandLines;
   const int count = min(kBandLines, static_cast<int>(batch.size.h) - first);
-  const Span under = lines_under(batch, first, first + count);
+  const Framing frame(batch, image);
+  const Span under = lines_under(clip(frame.line_of(first), count, batch.size.h), frame.rows.size(), batch.size.h);
   const int64_t line_bytes = batch.in.w * plan.pixel_pitch.value();
   const int64_t top = batch.source(image) * batch.in.h;
   const Span whole{top * line_bytes, (top + batch.in.h) * line_bytes};
-  const Span wanted{(top + under.begin) * line_bytes, (top + under.end) * line_bytes};
+  const int64_t window = top + frame.rows.begin;
+  const Span wanted{(window + under.begin) * line_bytes, (window + under.end) * line_bytes};
   const uint8_t* const source = plan.staged_bytes > 0 ? stage(data_set, whole, wanted) : data_set + wanted.begin;
 
 #pragma unroll 1
   for (int left = 0; left < lines.pitch; left += kBlockThreads) {
     if (const int col = left + threadIdx.x; col < lines.pitch) {
-      const auto column = resized_column(batch, plan.pixel_pitch, source, under, first, col);
+      const auto column = resized_column(batch, frame, plan.pixel_pitch, source, under, frame.line_of(first), col);
       for (int line = 0; line < kBandLines; ++line) tile[line][threadIdx.x] = column[line];
     }
     __syncthreads();
@@ -162,12 +169,32 @@ __global__ void resize_kernel(ResizePlan plan, PrepareBatch batch, const uint8_t
   }
 }
 
+// Both are one row. A grey x is the shorter, and is read element by element.
+template <class P>
+__global__ void standardize_kernel(Grid<P> grid, Standardize channels, bool is_colour, Matrix<P> x, Matrix<P> y) {
+  follow_previous_kernel();
+  const auto [row, col, outside] = grid.place();
+  if (outside) return;
+  Floats<P> values;
+  if (x.pitch == y.pitch) {
+    values = x.load(0, col);
+  } else {
+    for (int i = 0; i < P::kSize; ++i) values[i] = x.data[(col + i) / Standardize::kColours];
+  }
+  for (int i = 0; i < P::kSize; ++i) {
+    const int c = is_colour ? static_cast<unsigned>(col + i) % Standardize::kColours : 0;
+    const auto of_channel = [&](const auto& three) { return c == 0 ? three[0] : c == 1 ? three[1] : three[2]; };
+    values[i] = __fdividef(values[i] - of_channel(channels.mean), of_channel(channels.deviation));
+  }
+  y.store_whole(0, col, values);
+}
+
 struct CudaBatch final : OnDevice<BatchKernels> {
   using OnDevice::OnDevice;
 
   // A data set may be too large for the 32-bit indices of a Matrix, so the kernels get a plain pointer to it.
   void prepare(const PrepareBatch& batch, View bytes, View images) override {
-    if (batch.size == Extent(batch.in.h, batch.in.w)) {
+    if (batch.only_scales()) {
       const View whole = joined(images, batch.size.area());
       choose_width<uint8_t>({whole, joined(bytes, batch.size.area())}, [&]<class Bytes>(Bytes) {
         const auto launch = [&](auto kernel) {
@@ -185,6 +212,13 @@ struct CudaBatch final : OnDevice<BatchKernels> {
                       bytes.row<uint8_t>(), lines);
       });
     }
+  }
+
+  void standardize(const Standardize& channels, View x, View y) override {
+    choose_packet({flattened(y), flattened(x)}, [&]<class P>(P) {
+      launch_per_packet(device_, "standardize", flattened(y), standardize_kernel<P>, channels, y.cols > 1, flattened(x),
+                        flattened(y));
+    });
   }
 };
 

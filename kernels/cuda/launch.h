@@ -35,6 +35,7 @@ struct OnDevice : Kernels {
 std::unique_ptr<MatmulKernels> matmul_kernels(const Device& device);
 std::unique_ptr<ConvKernels> conv_kernels(const Device& device);
 std::unique_ptr<PoolKernels> pool_kernels(const Device& device);
+std::unique_ptr<NormKernels> norm_kernels(const Device& device);
 std::unique_ptr<ElementwiseKernels> elementwise_kernels(const Device& device);
 std::unique_ptr<ReduceKernels> reduce_kernels(const Device& device);
 std::unique_ptr<LossKernels> loss_kernels(const Device& device);

@@ -25,11 +25,15 @@ struct Batch {
   Matrix<P> logits;
   Scalars<int32_t> labels;
   int team;  // Lanes for each row: a power of two.
+  float smoothing;
+  float spread;
 
   explicit Batch(const CrossEntropy& batch)
       : logits(batch.logits),
         labels(batch.labels),
-        team(std::min<int>(std::bit_ceil<unsigned>(logits.pitch / P::kSize), kWarpSize)) {}
+        team(std::min<int>(std::bit_ceil<unsigned>(logits.pitch / P::kSize), kWarpSize)),
+        smoothing(batch.smoothing),
+        spread(batch.spread()) {}
 
   unsigned blocks() const { return ceil_div(logits.rows, kBlockThreads / team); }
 
@@ -37,6 +41,19 @@ struct Batch {
   __device__ int first_col() const { return threadIdx.x % team * P::kSize; }
   __device__ int col_step() const { return team * P::kSize; }
   __device__ int label() const { return row() < logits.rows ? labels.read(row(), 0)[0] : kNoLabel; }
+
+  // The probability that a class should have: without smoothing, 1 for the label and else 0.
+  __device__ float target(int col, int label) const { return (col == label ? 1 - smoothing : 0) + spread; }
+
+  // What smoothing adds to a row's loss. The whole warp calls this.
+  __device__ float smoothing_loss(float labelled) const {
+    float sum = 0;
+#pragma unroll 1
+    for (int col = first_col(); col < logits.cols && row() < logits.rows; col += col_step()) {
+      for (const float logit : logits.load(row(), col).values) sum += logit;
+    }
+    return smoothing * labelled - spread * warp_sum(sum, team);
+  }
 
   // lab: softmax
   // Calls visit(logit, col) for this lane's share of its row.
@@ -94,9 +111,10 @@ __global__ void cross_entropy_forward_kernel(Batch<P> batch, const StepState* st
   follow_previous_kernel();
   const int label = batch.label();
   const Softmax softmax = batch.softmax(label);
+  const float smoothed = batch.smoothing > 0 ? batch.smoothing_loss(softmax.labelled) : 0;
   Score score{};
   if (label != kNoLabel && batch.first_col() == 0) {
-    score = {-softmax.log_probability(softmax.labelled), softmax.argmax == label, 1};
+    score = {smoothed - softmax.log_probability(softmax.labelled), softmax.argmax == label, 1};
   }
   score = score.summed_over_block();
 
@@ -122,7 +140,7 @@ __global__ void cross_entropy_forward_kernel(Batch<P> batch, const StepState* st
 }
 
 // lab: softmax
-// dlogits = (softmax(logits) - one_hot(label)) dloss / samples
+// dlogits = (softmax(logits) - target) dloss / samples
 template <class P>
 __global__ void cross_entropy_backward_kernel(Batch<P> batch, const StepState* state, const float* dloss,
                                               Matrix<P> dlogits) {
@@ -138,7 +156,7 @@ __global__ void cross_entropy_backward_kernel(Batch<P> batch, const StepState* s
     if (label != kNoLabel) {
       const Floats<P> logit = batch.logits.load(row, col);
       for (int i = 0; i < P::kSize; ++i) {
-        gradient[i] = (expf(softmax.log_probability(logit[i])) - (col + i == label ? 1.0F : 0.0F)) * scale;
+        gradient[i] = (expf(softmax.log_probability(logit[i])) - batch.target(col + i, label)) * scale;
       }
     }
     dlogits.store(row, col, gradient);

@@ -59,8 +59,9 @@ __global__ void sgd_kernel(Sgd sgd, Update update, Weights<P> weights, Matrix<P>
   weights.update([&](P weight, P gradient, int col) {
     P velocity = velocities ? velocities.read(0, col) : P{};
     for (int i = 0; i < P::kSize; ++i) {
-      velocity[i] = sgd.momentum * velocity[i] + (clip * gradient[i] + sgd.weight_decay * weight[i]);
-      weight[i] -= rate * velocity[i];
+      const float g = clip * gradient[i] + sgd.weight_decay * weight[i];
+      velocity[i] = sgd.momentum * velocity[i] + g;
+      weight[i] -= rate * (sgd.nesterov ? g + sgd.momentum * velocity[i] : velocity[i]);
     }
     if (velocities) velocities.write(0, col, velocity);
     return weight;

@@ -6,8 +6,8 @@ std::shared_ptr<Backend> make_reference_backend(DType storage) {
   using namespace reference;
   return std::make_shared<HostBackend>(
       "scalar reference", storage,
-      Families{matmul_kernels(), conv_kernels(storage), pool_kernels(), elementwise_kernels(), reduce_kernels(),
-               loss_kernels(), optimizer_kernels(), batch_kernels()});
+      Families{matmul_kernels(), conv_kernels(storage), pool_kernels(), norm_kernels(), elementwise_kernels(),
+               reduce_kernels(), loss_kernels(), optimizer_kernels(), batch_kernels()});
 }
 
 }  // namespace ringlet

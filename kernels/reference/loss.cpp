@@ -19,6 +19,10 @@ double log_softmax(View logits, int64_t i, int64_t j) {
   return at(logits, i, j) - largest - std::log(sum);
 }
 
+double target(const CrossEntropy& batch, int32_t label, int64_t j) {
+  return (j == label ? 1.0 - batch.smoothing : 0) + double{batch.smoothing} / static_cast<double>(batch.logits.cols);
+}
+
 struct ReferenceLoss final : LossKernels {
   int64_t workspace_bytes(View /*logits*/) const override { return 0; }
 
@@ -27,19 +31,21 @@ struct ReferenceLoss final : LossKernels {
     for (int64_t i = 0; i < batch.logits.rows; ++i) {
       const int32_t label = *batch.labels.row<int32_t>(i);
       if (label == kNoLabel) continue;
-      sum -= log_softmax(batch.logits, i, label);
+      sum -= sum_over(batch.logits.cols, [&](int64_t j) {
+        return target(batch, label, j) > 0 ? target(batch, label, j) * log_softmax(batch.logits, i, j) : 0;
+      });
       metrics->correct += argmax(batch.logits, i) == label ? 1 : 0;
       metrics->count += 1;
     }
     record_loss(sum, *batch.state, loss, *metrics);
   }
 
-  // dlogits = (softmax(logits) - one_hot(label)) dloss / samples
+  // dlogits = (softmax(logits) - target) dloss / samples
   void cross_entropy_backward(const CrossEntropy& batch, View dloss, Slot dlogits) override {
     const double scale = at(dloss, 0, 0) / static_cast<double>(batch.state->samples);
     define(dlogits, [&](int64_t i, int64_t j) {
       const int32_t label = *batch.labels.row<int32_t>(i);
-      return label == kNoLabel ? 0 : (std::exp(log_softmax(batch.logits, i, j)) - (j == label ? 1 : 0)) * scale;
+      return label == kNoLabel ? 0 : (std::exp(log_softmax(batch.logits, i, j)) - target(batch, label, j)) * scale;
     });
   }
 

@@ -24,8 +24,9 @@ struct ReferenceOptimizer final : OptimizerKernels {
       const double weight = update.weights.row()[i];
       double direction = clipped_gradient(update, i) + sgd.weight_decay * weight;
       if (velocity) {
-        direction += double{sgd.momentum} * velocity.row()[i];
-        velocity.row()[i] = static_cast<float>(direction);
+        const double moved = direction + double{sgd.momentum} * velocity.row()[i];
+        velocity.row()[i] = static_cast<float>(moved);
+        direction = sgd.nesterov ? direction + sgd.momentum * moved : moved;
       }
       set_weight(update, i, weight - update.rate() * direction);
     }

@@ -5,7 +5,7 @@ pkg_check_modules(Highway REQUIRED IMPORTED_TARGET libhwy)
 
 add_executable(kernel_tests
   comparison_test.cpp conv_test.cpp cpu_conv_test.cpp fixture.cpp known_answers_test.cpp matmul_test.cpp
-  stream_test.cpp window_test.cpp)
+  norm_test.cpp stream_test.cpp window_test.cpp)
 target_link_libraries(kernel_tests PRIVATE kernel_cases GTest::gmock GTest::gtest_main PkgConfig::Highway)
 target_compile_options(kernel_tests PRIVATE -O0)  # Builds faster, and the loops are all in the libraries.
 if(RINGLET_CUDA)

@@ -90,6 +90,8 @@ std::vector<Case> streams() {
       cross_entropy_backward(matrix(64, 1024)),
       prepare_batch({{16, 32, 32, 1}, 32}, 64),
       prepare_batch({{2, 28, 28, 1}, 64}),
+      standardize(matrix(4096, 3), 3),
+      norm_backward(images, {.residual = true}),
       sgd(shape.stored(), {.momentum = 0.9F}, update),
       adam(shape.stored(), {}, update),
   };

@@ -189,6 +189,14 @@ TEST_P(Kernels, CrossEntropyMatchesWithMaskedRowsAndLargeLogits) {
   }
 }
 
+TEST_P(Kernels, CrossEntropyMatchesWithSmoothedLabels) {
+  for (const View& logits : {matrix(37, 2), matrix(70, 10), matrix(9, 33), matrix(5, 1000)}) {
+    const LossOptions options{.masked = true, .mode = any_mode(), .smoothing = 0.2F};
+    check(cross_entropy_forward(logits, options));
+    check(cross_entropy_backward(logits, options));
+  }
+}
+
 TEST_P(Kernels, CrossEntropyCountsOnlyTheFirstOfTiedLogitsAsCorrect) {
   for (const View& logits : {matrix(200, 3), matrix(200, 10), matrix(300, 70)}) {
     check(refilled(cross_entropy_forward(logits), "logits", quarters()));
@@ -223,6 +231,7 @@ TEST_P(Kernels, OptimizersMatchWithDecayAndClipping) {
                                     .working = GetParam().options.precision == Precision::bf16};
         check(sgd(count, {0, decay}, options));
         check(sgd(count, {0.9F, decay}, options));
+        check(sgd(count, {0.9F, decay, true}, options));
         check(adam(count, {.weight_decay = decay}, options));
         check(adam(count, {0.8, 0.95, 0.01F, decay, true}, options));
       }

@@ -70,6 +70,26 @@ TEST_P(Kernels, PrepareBatchMatchesWhenItPicksFromADataSet) {
   }
 }
 
+TEST_P(Kernels, PrepareBatchMatchesWithCropsFlipsAndShifts) {
+  for (const int64_t channels : {1, 3, 5}) {
+    for (const Augmentation& augmentation :
+         {Augmentation{.crop = 0.3}, {.flip = true}, {.shift = 11}, {0.6, true, 2}}) {
+      check(prepare_batch({{5, 12, 14, channels}, {12, 14}, nullptr, augmentation}, 9));
+      check(prepare_batch(
+          {{4, dice.between(3, 70), dice.between(3, 70), channels}, any_extent(12, 30), nullptr, augmentation}));
+    }
+  }
+  check(prepare_batch({{2, 4, 9, 3}, {3, 701}, nullptr, {0.5, true, 2}}));
+}
+
+TEST_P(Kernels, StandardizeMatchesAndMakesGreyColour) {
+  for (const int64_t pixels : {1, 37, 1024}) {
+    check(standardize(matrix(pixels, 1), 1));
+    check(standardize(matrix(pixels, 1), 3));
+    check(standardize(matrix(pixels, 3), 3));
+  }
+}
+
 TEST_P(LargeKernels, PoolsMatchOnBatchesOfSeveralMegabytes) {
   check(max_pool_backward({{11, 27, 27, 192}, {3, 2}}));
   check(max_pool_backward({{131, 14, 14, 60}, {2, 2}}, Write::accumulate));

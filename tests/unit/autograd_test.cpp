@@ -175,7 +175,8 @@ TEST(Parameter, CanStartFromGivenValuesAndHasPyTorchsShapeInFiles) {
 int64_t count_parameters(const Model& model, const Problem& problem) {
   const std::unique_ptr<Module> network = model.build(problem);
   int64_t count = 0;
-  for (const Parameter* parameter : network->parameters()) count += element_count(parameter->spec.shape);
+  for (const Parameter* parameter : network->parameters())
+    count += parameter->spec.statistic ? 0 : element_count(parameter->spec.shape);
   return count;
 }
 
@@ -184,6 +185,47 @@ TEST(Models, HaveThePublishedNumbersOfParameters) {
   EXPECT_EQ(count_parameters(cnn_model(), {28, 28, 1, 10}), 3'274'634);
   EXPECT_EQ(count_parameters(alexnet_model(), {224, 224, 3, 1000}), 61'100'840);
   EXPECT_EQ(count_parameters(flowers_model(), {224, 224, 3, 5}), 334'833);
+  EXPECT_EQ(count_parameters(resnet18_model(), {224, 224, 3, 1000}), 11'689'512);
+  EXPECT_EQ(count_parameters(resnet34_model(), {224, 224, 3, 1000}), 21'797'672);
+  EXPECT_EQ(count_parameters(resnet50_model(), {224, 224, 3, 1000}), 25'557'032);
+}
+
+struct NormedNet : Module {
+  ConvNorm plain{this, "conv1", "bn1", {.in = 2, .out = 5, .kernel = 3, .pad = 1, .act = Act::relu}};
+  ConvNorm summed{this, "conv2", "bn2", {.in = 5, .out = 5, .kernel = 1, .act = Act::relu}};
+  ConvNorm pooled{this, "conv3", "bn3", {.in = 5, .out = 3, .kernel = 1, .pool = {2}}};
+
+  Tensor forward(Context& cx, Tensor x) override {
+    x = plain(cx, x);
+    return pooled(cx, summed(cx, x, x));
+  }
+};
+
+TEST(BatchNorm, FoldsIntoItsConvolutionAndGivesTheSameOutputs) {
+  NormedNet net;
+  for (Parameter* parameter : net.parameters()) parameter->spec.spread = parameter->name.ends_with("var") ? 0.5F : 2;
+  Context cx = Context(make_cpu_backend(1)).for_inference();
+  const Parameters parameters(cx, net, {});
+  const Tensor x = random_tensor(cx, {2, 6, 6, 2}, 1);
+  const std::vector<float> before = net(cx, x).download();
+  net.fold();
+  EXPECT_THAT(net(cx, x).download(), testing::Pointwise(testing::FloatNear(1e-4F * std::ranges::max(before)), before));
+  EXPECT_EQ(std::ranges::count(trace_of(cx, net, {6, 6, 2}).ops, "batch_norm", &TracedOp::op), 2);
+}
+
+TEST(BatchNorm, LearnsNothingWhenFrozenOrInEvaluationModeAndBackwardStopsBelow) {
+  NormedNet net;
+  net.plain.freeze();
+  net.summed.mode = Mode::evaluation;
+  Context cx(make_cpu_backend(1));
+  const Parameters parameters(cx, net, {});
+  cx.begin_step({.samples = 2});
+  const Tensor x = random_tensor(cx, {2, 6, 6, 2}, 1);
+  EXPECT_TRUE(net(cx, x).gradient);
+  EXPECT_FALSE(net.plain(cx, x).gradient);
+  EXPECT_THAT(net.plain.norm.running_mean.value.download(), Each(0));
+  EXPECT_THAT(net.summed.norm.running_mean.value.download(), Each(0));
+  EXPECT_THAT(net.pooled.norm.running_mean.value.download(), Each(testing::Ne(0)));
 }
 
 }  // namespace

@@ -16,6 +16,13 @@ struct GradientCase {
 
 std::ostream& operator<<(std::ostream& out, const GradientCase& test) { return out << test.name; }
 
+Tensor norm_with(Context& cx, Inputs in, const NormOptions& options) {
+  const Tensor mean = random_tensor(cx, in[1].shape(), 1);
+  const Tensor variance = cx.empty(in[1].shape());
+  variance.upload(std::vector(in[1].size(0), 0.7F));
+  return batch_norm(cx, in[0], in[1], in[2], mean, variance, in.size() > 3 ? in[3] : Tensor(), options);
+}
+
 const std::vector<GradientCase> kCases{
     {"conv2d",
      {{2, 5, 6, 3}, {5, 3, 2, 3}, {5}},
@@ -33,6 +40,16 @@ const std::vector<GradientCase> kCases{
      {{3, 2, 3, 5}, {7, 2, 3, 5}, {7}},
      [](Context& cx, Inputs in) { return linear(cx, in[0], in[1], in[2], Act::relu); }},
     {"linear_of_a_tensor_with_itself", {{3, 5}}, [](Context& cx, Inputs in) { return linear(cx, in[0], in[0], {}); }},
+    {"batch_norm", {{7, 5}, {5}, {5}}, [](Context& cx, Inputs in) { return norm_with(cx, in, {}); }},
+    {"batch_norm_add_relu",
+     {{2, 2, 3, 3}, {3}, {3}, {2, 2, 3, 3}},
+     [](Context& cx, Inputs in) { return norm_with(cx, in, {.act = Act::relu}); }},
+    {"frozen_batch_norm_relu",
+     {{2, 2, 2, 5}, {5}, {5}},
+     [](Context& cx, Inputs in) { return norm_with(cx, in, {.act = Act::relu, .frozen = true}); }},
+    {"smoothed_cross_entropy",
+     {{3, 10}},
+     [](Context& cx, Inputs in) { return cross_entropy(cx, in[0], labels_of(cx, {9, kNoLabel, 3}), 0.3F); }},
     {"max_pool", {{1, 5, 4, 5}}, [](Context& cx, Inputs in) { return max_pool(cx, in[0], {3, 2, 1}); }},
     {"avg_pool", {{2, 5, 4, 5}}, [](Context& cx, Inputs in) { return avg_pool(cx, in[0], {3, 2, 1}); }},
     {"adaptive_avg_pool", {{2, 5, 2, 5}}, [](Context& cx, Inputs in) { return adaptive_avg_pool(cx, in[0], 3); }},

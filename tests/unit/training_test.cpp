@@ -2,10 +2,10 @@
 #include <atomic>
 #include <fstream>
 #include <numeric>
+#include <set>
 #include <thread>
 
 #include "dist/ring.h"
-#include "io/data/augment.h"
 #include "io/data/cache.h"
 #include "io/data/prefetcher.h"
 #include "io/data/sampler.h"
@@ -95,29 +95,45 @@ TEST(Cache, KeepsAsManySamplesAsItsBoundAllows) {
   EXPECT_EQ(source->reads, 10 + 6);
 }
 
-TEST(Augmentation, MirrorsAboutHalfOfTheImagesAndKeepsChannelsInOrder) {
-  const std::vector<uint8_t> image{1, 2, 3, 4, 5, 6};
-  int mirrored = 0;
-  for (int64_t place = 0; place < 400; ++place) {
-    std::vector<uint8_t> pixels = image;
-    Augmentation{.flip = true}.apply(pixels, {1, 3}, 1, place);
-    if (pixels == image) continue;
-    EXPECT_THAT(pixels, ElementsAre(5, 6, 3, 4, 1, 2));
-    ++mirrored;
+// `count` augmented copies of one line of pixels, from 0 to 255.
+std::vector<std::vector<long>> augmented(const std::vector<uint8_t>& line, int64_t channels, int64_t count,
+                                         const Augmentation& augmentation) {
+  Context cx(make_reference_backend());
+  cx.begin_step({.samples = count});
+  const int64_t width = std::ssize(line) / channels;
+  const Tensor bytes = cx.empty({1, 1, width, channels}, DType::u8);
+  bytes.upload(line);
+  const Tensor images =
+      prepare_batch(cx, bytes, {3, width}, labels_of(cx, std::vector<int32_t>(count, 0)), augmentation);
+  const std::vector<float> values = images.download();
+  std::vector<std::vector<long>> middles(count);
+  for (int64_t i = 0; i < count; ++i) {
+    for (const float value : std::span(values).subspan((3 * i + 1) * line.size(), line.size()))
+      middles[i].push_back(std::lround(255 * value));
   }
-  EXPECT_NEAR(mirrored, 200, 40);
+  return middles;
+}
+
+TEST(Augmentation, MirrorsAboutHalfOfTheImagesAndKeepsChannelsInOrder) {
+  const auto images = augmented({1, 2, 3, 4, 5, 6}, 3, 400, {.flip = true});
+  EXPECT_THAT(images, testing::Each(testing::AnyOf(ElementsAre(1, 2, 3, 4, 5, 6), ElementsAre(4, 5, 6, 1, 2, 3))));
+  EXPECT_NEAR(std::ranges::count(images, images.front()), 200, 40);
 }
 
 TEST(Augmentation, CropsWindowsFromTheLeastShareToTheWhole) {
-  std::vector<int> widths;
-  for (int64_t step = 1; step <= 200; ++step) {
-    std::vector<uint8_t> ramp(100);
-    std::iota(ramp.begin(), ramp.end(), 0);
-    Augmentation{.crop = 0.5}.apply(ramp, {1, 100}, step, 0);
-    widths.push_back(ramp.back() - ramp.front() + 1);
-  }
-  EXPECT_THAT(std::ranges::min(widths), testing::AllOf(testing::Ge(50), testing::Le(53)));
-  EXPECT_GE(std::ranges::max(widths), 97);
+  std::vector<uint8_t> ramp(100);
+  std::iota(ramp.begin(), ramp.end(), 0);
+  std::set<long> widths;
+  for (const std::vector<long>& image : augmented(ramp, 1, 200, {.crop = 0.5}))
+    widths.insert(image.back() - image.front() + 1);
+  EXPECT_THAT(*widths.begin(), testing::AllOf(testing::Ge(50), testing::Le(53)));
+  EXPECT_GE(*widths.rbegin(), 97);
+}
+
+TEST(Augmentation, ShiftsEachWayAndFillsWithBlack) {
+  const auto images = augmented({1, 2, 3}, 1, 50, {.shift = 1});
+  EXPECT_THAT(std::set(images.begin(), images.end()),
+              ElementsAre(ElementsAre(0, 1, 2), ElementsAre(1, 2, 3), ElementsAre(2, 3, 0)));
 }
 
 // One rank that trains OddNet. Only rank 0 has labelled samples, so any number of ranks computes the same.

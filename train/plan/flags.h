@@ -22,14 +22,18 @@ struct Flags {
   std::optional<int64_t> classes;
   std::optional<double> val_split;
   std::string init;
+  std::vector<std::string> freeze;
   std::optional<int64_t> image_size;
   std::string image_feature;
   std::string label_feature;
   std::optional<Background> background;
   std::optional<double> pixel_max;
   bool skip_bad_images = false;
-  double random_crop = 1;
+  std::vector<std::string> normalize;
+  std::optional<double> random_crop;
   bool random_flip = false;
+  std::optional<int64_t> random_shift;
+  bool no_augment = false;
   std::optional<int64_t> cache_mb;
   std::string target;
   bool log_target = false;
@@ -42,16 +46,19 @@ struct Flags {
   int64_t accumulate = 1;
   std::optional<int64_t> epochs;
   std::optional<int64_t> max_steps;
+  std::optional<int64_t> patience;
   uint64_t seed = 0;
   bool no_shuffle = false;
   std::optional<Rule> optimizer;
   std::optional<double> lr;
   std::optional<double> momentum;
+  bool nesterov = false;
   std::optional<double> weight_decay;
   std::optional<double> clip_norm;
   std::optional<Decay> schedule;
   std::optional<int64_t> warmup_steps;
   std::optional<double> dropout;
+  std::optional<double> label_smoothing;
   DeviceChoice device = DeviceChoice::automatic;
   int threads = 0;
   std::optional<Precision> precision;
@@ -149,8 +156,12 @@ inline constexpr auto kDataFlags = std::to_array<Flag>({
      "Rows held out of training, picked by the seed: a fraction below 1, or a count. Default: 0 if the data has a "
      "labelled validation or test split, else 0.2"},
     {"--init FILE", &Flags::init, kPath, Effect::source,
-     "Starting weights: a PyTorch state_dict saved as safetensors, in any float type, with the model's names and "
-     "shapes. A table model of Ringlet's also brings its columns and their encoding"},
+     "Starting weights: RUN, RUN:best, or a PyTorch state_dict saved as safetensors, with the model's names and "
+     "shapes. "
+     "A head for other classes starts afresh, and the recipe is one for fine-tuning. A table model of Ringlet's also "
+     "brings its columns and their encoding"},
+    {"--freeze NAME,...", &Flags::freeze, kAnyValue, Effect::source,
+     "Layers that training leaves as they are, by name or by the start of it, such as conv1,bn1,layer1"},
 });
 
 inline constexpr auto kImageFlags = std::to_array<Flag>({
@@ -171,13 +182,20 @@ inline constexpr auto kImageFlags = std::to_array<Flag>({
      OnlyFor::images},
     {"--skip-bad-images", &Flags::skip_bad_images, kAnyValue, Effect::none,
      "Decode every image before training, and leave out and count those that fail", OnlyFor::images},
+    {"--normalize HOW,...", &Flags::normalize, kAnyValue, Effect::source,
+     "What the model subtracts from pixels of 0 to 1, and then divides by: MEAN,DEVIATION, three of each, imagenet or "
+     "none. Default: as for --init, else the model's",
+     OnlyFor::images},
     {"--random-crop X", &Flags::random_crop, real(DBL_MIN, 1, "a share above 0 and up to 1, such as 0.8"),
-     Effect::recipe,
-     "Train on a random window of each image, from X to all of each side, enlarged to the whole. Default: 1, the whole "
-     "image",
+     Effect::recipe, "Train on a random window of each image, from X to all of each side, enlarged to the whole",
      OnlyFor::images},
     {"--random-flip", &Flags::random_flip, kAnyValue, Effect::recipe,
      "Mirror half of the training images, left to right", OnlyFor::images},
+    {"--random-shift N", &Flags::random_shift, whole(0, kMaxImageSide), Effect::recipe,
+     "Move each resized training image by up to N pixels each way, as by padding with black and cropping",
+     OnlyFor::images},
+    {"--no-augment", &Flags::no_augment, kAnyValue, Effect::none,  // Recorded as the three above.
+     "Leave out the crops, flips and shifts of the model's recipe", OnlyFor::images},
     {"--cache-mb N", &Flags::cache_mb, whole(0, kMaxCount), Effect::none,
      "MiB of decoded samples that each rank keeps. Default: 1024 divided among the ranks, and at least 128"},
 });
@@ -208,17 +226,20 @@ inline constexpr auto kLengthFlags = std::to_array<Flag>({
      "Stop after N passes over the data, counted from the run's first start. Default: the model's recipe"},
     {"--max-steps,--MAX_STEPS N", &Flags::max_steps, whole(1, kMaxCount), Effect::length,
      "Stop after N steps. Alone, it runs as many epochs as that takes; with --epochs, the earlier wins"},
+    {"--patience N", &Flags::patience, whole(1, kMaxCount), Effect::recipe,
+     "Finish once N evaluations in a row have not lowered the validation loss"},
     {"--seed N", &Flags::seed, whole(0, INT64_MAX), Effect::fixed,
-     "Of the weights, the sample order, the held-out rows, crops, flips and dropout. Default: 0"},
+     "Of the weights, the sample order, the held-out rows, augmentation and dropout. Default: 0"},
     {"--no-shuffle", &Flags::no_shuffle, kAnyValue, Effect::recipe, "Take the rows in file order"},
 });
 
 inline constexpr auto kOptimizerFlags = std::to_array<Flag>({
     {"--optimizer", &Flags::optimizer, kAnyValue, Effect::fixed,
      "PyTorch's formulas. Naming one sets the recipe aside for PyTorch's defaults: a constant rate of 0.001, no "
-     "momentum, and a weight decay of 0.01 for adamw only"},
+     "momentum, smoothing or augmentation, and a weight decay of 0.01 for adamw only"},
     {"--lr X", &Flags::lr, kNotNegative, Effect::recipe, "The peak learning rate"},
     {"--momentum X", &Flags::momentum, kBelowOne, Effect::recipe, "Of sgd, from 0 to below 1"},
+    {"--nesterov", &Flags::nesterov, kAnyValue, Effect::recipe, "Take Nesterov's form of momentum"},
     {"--weight-decay X", &Flags::weight_decay, kNotNegative, Effect::recipe,
      "Added to the gradient, or for adamw decoupled from it"},
     {"--clip-norm X", &Flags::clip_norm, kNotNegative, Effect::recipe,
@@ -228,6 +249,8 @@ inline constexpr auto kOptimizerFlags = std::to_array<Flag>({
     {"--warmup-steps N", &Flags::warmup_steps, whole(0, kMaxCount), Effect::recipe,
      "The rate at step s is lr * s / N up to step N. Default: a tenth of the steps under cosine, else 0"},
     {"--dropout P", &Flags::dropout, kBelowOne, Effect::recipe, "Replaces every dropout rate in the model"},
+    {"--label-smoothing X", &Flags::label_smoothing, kBelowOne, Effect::recipe,
+     "Spread this share of each label over all classes, in the training loss only"},
 });
 
 inline constexpr auto kMachineFlags = std::to_array<Flag>({

@@ -13,6 +13,7 @@ constexpr int64_t kGpuLogEvery = 100;      // Reading the metrics lets the GPU r
 constexpr int64_t kTableEvaluations = 25;  // At most, by default: a small table has very many epochs.
 constexpr double kTorchLearningRate = 1e-3;
 constexpr float kTorchAdamwDecay = 0.01F;
+constexpr double kFineTuningSlowdown = 3;
 
 Problem problem_for(const Flags& flags, const Model& model, const Data& data) {
   if (data.table) return {.classes = data.classes, .features = data.table->features(), .hidden = flags.hidden};
@@ -26,6 +27,12 @@ Problem problem_for(const Flags& flags, const Model& model, const Data& data) {
   return problem;
 }
 
+Recipe fine_tuning_recipe(const Model& model) {
+  Recipe gentler = model.recipe;
+  gentler.learning_rate = std::stod(fmt::format("{:.3g}", gentler.learning_rate / kFineTuningSlowdown));
+  return model.fine_tuning.value_or(gentler);
+}
+
 // A rate tuned for one optimizer is wrong for another, so naming one starts from PyTorch's defaults.
 Recipe starting_recipe(const Flags& flags, Recipe recipe) {
   if (!flags.optimizer) return recipe;
@@ -33,6 +40,8 @@ Recipe starting_recipe(const Flags& flags, Recipe recipe) {
   recipe.optimizer = {.rule = rule, .weight_decay = rule == Rule::adamw ? kTorchAdamwDecay : 0};
   recipe.learning_rate = kTorchLearningRate;
   recipe.decay = Decay::constant;
+  recipe.label_smoothing = 0;
+  recipe.augmentation = {};
   return recipe;
 }
 
@@ -43,7 +52,21 @@ OptimizerSettings optimizer_for(const Flags& flags, OptimizerSettings optimizer)
   if (optimizer.momentum != 0 && optimizer.rule != Rule::sgd) {
     throw bad_input("--momentum is for --optimizer sgd, not for {}", word_for(optimizer.rule));
   }
+  if (flags.nesterov && optimizer.momentum == 0) throw bad_input("--nesterov needs --optimizer sgd with a --momentum");
+  optimizer.nesterov = (flags.nesterov || optimizer.nesterov) && optimizer.momentum != 0;
   return optimizer;
+}
+
+Augmentation augmentation_for(const Flags& flags, const Recipe& recipe, const Problem& problem) {
+  if (flags.no_augment && !recipe.augmentation.any())
+    throw bad_input("--no-augment would have no effect: this recipe has no crops, flips or shifts");
+  const auto [crop, flip, shift] = flags.no_augment ? Augmentation() : recipe.augmentation;
+  const Augmentation chosen{flags.random_crop.value_or(crop), flags.random_flip || flip,
+                            flags.random_shift.value_or(shift)};
+  if (chosen.shift > 0 && chosen.shift >= std::min(problem.height, problem.width))
+    throw bad_input("--random-shift {} could move all of a {}x{} image out", chosen.shift, problem.height,
+                    problem.width);
+  return chosen;
 }
 
 Schedule schedule_for(const Flags& flags, const Recipe& recipe, int64_t steps) {
@@ -57,12 +80,18 @@ Schedule schedule_for(const Flags& flags, const Recipe& recipe, int64_t steps) {
 }  // namespace
 
 Plan make_plan(const Flags& flags, const Model& model, const Data& data, const Placement& placement, int ranks,
-               Position start) {
+               Position start, bool fine_tunes) {
   if (flags.batch_size && flags.batch_per_rank) throw bad_input("give --batch-size or --batch-per-rank, not both");
   if (flags.no_eval && flags.eval_every) throw bad_input("give --eval-every or --no-eval, not both");
-  const Recipe recipe = starting_recipe(flags, model.recipe);
+  if (flags.patience && (flags.no_eval || data.validation.empty()))
+    throw bad_input("--patience needs validation scores: give --val-split, and not --no-eval");
+  if (flags.label_smoothing && data.classes == 0)
+    throw bad_input("--label-smoothing is for classes, not for regression");
+  const Recipe recipe = starting_recipe(flags, fine_tunes ? fine_tuning_recipe(model) : model.recipe);
 
   Plan plan{.problem = problem_for(flags, model, data), .optimizer = optimizer_for(flags, recipe.optimizer)};
+  plan.label_smoothing = static_cast<float>(flags.label_smoothing.value_or(recipe.label_smoothing));
+  plan.augmentation = augmentation_for(flags, recipe, plan.problem);
   plan.epochs = {data.train.size(),
                  flags.batch_per_rank ? *flags.batch_per_rank * ranks : flags.batch_size.value_or(recipe.batch_size),
                  start};

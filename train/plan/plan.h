@@ -17,6 +17,8 @@ struct Plan {
   bool overshot = false;  // The flags ask for an end before the start, so `steps` is the start's.
   OptimizerSettings optimizer;
   Schedule schedule;
+  float label_smoothing = 0;
+  Augmentation augmentation;
   int64_t log_every = 0;
   int64_t eval_every = 0;
 
@@ -27,6 +29,6 @@ struct Plan {
 };
 
 Plan make_plan(const Flags& flags, const Model& model, const Data& data, const Placement& placement, int ranks,
-               Position start = {});
+               Position start = {}, bool fine_tunes = false);
 
 }  // namespace ringlet

@@ -90,6 +90,11 @@ Flags in_force(Flags flags, const Plan& plan) {
   flags.optimizer = plan.optimizer.rule;
   flags.lr = plan.schedule.peak;
   flags.momentum = as_typed(plan.optimizer.momentum);
+  flags.nesterov = plan.optimizer.nesterov;
+  flags.label_smoothing = as_typed(plan.label_smoothing);
+  flags.random_crop = plan.augmentation.crop;
+  flags.random_flip = plan.augmentation.flip;
+  flags.random_shift = plan.augmentation.shift;
   flags.weight_decay = as_typed(plan.optimizer.weight_decay);
   flags.clip_norm = as_typed(plan.optimizer.clip_norm);
   flags.schedule = plan.schedule.decay;
@@ -141,6 +146,7 @@ std::string settings_text(const Flags& flags, const Plan& plan, const Module& ne
     settings["image_size"] = {plan.problem.height, plan.problem.width};
   }
   if (flags.hidden.empty()) settings.erase("hidden");
+  settings["decay_of_norms_and_biases"] = plan.optimizer.decays_vectors;
 
   // The network's own code sets these two.
   settings.update({{"dropout_rates", Json::array()}, {"frozen", Json::array()}});

@@ -19,7 +19,7 @@ RunLogger::RunLogger(const RunSetup& run)
   tensorboard_->log_graph(run.trace);
   tensorboard_->log_samples(run.data);
 
-  say(describe_data(run.data, run.plan) + layers_ +
+  say(describe_data(run.data, run.plan) + layers_ + describe_init(run) +
       describe_machine(run.replica->cx.backend(), run.placement, run.flags, ranks) + describe_plan(run.plan, ranks) +
       describe_output(run) + "\n");
 }
@@ -46,12 +46,19 @@ void RunLogger::summary(const RunSummary& result) {
 
 void RunLogger::close(const RunSummary& result, const SplitPredictions& predicted) {
   summary(result);
-  if (!result.stop_reason.empty()) {
+  if (result.stop_reason == kPatience) {
+    say(fmt::format("Finished after step {}: the validation loss has not fallen since step {}\n", result.steps,
+                    result.best.step));
+  } else if (!result.stop_reason.empty()) {
     say(fmt::format(
         "Stopped by {} after step {}, and saved a checkpoint. To go on, run the same command with --out {}\n",
         result.stop_reason, result.steps, folder_.path().string()));
   }
   say(fmt::format("Saved {}\n", folder_.model_path().string()));
+  if (result.best.step > 0 && result.best.step < result.steps && std::filesystem::exists(folder_.best_path())) {
+    say(fmt::format("Saved {}, from step {} with a validation loss of {:.4g}; commands take it as {}:best\n",
+                    folder_.best_path().string(), result.best.step, result.best.loss, folder_.path().string()));
+  }
   report(predicted);
 }
 

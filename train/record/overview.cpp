@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <thread>
 
 #include "dist/job/mpi_library.h"
@@ -43,24 +44,34 @@ std::string settings_in_table(const traced::Conv2d& conv) { return describe_wind
 std::string settings_in_table(const traced::MaxPool& pool) { return describe_window(pool.window, pool.window.size); }
 std::string settings_in_table(const traced::AvgPool& pool) { return describe_window(pool.window, pool.window.size); }
 std::string settings_in_table(const traced::Dropout& dropout) { return fmt::format(" {:.3g}", dropout.rate); }
+std::string settings_in_table(const traced::Normalize& normalize) {
+  const auto& [mean, deviation] = normalize.normalization;
+  return fmt::format(" {:.3g} by {:.3g}", fmt::join(mean, ","), fmt::join(deviation, ","));
+}
 std::string settings_in_table(const auto& /*other*/) { return ""; }
 
 std::string describe_op(const TracedOp& op) {
   return op.op + std::visit([](const auto& primitive) { return settings_in_table(primitive); }, op.primitive);
 }
 
-// An activation or a max-pool shares the row of the op that it follows: "conv2d 5x5, relu, max_pool 2x2".
+// A sum, an activation or a max-pool shares the row of the op that it follows: "conv2d 5x5, relu, max_pool 2x2".
 bool shares_row(const TracedOp& op, const TracedOp& before) {
-  return (std::holds_alternative<traced::Relu>(op.primitive) ||
+  return (std::holds_alternative<traced::Relu>(op.primitive) || std::holds_alternative<traced::Add>(op.primitive) ||
           std::holds_alternative<traced::MaxPool>(op.primitive)) &&
          op.inputs.front().name == before.output.name;
 }
 
-std::string table_row(std::string_view layer, std::string_view op, std::string_view output,
-                      std::string_view parameters) {
-  std::string row = fmt::format("{:<14}{:<52}{:<14}{:>11}", layer, op, output, parameters);
-  row.erase(row.find_last_not_of(' ') + 1);
-  return line("", row);
+using TableRow = std::array<std::string, 4>;
+
+std::string layer_table(const std::vector<TableRow>& rows) {
+  size_t width = 14;
+  for (const TableRow& row : rows) width = std::max(width, row[0].size() + 2);
+  std::string text;
+  for (const auto& [layer, op, output, parameters] : rows) {
+    const std::string row = fmt::format("{:<{}}{:<52}{:<14}{:>11}", layer, width, op, output, parameters);
+    text += line("", row.substr(0, row.find_last_not_of(' ') + 1));
+  }
+  return text;
 }
 
 }  // namespace
@@ -86,22 +97,30 @@ std::string describe_data(const Data& data, const Plan& plan) {
 }
 
 std::string describe_network(const Trace& trace, const Module& network, const std::string& name) {
-  std::string text = line("Model", fmt::format("{}, {}", name, counted(parameter_count(network), "parameter")));
-  text += table_row("layer", "operation", "output", "parameters");
+  const int64_t frozen = parameter_count(network, Parameter::Role::frozen);
+  const std::string title = fmt::format("{}, {}{}", name, counted(parameter_count(network), "parameter"),
+                                        frozen > 0 ? fmt::format(" and {} frozen", with_commas(frozen)) : "");
+  std::vector<TableRow> rows{{"layer", "operation", "output", "parameters"}};
   for (auto op = trace.ops.begin(); op != trace.ops.end(); ++op) {
     std::string layer;
     int64_t count = 0;
     for (const TracedValue& input : op->inputs) {
-      if (std::ranges::count(network.parameters(), input.name, &Parameter::name) == 0) continue;
+      const auto parameter = std::ranges::find(network.parameters(), input.name, &Parameter::name);
+      if (parameter == network.parameters().end() || (*parameter)->spec.statistic) continue;
       layer = input.name.substr(0, input.name.rfind('.'));
       count += element_count(input.shape);
     }
     std::string operation = describe_op(*op);
     while (op + 1 != trace.ops.end() && shares_row(op[1], *op)) operation += ", " + describe_op(*++op);
     const std::string output = fmt::format("{}", fmt::join(std::span(op->output.shape).subspan(1), "x"));
-    text += table_row(layer, operation, output, count > 0 ? with_commas(count) : "");
+    rows.push_back({layer, operation, output, count > 0 ? with_commas(count) : ""});
   }
-  return text;
+  return line("Model", title) + layer_table(rows);
+}
+
+std::string describe_init(const RunSetup& run) {
+  if (run.flags.init.empty()) return "";
+  return line("Init", run.flags.init) + (run.init_note.empty() ? "" : line("", run.init_note));
 }
 
 std::string describe_machine(const Backend& backend, const Placement& placement, const Flags& flags, int ranks) {
@@ -134,11 +153,16 @@ std::string describe_plan(const Plan& plan, int ranks) {
   const int64_t fewest = batch / ranks;
   const std::string each = batch % ranks == 0 ? with_commas(fewest) : fmt::format("{} or {}", fewest, fewest + 1);
   const Schedule& schedule = plan.schedule;
+  const auto [crop, flip, shift] = plan.augmentation;
+  std::string extras = plan.label_smoothing > 0 ? fmt::format(", label smoothing {}", plan.label_smoothing) : "";
+  if (crop < 1) extras += fmt::format(", crops from {}", crop);
+  if (flip) extras += ", flips";
+  if (shift > 0) extras += fmt::format(", shifts of up to {}", shift);
   return line("Batch", fmt::format("{} global, {} per rank{}; {}, {} an epoch", with_commas(batch), each,
                                    plan.passes > 1 ? fmt::format(", in {} passes", plan.passes) : "",
                                    counted(plan.steps, "step"), with_commas(plan.epochs.steps_per_epoch()))) +
-         line("Recipe", fmt::format("{} at {}, {} schedule, {}", word_for(plan.optimizer.rule), schedule.peak,
-                                    word_for(schedule.decay), counted(schedule.warmup_steps, "warm-up step")));
+         line("Recipe", fmt::format("{} at {}, {} schedule, {}{}", word_for(plan.optimizer.rule), schedule.peak,
+                                    word_for(schedule.decay), counted(schedule.warmup_steps, "warm-up step"), extras));
 }
 
 std::string describe_output(const RunSetup& run) {
@@ -154,9 +178,10 @@ std::string describe_output(const RunSetup& run) {
 }
 
 std::string describe_finished(const RunSetup& run) {
+  const char* more = run.resume.steps < run.plan.steps ? "--patience" : "--max-steps or --epochs";
   return fmt::format("The run in {} is finished, after {}.{}\n", run.folder->path().string(),
-                     counted(run.plan.steps, "step"),
-                     run.start ? " A larger --max-steps or --epochs goes on from there." : "");
+                     counted(run.resume.steps, "step"),
+                     run.start ? fmt::format(" A larger {} goes on from there.", more) : "");
 }
 
 }  // namespace ringlet

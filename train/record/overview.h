@@ -15,6 +15,7 @@ std::string describe_network(const Trace& trace, const Module& network, const st
 
 std::string describe_machine(const Backend& backend, const Placement& placement, const Flags& flags, int ranks);
 std::string describe_plan(const Plan& plan, int ranks);
+std::string describe_init(const RunSetup& run);
 std::string describe_output(const RunSetup& run);
 std::string describe_finished(const RunSetup& run);  // Instead of all that, if there is nothing to do.
 

@@ -95,6 +95,17 @@ Json read_summary(const fs::path& folder) {
   return summary;
 }
 
+fs::path weights_named(const std::string& name) {
+  constexpr std::string_view kBest = ":best";
+  std::error_code unreadable;
+  if (!name.empty() && fs::exists(fs::path(name) / kModelFile, unreadable)) return fs::path(name) / kModelFile;
+  if (!name.ends_with(kBest) || fs::exists(name, unreadable)) return name;
+  const fs::path run = name.substr(0, name.size() - kBest.size());
+  if (fs::exists(run / kBestFile, unreadable)) return run / kBestFile;
+  if (!fs::exists(run / kSummaryFile, unreadable)) throw bad_input("{}: {} is not a run folder", name, run.string());
+  throw bad_input("{}: the run has no {}, which takes a validation score; train with --val-split", name, kBestFile);
+}
+
 RunFolder::RunFolder(const Flags& flags)
     : path_(flags.out), checkpoints_(flags.checkpoint_dir), events_(flags.log_dir) {
   if (!path_.empty()) require_own_files();
@@ -113,8 +124,10 @@ void RunFolder::require_own_files() const {
   };
   require(path_ / kMetricsFile, "a run's metrics file", has_only_metrics);
   require(report_path(), "a run's report", is_report);
-  require(model_path(), "a run's model",
-          [](const fs::path& file) { return has_description(SafetensorsReader(file).metadata()); });
+  for (const fs::path& model : {model_path(), best_path()}) {
+    require(model, "a run's model",
+            [](const fs::path& file) { return has_description(SafetensorsReader(file).metadata()); });
+  }
 }
 
 bool RunFolder::has_model() const { return !path_.empty() && fs::exists(model_path()) && !fs::is_empty(model_path()); }
@@ -198,6 +211,7 @@ void RunFolder::write_summary(const RunSummary& result) const {
   if (result.test) summary["test"] = json_of(*result.test);
   if (result.baseline) summary["baseline"] = json_of(*result.baseline);
   if (result.best.step > 0) summary["best"] = {{"step", result.best.step}, {"loss", result.best.loss}};
+  if (result.best.accuracy) summary["best"]["accuracy"] = *result.best.accuracy;
 
   AtomicFile file(summary_path());
   file.write(summary.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");  // Paths need not be UTF-8.

@@ -16,6 +16,7 @@ namespace ringlet {
 
 constexpr int kRunFormatVersion = 1;
 constexpr const char* kModelFile = "model.safetensors";
+constexpr const char* kBestFile = "best.safetensors";
 constexpr const char* kSummaryFile = "summary.json";
 constexpr const char* kMetricsFile = "metrics.jsonl";
 constexpr const char* kCheckpointsFolder = "checkpoints";
@@ -23,6 +24,9 @@ constexpr const char* kCheckpointsFolder = "checkpoints";
 // Both refuse what Ringlet did not write, and the format of a later release.
 nlohmann::ordered_json read_versioned_json(const std::filesystem::path& file, int newest_format);
 nlohmann::ordered_json read_summary(const std::filesystem::path& folder);  // A job that was killed reads as failed.
+
+// The model file of RUN or of RUN:best. Any other name comes back as it is.
+std::filesystem::path weights_named(const std::string& name);
 
 // The files of one run. Only rank 0 has one.
 class RunFolder {
@@ -36,6 +40,7 @@ class RunFolder {
 
   const std::filesystem::path& path() const { return path_; }
   std::filesystem::path model_path() const { return path_ / kModelFile; }
+  std::filesystem::path best_path() const { return path_ / kBestFile; }
   std::filesystem::path summary_path() const { return path_ / kSummaryFile; }
   std::filesystem::path report_path() const { return path_ / "report.html"; }
   std::filesystem::path events_path() const { return events_.empty() ? path_ / "tensorboard" : events_; }

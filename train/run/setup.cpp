@@ -8,6 +8,7 @@
 #include "io/model/file.h"
 #include "train/plan/devices.h"
 #include "train/plan/settings.h"
+#include "train/run/fine_tuning.h"
 #include "train/run/network.h"
 #include "train/run/shared_data.h"
 #include "train/run/unseen.h"
@@ -60,18 +61,27 @@ bool has_scored(const SavedRun& saved, const Fingerprint& rows) {
 RunSetup::RunSetup(const std::shared_ptr<Group>& ranks, const Model& model, const Flags& given)
     : group(ranks), flags(given), placement(place(*group, flags.device, flags.threads)) {
   flags.precision = precision_for(flags, model, placement);
+  group->together([&] { flags.init = weights_named(flags.init); });
   SavedRun saved;
   const std::optional<ModelDescription> init = share_saved_run(*this, saved);
   SharedData shared = load_shared_data(*group, flags, model, init);
   data = std::move(shared.data);
   flags.val_split = data.val_split;
-  plan = make_plan(flags, model, data, placement, group->size(), start ? start->position : Position{});
 
+  // A run of 0.1.0 goes on with the recipe that it had.
   const bool is_new = group->gather(saved.weights() ? 0 : 1).front() == 1;
+  const bool is_version_1 =
+      group->gather(saved.weights() && saved.weights()->identity.is_version_1() ? 1 : 0).front() == 1;
+  plan = make_plan(flags, model, data, placement, group->size(), start ? start->position : Position{},
+                   !flags.init.empty() && !is_version_1);
+
   group->together([&] {
     require_use_of_hidden(model, plan.problem);
+    plan.problem.normalization = normalization_for(flags, model, plan.problem, init);
     replica = std::make_unique<Replica>(model, flags, plan.problem, placement, group->size());
-    if (is_new && !flags.init.empty()) load_weights(flags.init, *replica->network);
+    if (plan.passes > 1) require_divisible_batch(*replica->network);
+    if (is_new && !flags.init.empty())
+      init_note = load_init(flags, model, plan.problem, data.class_names, init, *replica->network);
   });
 
   group->on_root([&] {

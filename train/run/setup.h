@@ -23,6 +23,7 @@ struct RunSetup {
   Plan plan;
   std::optional<TrainingState> start;  // Nothing to start afresh.
   std::unique_ptr<Replica> replica;
+  std::string init_note;
   bool finished = false;  // The run folder has all that is planned.
 
   // These are on rank 0.

@@ -8,6 +8,8 @@
 
 namespace ringlet {
 
+constexpr const char* kPatience = "--patience";  // The one reason to stop that leaves a run finished.
+
 // How a run stands, or how it ended: what summary.json says besides the settings.
 struct RunSummary {
   std::string status = "running";

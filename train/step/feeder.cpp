@@ -31,11 +31,10 @@ Feeder::Feeder(Context& cx, const Data& data, const Split& split, const Problem&
       share_(share_of(std::min(options.batch_size, split.size()), group)),
       source_{std::max<int64_t>(ceil_div(share_.size(), options.passes), 1), data.height, data.width, data.channels},
       answers_(cx.empty({source_.n, 1}, problem.is_regression() ? DType::f32 : DType::i32)),
-      prefetcher_(dataset_.in_memory() && !options.augmentation.any() ? 0 : placement.threads, source_.n,
-                  data.sample_bytes()) {
+      prefetcher_(dataset_.in_memory() ? 0 : placement.threads, source_.n, data.sample_bytes()) {
   if (problem.is_table()) {
     samples_ = cx.empty(problem.input(source_.n));
-  } else if (placement.has_own_gpu() && dataset_.in_memory() && !options.augmentation.any() &&
+  } else if (placement.has_own_gpu() && dataset_.in_memory() &&
              split.size() * data.sample_bytes() <= cx.backend().free_bytes() / kResidentShare) {
     resident_rows_ = split.rows;
     std::ranges::sort(resident_rows_);
@@ -74,10 +73,8 @@ void Feeder::request_next() {
   requested_.push_back(part);
   if (!resident_rows_.empty()) return;
   for (const int64_t row : part.rows) dataset_.prefetch(row);
-  prefetcher_.request(std::ssize(part.rows), [this, part, step](int64_t index, std::span<uint8_t> sample) {
-    dataset_.read(part.rows[index], sample);
-    if (options_.augmentation.any())
-      options_.augmentation.apply(sample, {source_.h, source_.w}, step, part.state.first_sample + index);
+  prefetcher_.request(std::ssize(part.rows), [this, rows = part.rows](int64_t index, std::span<uint8_t> sample) {
+    dataset_.read(rows[index], sample);
   });
 }
 
@@ -136,13 +133,15 @@ void Feeder::send_images(const std::vector<uint8_t>& bytes) {
 }
 
 Tensor Feeder::inputs() const {
-  return problem_.is_table() ? samples_ : prepare_batch(cx_, samples_, {problem_.height, problem_.width}, picks_);
+  if (problem_.is_table()) return samples_;
+  return prepare_batch(cx_, samples_, {problem_.height, problem_.width}, picks_, options_.augmentation);
 }
 
 Tensor Feeder::loss(const Tensor& outputs) const {
   if (const Shape needed{source_.n, problem_.outputs()}; outputs.shape() != needed)
     throw bad_input("the network gives {}, but the data needs {}", to_string(outputs.shape()), to_string(needed));
-  return problem_.is_regression() ? mse(cx_, outputs, answers_) : cross_entropy(cx_, outputs, answers_);
+  if (problem_.is_regression()) return mse(cx_, outputs, answers_);
+  return cross_entropy(cx_, outputs, answers_, options_.label_smoothing);
 }
 
 }  // namespace ringlet

@@ -4,7 +4,6 @@
 
 #include "dist/job/placement.h"
 #include "engine/model.h"
-#include "io/data/augment.h"
 #include "io/data/dataset.h"
 #include "io/data/prefetcher.h"
 #include "io/data/sampler.h"
@@ -29,7 +28,8 @@ class Feeder {
     Position start;
     std::optional<int64_t> last_step;  // Without it, one epoch over and over.
     std::optional<uint64_t> shuffle_seed;
-    Augmentation augmentation;
+    Augmentation augmentation;  // It draws from the seed of the context's step.
+    float label_smoothing = 0;
   };
 
   // What one pass through the network gets.

@@ -3,12 +3,13 @@
 #include "kernels/backend.h"
 #include "kernels/profiler_range.h"
 #include "train/plan/devices.h"
+#include "train/run/network.h"
 
 namespace ringlet {
 
 Replica::Replica(const Model& model, const Flags& flags, const Problem& problem, const Placement& placement, int ranks)
     : cx(make_backend(placement, cuda_options(flags))),
-      network(model.build(problem)),
+      network(with_frozen(build_network(model, problem), flags.freeze)),
       parameters(cx, *network, {.seed = flags.seed, .shards = ranks}) {
   cx.dropout_rate = flags.dropout;
 }

@@ -97,7 +97,8 @@ void export_onnx(const std::filesystem::path& path, const Context& cx, Module& n
   pb::Model model = signed_model();
   model.add_opset_import()->set_version(kOpset);
   for (const auto& [key, value] : to_metadata(description)) {
-    if (key == "format" || key == "network" || key == "seen_rows") continue;  // These are for the model file's readers.
+    // These are for the model file's readers. The graph normalises by itself.
+    if (key == "format" || key == "network" || key == "seen_rows" || key == "normalization") continue;
     pb::Model::Property& property = *model.add_metadata_props();
     property.set_key(key);
     property.set_value(value);

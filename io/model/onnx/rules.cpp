@@ -75,6 +75,18 @@ struct OnnxRules {
     return graph.apply("MatMul", {graph.apply("MatMul", {rows, inputs[0]}), columns});
   }
 
+  std::string operator()(const traced::BatchNorm& norm) const {
+    return graph.apply("BatchNormalization", {inputs.begin(), inputs.begin() + 5}, {{"epsilon", double{norm.epsilon}}});
+  }
+
+  // Broadcasting makes a grey image a colour one.
+  std::string operator()(const traced::Normalize& normalize) const {
+    const auto& [mean, deviation] = normalize.normalization;
+    const Shape shape{std::ssize(mean), 1, 1};
+    const std::string centred = graph.apply("Sub", {inputs[0], graph.constant(shape, mean)});
+    return graph.apply("Div", {centred, graph.constant(shape, deviation)});
+  }
+
   std::string operator()(traced::AddBias /*unused*/) const {
     const Shape& shape = op.output.shape;
     return graph.apply("Add", {inputs[0], shape.size() == 4 ? graph.reshape(inputs[1], {shape[3], 1, 1}) : inputs[1]});

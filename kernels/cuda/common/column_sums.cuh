@@ -35,6 +35,14 @@ struct Bands {
     count = ceil_div(x.rows, rows);
   }
 
+  dim3 grid() const { return dim3(strips, count); }
+
+  // Of a block whose threads take packets of this many columns.
+  static dim3 threads(View x, int packet) {
+    const unsigned across = std::bit_ceil<unsigned>(std::min<int64_t>(x.pitch, kStripCols) / packet);
+    return {across, kBlockThreads / across};
+  }
+
   int64_t partial_sums() const { return most == 1 ? 0 : int64_t{strips} * most * kStripCols; }
 };
 
@@ -56,23 +64,32 @@ struct BandSums {
   }
 };
 
-// Threads along x take a packet of columns each, and those along y share the rows from `begin` to `end`. Returns this
-// thread's share of the sum, and shows `keep` each packet on the way.
+// Threads along x take a packet of columns each, and those along y share the rows from `begin` to `end`. Calls
+// use(row, load(row)) for this thread's, with kLoads of them in flight.
+template <int kLoads, class Load, class Use>
+__device__ void for_own_rows(int begin, int end, Load load, Use use) {
+#pragma unroll 1
+  for (int first = begin + threadIdx.y; first < end; first += kLoads * blockDim.y) {
+    decltype(load(0)) loaded[kLoads];
+    // Past the end it is cheaper to load a row again than to branch between the loads.
+#pragma unroll
+    for (int i = 0; i < kLoads; ++i) loaded[i] = load(min(first + i * blockDim.y, end - 1));
+#pragma unroll
+    for (int i = 0; i < kLoads; ++i) {
+      if (const int row = first + i * blockDim.y; row < end) use(row, loaded[i]);
+    }
+  }
+}
+
+// Returns this thread's share of the sum, and shows `keep` each packet on the way.
 template <class P, int kLoads, class Source, class Keep>
 __device__ Floats<P> sum_rows(const Source& source, int begin, int end, int col, Keep keep) {
   Floats<P> sum{};
-#pragma unroll 1
-  for (int first = begin + threadIdx.y; first < end; first += kLoads * blockDim.y) {
-    Floats<P> loaded[kLoads];
-    // Past the end it is cheaper to load a row again than to branch between the loads.
-    for (int i = 0; i < kLoads; ++i) loaded[i] = source.load(min(first + i * blockDim.y, end - 1), col);
-    for (int i = 0; i < kLoads; ++i) {
-      if (const int row = first + i * blockDim.y; row < end) {
-        keep(row, loaded[i]);
-        sum += loaded[i];
-      }
-    }
-  }
+  const auto load = [&](int row) { return source.load(row, col); };
+  for_own_rows<kLoads>(begin, end, load, [&](int row, const Floats<P>& values) {
+    keep(row, values);
+    sum += values;
+  });
   return sum;
 }
 
@@ -107,10 +124,8 @@ template <class P, int kLoads, class Source>
 void launch_column_sums(const Device& device, const Source& source, View x, Slot sums, void* workspace,
                         BandRule rule = kRowBands) {
   const Bands bands(device, x, rule);
-  const unsigned across = std::bit_ceil<unsigned>(std::min<int64_t>(x.pitch, Bands::kStripCols) / P::kSize);
-  launch_kernel(device, "column_sums", column_sums_kernel<P, kLoads, Source>, dim3(bands.strips, bands.count),
-                dim3(across, kBlockThreads / across), 0, source, x, bands.rows, static_cast<float*>(workspace),
-                device.counters, sums);
+  launch_kernel(device, "column_sums", column_sums_kernel<P, kLoads, Source>, bands.grid(), Bands::threads(x, P::kSize),
+                0, source, x, bands.rows, static_cast<float*>(workspace), device.counters, sums);
 }
 
 }  // namespace ringlet::cuda

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 
 #include "kernels/geometry.h"
@@ -13,7 +14,7 @@ constexpr size_t kWidestAccess = 16;  // Bytes.
 
 // Stays in registers as long as every subscript is known once the loops are unrolled.
 template <class T, int kCount>
-struct alignas(std::min(kCount * sizeof(T), kWidestAccess)) Packet {
+struct alignas(std::bit_floor(std::min(kCount * sizeof(T), kWidestAccess))) Packet {
   using Element = T;
   static constexpr int kSize = kCount;
 

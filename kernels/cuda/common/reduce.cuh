@@ -33,9 +33,10 @@ __device__ T block_sum(T value) {
 }
 
 // A tree: in each round the upper half of the remaining threads hand their sums to the lower half, until those with
-// y = 0 have it all.
-template <int kSize>
-__device__ Packet<float, kSize> sum_along_y(Packet<float, kSize> sum) {
+// y = 0 have it all. A Sum is made of floats, and has +=.
+template <class Sum>
+__device__ Sum sum_along_y(Sum sum) {
+  constexpr int kSize = Sum::kSize;
   __shared__ float handed[kSize][kBlockThreads];  // Neighbouring threads use neighbouring banks.
   const unsigned thread = threadIdx.y * blockDim.x + threadIdx.x;
 #pragma unroll 1
@@ -45,7 +46,9 @@ __device__ Packet<float, kSize> sum_along_y(Packet<float, kSize> sum) {
     }
     __syncthreads();
     if (thread < half) {
-      for (int i = 0; i < kSize; ++i) sum[i] += handed[i][thread + half];
+      Sum other;
+      for (int i = 0; i < kSize; ++i) other[i] = handed[i][thread + half];
+      sum += other;
     }
   }
   return sum;

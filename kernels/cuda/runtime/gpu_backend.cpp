@@ -36,8 +36,9 @@ GpuBackend::GpuBackend(int index, const Device& device, Replace replace)
   const View counters{allocate(kCounters * sizeof(unsigned)), DType::i32, 1, kCounters, kCounters};
   zero(counters);
   device_.counters = counters.row<unsigned>();
-  families_ = {matmul_kernels(device_), conv_kernels(device_), pool_kernels(device_),      elementwise_kernels(device_),
-               reduce_kernels(device_), loss_kernels(device_), optimizer_kernels(device_), batch_kernels(device_)};
+  families_ = {matmul_kernels(device_), conv_kernels(device_),        pool_kernels(device_),
+               norm_kernels(device_),   elementwise_kernels(device_), reduce_kernels(device_),
+               loss_kernels(device_),   optimizer_kernels(device_),   batch_kernels(device_)};
   if (replace_) replaced_ = replace_(device_, families_);
 }
 

@@ -31,7 +31,7 @@ Case cross_entropy(const std::string& kernel, View logits, const LossOptions& op
   const View labels = as(DType::i32, matrix(logits.rows, 1));
   return {
       .kernel = kernel,
-      .detail = text(logits) + text_if(options.masked, "masked") +
+      .detail = text(logits) + text_if(options.masked, "masked") + text_if(options.smoothing > 0, "smoothed") +
                 text_if(options.spread != LossOptions{}.spread, fmt::format("spread {}", options.spread)),
       .operands = {input("logits", logits, uniform(-options.spread, options.spread)),
                    input("labels", labels, integers(options.masked ? kNoLabel : 0, logits.cols - 1)),
@@ -41,8 +41,8 @@ Case cross_entropy(const std::string& kernel, View logits, const LossOptions& op
   };
 }
 
-CrossEntropy batch_of(const Arguments& args) {
-  return {args["logits"], args["labels"], args.pointer<StepState>("state")};
+CrossEntropy batch_of(const Arguments& args, const LossOptions& options) {
+  return {args["logits"], args["labels"], args.pointer<StepState>("state"), options.smoothing};
 }
 
 // A logit less the largest is rounded at the size of the logits.
@@ -180,8 +180,8 @@ Case cross_entropy_forward(View logits, const LossOptions& options) {
   Case test = cross_entropy("cross_entropy_forward", logits, options);
   add_loss_results(test, logits.rows, loss_tolerance(options));
   test.scratch = [=](const Backend& backend) { return ConvBytes{.workspace = backend.loss().workspace_bytes(logits)}; };
-  test.call = [](Backend& backend, const Arguments& args) {
-    backend.loss().cross_entropy_forward(batch_of(args), args["loss"], args.pointer<Metrics>("metrics"),
+  test.call = [=](Backend& backend, const Arguments& args) {
+    backend.loss().cross_entropy_forward(batch_of(args, options), args["loss"], args.pointer<Metrics>("metrics"),
                                          args.workspace);
   };
   return test;
@@ -192,8 +192,8 @@ Case cross_entropy_backward(View logits, const LossOptions& options) {
   test.detail += text(options.mode);
   test.operands.push_back(dloss_for(logits.rows));
   test.operands.push_back(output("dlogits", logits, loss_tolerance(options), options.mode));
-  test.call = [](Backend& backend, const Arguments& args) {
-    backend.loss().cross_entropy_backward(batch_of(args), args["dloss"], args.slot("dlogits"));
+  test.call = [=](Backend& backend, const Arguments& args) {
+    backend.loss().cross_entropy_backward(batch_of(args, options), args["dloss"], args.slot("dlogits"));
   };
   test.traffic += logits.bytes();
   return test;

@@ -45,6 +45,21 @@ Case avg_pool_forward(const AvgPool& pool);
 Case avg_pool_backward(const AvgPool& pool, Write mode = Write::overwrite);
 // With `data_set` images to pick the batch from, or 0 for a batch that is in order.
 Case prepare_batch(const PrepareBatch& batch, int64_t data_set = 0);
+Case standardize(View x, int64_t channels);
+
+struct NormCaseOptions {
+  Act act = Act::relu;
+  bool residual = false;
+  bool learns = true;
+  int64_t valid = INT64_MAX;      // Images. The others only pad the batch.
+  bool among_ranks = false;       // As the second of three, of which the last is empty.
+  float centre = 0;               // Of x.
+  Write mode = Write::overwrite;  // Of the gradients.
+};
+
+// Both kernels of the direction.
+Case norm_forward(const Images& in, const NormCaseOptions& options = {});
+Case norm_backward(const Images& in, const NormCaseOptions& options = {});
 
 Case copy(View shape);
 Case zero(View shape);
@@ -60,6 +75,7 @@ struct LossOptions {
   float spread = 4;               // Logits lie within this distance of 0.
   bool masked = false;            // Some rows have no label.
   Write mode = Write::overwrite;  // Of dlogits.
+  float smoothing = 0;
 };
 
 Case cross_entropy_forward(View logits, const LossOptions& options = {});

@@ -43,7 +43,7 @@ Update update_of(const Arguments& args, const UpdateOptions& options) {
 
 Case sgd(int64_t count, const Sgd& sgd, const UpdateOptions& options) {
   Case test = update_case("sgd", count, sgd.weight_decay, options);
-  test.detail += text_if(sgd.momentum != 0, "momentum");
+  test.detail += text_if(sgd.momentum != 0, "momentum") + text_if(sgd.nesterov, "nesterov");
   if (sgd.momentum != 0) add_moment(test, "velocity", uniform());
   test.call = [=](Backend& backend, const Arguments& args) {
     backend.optimizer().sgd(sgd, update_of(args, options), args["velocity"]);

@@ -75,13 +75,17 @@ Case prepare_batch(const PrepareBatch& batch, int64_t data_set) {
   const View images = matrix(batch.out());
   Case test{
       .kernel = "prepare_batch",
-      .detail = text(batch.in) + " to " + text(batch.size) + text_if(data_set > 0, fmt::format("of {}", data_set)),
+      .detail = text(batch.in) + " to " + text(batch.size) + text_if(data_set > 0, fmt::format("of {}", data_set)) +
+                text_if(batch.augmentation.any(), fmt::format("crop {} flip {} shift {}", batch.augmentation.crop,
+                                                              batch.augmentation.flip, batch.augmentation.shift)),
       .descriptor = batch,
-      .operands = {input("bytes", bytes, integers(0, 255)), output("images", images, kMeanTolerance)},
+      .operands = {input("bytes", bytes, integers(0, 255)), output("images", images, kMeanTolerance),
+                   struct_input("state", StepState{.seed = 5, .step = 3, .first_sample = 2})},
       .call =
           [=](Backend& backend, const Arguments& args) {
-            backend.batch().prepare({batch.in, batch.size, args.pointer<int32_t>("picks")}, args["bytes"],
-                                    args["images"]);
+            backend.batch().prepare({batch.in, batch.size, args.pointer<int32_t>("picks"), batch.augmentation,
+                                     args.pointer<StepState>("state")},
+                                    args["bytes"], args["images"]);
           },
       .traffic = bytes.bytes() + images.bytes(),
       .fixed_traffic = bytes.bytes(),
@@ -91,6 +95,20 @@ Case prepare_batch(const PrepareBatch& batch, int64_t data_set) {
     test.operands.push_back(input("picks", as(DType::i32, flat(batch.in.n)), integers(0, data_set - 1)));
   }
   return test;
+}
+
+Case standardize(View x, int64_t channels) {
+  const View y = matrix(x.rows, channels);
+  return {
+      .kernel = "standardize",
+      .detail = text(x) + " to " + text(y),
+      .operands = {input("x", x, uniform(0, 1)), output("y", y, kMeanTolerance)},
+      .call =
+          [](Backend& backend, const Arguments& args) {
+            backend.batch().standardize({{0.5F, 0.2F, 0.7F}, {0.3F, 0.5F, 1}}, args["x"], args["y"]);
+          },
+      .traffic = x.bytes() + y.bytes(),
+  };
 }
 
 }  // namespace ringlet::cases

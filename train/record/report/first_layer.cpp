@@ -99,9 +99,10 @@ std::string input_weights(const TableEncoding& table, const Parameter& weight) {
 // The first weight that fits the input is taken to be the one that reads it.
 std::string first_layer_section(const Report& report) {
   const Data& data = report.data;
+  const int64_t channels = std::max(data.channels, std::ssize(report.run.plan.problem.normalization.mean));
   for (const Parameter* weight : report.network.parameters()) {
     const Shape& shape = weight->spec.shape;
-    if (!data.table && shape.size() == 4 && shape[3] == data.channels) return filters(report, *weight);
+    if (!data.table && shape.size() == 4 && shape[3] == channels) return filters(report, *weight);
     if (data.table && shape == Shape{shape[0], data.table->features()}) return input_weights(*data.table, *weight);
   }
   return "";

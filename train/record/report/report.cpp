@@ -77,7 +77,8 @@ std::string loss_name(const Data& data) {
 }
 
 std::string scores_section(const RunSummary& run, const Data& data) {
-  if (scores_in(run).size() < 2) return "";  // The headline has it.
+  if (scores_in(run).size() < 2 && (run.best.step == 0 || run.best.step == run.steps))
+    return "";  // The headline has it.
   html::Row header{"Split", "Samples", loss_name(data)};
   if (data.classes > 0) header.emplace_back("Accuracy");
   std::vector<html::Row> rows;
@@ -88,6 +89,10 @@ std::string scores_section(const RunSummary& run, const Data& data) {
     if (split != "baseline") continue;
     caption += fmt::format(" The baseline ignores the inputs, and always predicts the {}.",
                            score.regression ? "mean" : "commonest class");
+  }
+  if (run.best.step > 0 && run.best.step < run.steps) {
+    caption += fmt::format(" The validation loss was lowest after step {}, at {}.", with_commas(run.best.step),
+                           html::number(run.best.loss));
   }
   return html::section("Scores", html::figure(html::table(header, rows), caption));
 }

@@ -47,6 +47,8 @@ void require_same_run(const SavedWeights& earlier, const RequestedRun& requested
     if (change.effect == Effect::fixed) throw another_run(earlier, change);
   }
   require_same_data(earlier, requested);
+  if (earlier.model.problem.normalization != requested.plan.problem.normalization)
+    throw bad_input("{} is of another --normalize; {}, or give the same flags", earlier.title, kOtherFolder);
   require_same_ops(earlier.title, earlier.model.network, requested.model.network, kOtherFolder);
   require_fit(SafetensorsReader(earlier.file), earlier.file.string(), requested.network);  // Version 1 lists no ops.
 }
@@ -69,6 +71,13 @@ void require_nothing_to_apply(const SavedWeights& earlier, const RequestedRun& r
   }
 }
 
+// A run that ran out of patience goes on only with more of it.
+bool has_ended(const SavedWeights& model, const RequestedRun& requested) {
+  const std::vector<SettingChange> changes = changes_between(model.identity.settings, requested.identity.settings);
+  const bool is_as_patient = std::ranges::count(changes, "patience", &SettingChange::name) == 0;
+  return model.finished && (model.steps >= requested.plan.steps || (model.out_of_patience && is_as_patient));
+}
+
 // Returns the changes in words.
 std::string apply_changes(const TrainingState& state, const SavedWeights& checkpoint, const RequestedRun& requested) {
   std::vector<std::string> words;
@@ -88,13 +97,14 @@ ResumeDecision decide_resume(const SavedRun& saved, const RequestedRun& requeste
   if (checkpoint) require_same_run(*checkpoint, requested);
   if (model) require_same_run(*model, requested);
 
-  if (model && model->finished && model->steps >= requested.plan.steps) {
+  if (model && has_ended(*model, requested)) {
     require_nothing_to_apply(*model, requested);
     if (!model->identity.is_version_1() && model->identity.test != requested.identity.test) {
       throw bad_input("{} was scored on other data: it had {}, and this run has {}; `ringlet eval` scores it on those",
                       model->title, model->identity.test, requested.identity.test);
     }
     resume.finished = true;
+    resume.steps = model->steps;
     return resume;
   }
   if (model && !checkpoint) {

@@ -20,6 +20,7 @@ struct RequestedRun {
 struct ResumeDecision {
   RunIdentity identity;   // To be recorded: with no step left to take, the earlier run's settings.
   bool finished = false;  // The run folder has everything already.
+  int64_t steps = 0;      // If so, how many it took.
   std::string changes;    // "lr 0.003 to 0.001, ...", for the steps that are left.
   std::vector<std::string> warnings;
 };

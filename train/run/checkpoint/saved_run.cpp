@@ -25,6 +25,7 @@ std::optional<SavedWeights> read_saved_weights(const std::filesystem::path& file
                       summary.value("test_fingerprint", ""), summary.value("init_checksum", "")};
   earlier.steps = summary.at("steps");
   earlier.finished = summary.at("status") == "finished";
+  earlier.out_of_patience = summary.value("stopped_by", "") == kPatience;
   return earlier;
 }
 

@@ -14,6 +14,7 @@ struct SavedWeights {
   RunIdentity identity;
   int64_t steps = 0;
   bool finished = false;  // Never so of a checkpoint.
+  bool out_of_patience = false;
 };
 
 // From a checkpoint, or from a model and the summary beside it. Nothing for a model that has none.

@@ -7,8 +7,17 @@ namespace ringlet {
 using Json = nlohmann::json;
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Position, step, epoch, row)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BestScore, step, loss)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Metrics, loss, correct, count)
+
+void to_json(Json& json, const BestScore& best) {
+  json = {{"step", best.step}, {"loss", best.loss}};
+  if (best.accuracy) json["accuracy"] = *best.accuracy;
+}
+
+void from_json(const Json& json, BestScore& best) {
+  best = {json.at("step"), json.at("loss")};
+  if (json.contains("accuracy")) best.accuracy = json.at("accuracy").get<double>();
+}
 
 std::string to_text(const TrainingState& state) {
   const Json json{{"format_version", kCheckpointFormatVersion},

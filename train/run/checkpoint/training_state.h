@@ -16,6 +16,7 @@ constexpr int kCheckpointFormatVersion = 2;
 struct BestScore {
   int64_t step = 0;  // 0 before the first.
   double loss = 0;
+  std::optional<double> accuracy;  // Not in regression.
 };
 
 // What tells one run from another, besides the network, which its model file has.
