@@ -112,8 +112,10 @@ Model resnet(const std::string& name) {
           .normalization = Normalization::imagenet(),
           .fine_tuning = Recipe{.batch_size = 32,
                                 .epochs = 5,
-                                .learning_rate = 2e-3,
-                                .optimizer = {.rule = Rule::adamw, .weight_decay = 0.01F, .decays_vectors = false}}};
+                                .learning_rate = 3e-3,
+                                .optimizer = {.rule = Rule::adamw, .weight_decay = 0.01F, .decays_vectors = false},
+                                .label_smoothing = 0.1F,
+                                .augmentation = {.crop = 0.6}}};
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <string_view>
+#include <thread>
 
 #include "bench/cpu/libraries.h"
 #include "kernels/cpu/families.h"
@@ -54,11 +55,17 @@ void name_algorithms(const cpu::ChosenConv& kernels, cases::Case& test) {
   }
 }
 
+// OpenMP's threads spin for some milliseconds after a peer's turn, on the cores that the next contender needs.
+double seconds_after_a_rest(const Task& task) {
+  std::this_thread::sleep_for(std::chrono::milliseconds(15));
+  return wall_seconds(task);
+}
+
 Platform cpu_platform(const std::string& algorithm, const std::string& peer, bool with_peers) {
   const auto backend = cpu::make_backend(omp_get_max_threads(), algorithm_named(algorithm));
   Platform platform{.backend = backend,
                     .libraries = with_peers ? libraries_named(peer) : std::vector<Library>{},
-                    .seconds = wall_seconds,
+                    .seconds = seconds_after_a_rest,
                     .oracle = make_reference_backend(),
                     .oracle_is_slow = true};
   for (const Workload& workload : published_convolutions()) platform.list.push_back(workload);

@@ -16,7 +16,7 @@ from safetensors.torch import load_file, save_file  # noqa: E402
 import twins  # noqa: E402
 
 MPI = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1", "OMPI_MCA_pml": "ob1"}
-ROWS, BATCH, RATE = 37, 16, 1e-4  # On 8 ranks, the last batch leaves one rank half full and five empty.
+ROWS, BATCH, RATE = 37, 16, 1e-3  # On 8 ranks, the last batch leaves one rank half full and five empty.
 
 
 def ringlet(program, *arguments, ranks=1):
@@ -49,8 +49,13 @@ def three_steps(network, pixels, labels, side):
     ("model", "side", "ranks"), [("resnet18", 64, 1), ("resnet18", 64, 3), ("resnet18", 64, 8), ("resnet9", 16, 2)]
 )
 def test_three_steps_match_one_process_of_pytorch(program, tmp_path, model, side, ranks):
+    """The blocks start near the identity. Else one ReLU that rounds the other way moves the third loss by up to 1e-3,
+    between PyTorch's own f32 and f64 too."""
     torch.manual_seed(0)
     network = twins.make_twin(model, 1, side, 10)
+    for name, parameter in network.named_parameters():
+        if name.endswith(".bn2.weight"):
+            parameter.data.fill_(0.1)
     save_file(network.state_dict(), tmp_path / "init.safetensors")
     start = load_file(tmp_path / "init.safetensors")
     pixels, labels = (tensor[:ROWS] for tensor in digits())
@@ -129,7 +134,7 @@ def test_grey_data_takes_colour_weights_with_imagenets_normalisation_and_a_new_h
 
     ours = load_file(out / "model.safetensors")
     first = next(iter(network.state_dict()))
-    assert 0 < (ours[first] - network.state_dict()[first]).abs().max() < 3e-3  # One step of the recipe.
+    assert 0 < (ours[first] - network.state_dict()[first]).abs().max() < 4e-3  # One step of the recipe.
     network = torchvision.models.get_model(model, num_classes=10).eval()
     network.load_state_dict(ours, strict=True)
     images = torchvision.transforms.Normalize(*twins.IMAGENET)(twins.prepare(pixels, 64).expand(-1, 3, -1, -1))

@@ -81,8 +81,8 @@ TEST_F(Files, WeightsThatAreNotFiniteAreNotSaved) {
 }
 
 TEST_F(Files, AModelOfALaterFormatIsRefused) {
-  SafetensorsWriter(path, {}, {{"ringlet_format_version", "2"}}).commit();
-  EXPECT_THAT([&] { load_weights(path, net); }, fails_with("format version 2"));
+  SafetensorsWriter(path, {}, {{"ringlet_format_version", "3"}}).commit();
+  EXPECT_THAT([&] { load_weights(path, net); }, fails_with("format version 3"));
 }
 
 TEST_F(Files, HalfPrecisionTensorsAreConverted) {

@@ -22,6 +22,7 @@ constexpr int64_t kGradientPixels = kPixels * kDepth / kCols;  // Its blocks of 
 // Weight gradient.
 constexpr int64_t kSummedPixels = 256;
 constexpr int64_t kPatchCols = 192;
+constexpr int64_t kUndividedCols = 256;  // Each part of the columns transposes dz again, so up to here there is one.
 constexpr int64_t kFiltersAtOnce = 48;
 constexpr int64_t kGroupPixels = 1024;  // At least, so that a group's sums are worth their memory.
 
@@ -74,9 +75,34 @@ struct SumsAndFactors {
 
   SumsAndFactors(const Threads& threads, const Conv& conv, Carver& memory)
       : sums(ceil_div(conv.unpooled().pixels(), kGroupPixels), conv.filters * patch_floats(conv), memory),
-        patches(memory.matrix(threads.count(), kSummedPixels * kPatchCols)),
+        patches(memory.matrix(threads.count(), kSummedPixels * kUndividedCols)),
         transposed_dz(memory.matrix(threads.count(), kFiltersAtOnce * (kSummedPixels + kLineFloats))) {}
 };
+
+// The lines of the whole batch's input, counted through all images, that lie under these output pixels.
+Span lines_under(const Conv& conv, Span pixels) {
+  const Images out = conv.unpooled();
+  const auto top = [&](int64_t pixel) {
+    return pixel / out.pixel(1, 0, 0) * conv.in.h + pixel / out.w % out.h * conv.window.stride.h - conv.window.pad.h;
+  };
+  if (pixels.size() <= 0) return {};
+  return clip(top(pixels.begin), top(pixels.end - 1) + conv.window.size.h - top(pixels.begin), conv.in.n * conv.in.h);
+}
+
+// Copying patches would wait for memory, so each of the `calls` products before it fetches a share of these lines.
+View share_of_lines(const Conv& conv, View x, Span lines, int64_t step, int64_t call, int64_t calls) {
+  const int64_t floats = conv.in.w * x.pitch;
+  const Span cols = share_of(floats, calls, call, kLineFloats);
+  if (lines.size() <= 0 || cols.size() <= 0) return {};
+  return {x.row() + lines.begin * floats + cols.begin, DType::f32, ceil_div(lines.size(), step), cols.size(),
+          step * floats};
+}
+
+// A window of one line skips those between its strides.
+View input_ahead(const Conv& conv, View x, Span pixels, int64_t call, int64_t calls) {
+  const int64_t step = conv.window.size.h == 1 ? conv.window.stride.h : 1;
+  return share_of_lines(conv, x, lines_under(conv, pixels), step, call, calls);
+}
 
 // A gradient of infinity or NaN, times the zeros that pad the other factor, would leave NaN there.
 void clear_padding(View view) {
@@ -103,6 +129,8 @@ void forward(const Threads& threads, const Conv& conv, const ConvViews& views, V
   threads.run_numbered(tasks, [&](int64_t task, int thread) {
     const Span pixels = share_of(z.rows, tasks, task);
     if (pixels.size() == 0) return;
+    const Span next = share_of(z.rows, tasks, task + threads.count());
+    const int64_t calls = weights.depths.count() * weights.cols.count();
     for (int64_t step = 0; step < weights.depths.count(); ++step) {
       const Patches patches{pixels, weights.depths[step], scratch.patches.row(thread), weights.depths.size};
       copy_patches(conv, views.x, patches);
@@ -114,14 +142,15 @@ void forward(const Threads& threads, const Conv& conv, const ConvViews& views, V
                   .c = z.row(pixels.begin) + weights.cols[col].begin,
                   .c_pitch = z.pitch,
                   .adds = step > 0,
-                  .ahead = weights.block(step + (col + 1) / weights.cols.count(), col + 1)});
+                  .ahead = weights.block(step + (col + 1) / weights.cols.count(), col + 1),
+                  .also_ahead = input_ahead(conv, views.x, next, step * weights.cols.count() + col, calls)});
       }
     }
     finish(product, {product, views.x, views.w, views.bias, overwrite(z)}, pixels, {0, product.n});
   });
 }
 
-// Patches overlap, so a task takes whole images.
+// Patches overlap, so a task takes whole images. It clears their lines just before it adds to them.
 void data_gradient(const Threads& threads, const Conv& conv, View dz, View w, Slot dx, void* workspace) {
   Carver memory(workspace);
   const WeightsAndPatches scratch(threads, {conv.filters, patch_floats(conv)}, memory);
@@ -132,11 +161,20 @@ void data_gradient(const Threads& threads, const Conv& conv, View dz, View w, Sl
   const Parts images(conv.in.n, ceil_div(kPixels, image_pixels));
   threads.run_numbered(images.count(), [&](int64_t task, int thread) {
     const View own = Chunk{images[task]}.of(dx.view, conv.in);
-    if (!dx.accumulates()) std::fill_n(own.row(), own.stored(), 0.0F);
+    const int64_t last_line = images[task].end * conv.in.h;
+    int64_t reached = images[task].begin * conv.in.h;
     const int64_t first = images[task].begin * image_pixels;
     const Parts blocks(images[task].size() * image_pixels, kGradientPixels);
+    const auto pixels_of = [&](int64_t i) { return Span{first + blocks[i].begin, first + blocks[i].end}; };
+    const auto reach = [&](int64_t i) {
+      return i + 1 < blocks.count() ? std::clamp(lines_under(conv, pixels_of(i)).end, reached, last_line) : last_line;
+    };
+    const int64_t calls = weights.depths.count() * weights.cols.count();
     for (int64_t i = 0; i < blocks.count(); ++i) {
-      const Span pixels{first + blocks[i].begin, first + blocks[i].end};
+      const Span pixels = pixels_of(i);
+      if (!dx.accumulates()) std::fill(dx.view.row(reached * conv.in.w), dx.view.row(reach(i) * conv.in.w), 0.0F);
+      reached = reach(i);
+      const Span next{reached, reach(i + 1)};
       for (int64_t col = 0; col < weights.cols.count(); ++col) {
         const Patches patches{pixels, weights.cols[col], scratch.patches.row(thread), weights.cols.size};
         for (int64_t step = 0; step < weights.depths.count(); ++step) {
@@ -147,7 +185,8 @@ void data_gradient(const Threads& threads, const Conv& conv, View dz, View w, Sl
                     .c = patches.data,
                     .c_pitch = patches.width,
                     .adds = step > 0,
-                    .ahead = weights.block(step + 1, col + (step + 1) / weights.depths.count())});
+                    .ahead = weights.block(step + 1, col + (step + 1) / weights.depths.count()),
+                    .also_ahead = share_of_lines(conv, dx.view, next, 1, col * weights.depths.count() + step, calls)});
         }
         add_patches(conv, patches, dx.view);
       }
@@ -162,7 +201,8 @@ void weight_gradient(const Threads& threads, const Conv& conv, View dz, View x, 
   const SumsAndFactors scratch(threads, conv, memory);
   const int64_t groups = scratch.sums.groups();
   const int64_t floats = patch_floats(conv);
-  const int64_t tasks_per_group = round_up(ceil_div(floats, kPatchCols), ceil_div(threads.count(), groups));
+  const int64_t parts = floats <= kUndividedCols ? 1 : ceil_div(floats, kPatchCols);
+  const int64_t tasks_per_group = round_up(parts, ceil_div(threads.count(), groups));
   const Parts cols(floats, ceil_div(floats, tasks_per_group), register_tile().w);
   const Parts filters(conv.filters, kFiltersAtOnce, kLineFloats);
   const Strided transposed = Strided{dz.row(), dz.pitch}.transposed();
@@ -182,15 +222,18 @@ void weight_gradient(const Threads& threads, const Conv& conv, View dz, View x, 
       for (int64_t i = 0; i < filters.count(); ++i) {
         copy_transposed(transposed.from(filters[i].begin, patches.pixels.begin), {filters[i].size(), depth},
                         scratch.transposed_dz.row(thread), a.row_step);
-        multiply({.size = {filters[i].size(), patches.cols.size()},
-                  .depth = depth,
-                  .a = a,
-                  .panels = patches.data,
-                  .c = scratch.sums.of(group) + filters[i].begin * floats + patches.cols.begin,
-                  .c_pitch = floats,
-                  .adds = step > 0,
-                  .ahead = transposed.stored(filters[(i + 1) % filters.count()],
-                                             pixels_of(step + (i + 1) / filters.count()))});
+        multiply(
+            {.size = {filters[i].size(), patches.cols.size()},
+             .depth = depth,
+             .a = a,
+             .panels = patches.data,
+             .c = scratch.sums.of(group) + filters[i].begin * floats + patches.cols.begin,
+             .c_pitch = floats,
+             .adds = step > 0,
+             .ahead =
+                 transposed.stored(filters[(i + 1) % filters.count()], pixels_of(step + (i + 1) / filters.count())),
+             .also_ahead = conv.window.size.area() == 1 ? input_ahead(conv, x, pixels_of(step + 1), i, filters.count())
+                                                        : View{}});
       }
     }
   });

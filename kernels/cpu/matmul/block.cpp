@@ -94,11 +94,12 @@ int64_t fetches_per_strip(const Block& block) {
 
 // A row of tiles reuses its few rows of a from the L1 cache, while the panels stream from L2.
 template <int kRows>
-HWY_NOINLINE void multiply_rows(const Block& block, int64_t row, int64_t rows, Prefetcher& fetch_ahead) {
+HWY_NOINLINE void multiply_rows(const Block& block, int64_t row, int64_t rows, Prefetcher& fetch_ahead,
+                                Prefetcher& fetch_also) {
   if constexpr (kRows > 1) {
-    if (rows < kRows) return multiply_rows<kRows - 1>(block, row, rows, fetch_ahead);
+    if (rows < kRows) return multiply_rows<kRows - 1>(block, row, rows, fetch_ahead, fetch_also);
   }
-  const auto [size, depth, a, panels, corner, pitch, adds, ahead] = block;
+  const auto [size, depth, a, panels, corner, pitch, adds, ahead, also_ahead] = block;
   HWY_ALIGN Strip strip;
   for (int i = 0; i < kRows; ++i) {
     const float* from = a.at(row + i, 0);
@@ -116,6 +117,7 @@ HWY_NOINLINE void multiply_rows(const Block& block, int64_t row, int64_t rows, P
     for (; k + kStepsPerFetch <= depth; k += kStepsPerFetch) {
       fetch_strip();
       fetch_ahead();
+      fetch_also();
       tile.add_products(strip, panels + col * depth, k, kStepsPerFetch);
     }
     tile.add_products(strip, panels + col * depth, k, depth - k);
@@ -136,9 +138,10 @@ HWY_NOINLINE void multiply_rows(const Block& block, int64_t row, int64_t rows, P
 void multiply_block(const Block& block) {
   const int64_t strips = ceil_div(block.size.h, kTileRows);
   Prefetcher fetch_ahead(block.ahead, strips * fetches_per_strip(block));
+  Prefetcher fetch_also(block.also_ahead, strips * fetches_per_strip(block));
   for (int64_t strip = 0, row = 0; strip < strips; ++strip) {
     const int64_t rows = ceil_div(block.size.h - row, strips - strip);
-    multiply_rows<kTileRows>(block, row, rows, fetch_ahead);
+    multiply_rows<kTileRows>(block, row, rows, fetch_ahead, fetch_also);
     row += rows;
   }
 }

@@ -29,6 +29,7 @@ struct Block {
   int64_t c_pitch = 0;
   bool adds = false;
   View ahead;  // Memory that is needed next, to be fetched bit by bit meanwhile.
+  View also_ahead;
 };
 
 void multiply(const Block& block);
