@@ -17,7 +17,7 @@ else()
   unset(CMAKE_CUDA_COMPILER)
 endif()
 
-option(RINGLET_CUDA "Build the CUDA back end (needs nvcc and NCCL)" ${has_nvcc})
+option(RINGLET_CUDA "Build the CUDA back end (needs nvcc)" ${has_nvcc})
 option(RINGLET_TESTS "Build the tests" OFF)
 option(RINGLET_SLOW_TESTS "Add the slow suite to the tests" OFF)
 option(RINGLET_BENCH "Build the benchmarks" OFF)

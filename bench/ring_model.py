@@ -20,7 +20,7 @@ ADAM_SHARE, CONVOLUTION_SHARE = 0.29, 0.68  # Of one GPU's step.
 GPUS_PER_HOST = 8  # And as many network cards.
 
 # As in dist/buckets.cpp. The last bucket holds the convolutions, and cannot hide behind them.
-BUCKET_BYTES = 32 << 20
+BUCKET_BYTES_PER_GPU = 32 << 20  # For up to a host's.
 LAST_BUCKET_SHARE = 1 / 16
 
 
@@ -49,10 +49,10 @@ def fit(ranks: int, seconds: dict[int, float]) -> Link:
     return Link(rate=1 / slope, latency=mean_y - slope * mean_x)
 
 
-def across_hosts(nvlink: Link, network: Link, cards: int) -> Link:
-    """A ring through whole hosts. It is as fast as its slowest link, and one hop in eight leaves a host."""
-    latency = ((GPUS_PER_HOST - 1) * nvlink.latency + network.latency) / GPUS_PER_HOST
-    return Link(min(nvlink.rate, cards * network.rate), latency)
+def two_levels(gpus: int, nvlink: Link, network: Link, size: float, buckets: int = 1) -> float:
+    """A lap within each host, and then one through all hosts for each GPU's part, as in dist/two_level_ring.h."""
+    row = min(gpus, GPUS_PER_HOST)
+    return nvlink.lap(row, size, buckets) + network.lap(math.ceil(gpus / row), size / row, buckets)
 
 
 @dataclass(frozen=True)
@@ -62,14 +62,15 @@ class Step:
     wait: float  # The part of the communication that the convolutions do not hide.
 
 
-def project(gpus: int, link: Link, alone: float) -> Step:
+def project(gpus: int, nvlink: Link, network: Link, alone: float) -> Step:
     """A step of AlexNet, from the seconds that one GPU takes alone."""
-    dense_buckets = math.ceil(PARAMETERS * (1 - LAST_BUCKET_SHARE) * GRADIENT_BYTES / BUCKET_BYTES)
+    bucket = BUCKET_BYTES_PER_GPU * min(gpus, GPUS_PER_HOST)
+    dense_buckets = math.ceil(PARAMETERS * (1 - LAST_BUCKET_SHARE) * GRADIENT_BYTES / bucket)
     convolutions = alone * CONVOLUTION_SHARE
     communication = wait = 0.0
     for width, cover in ((GRADIENT_BYTES, convolutions * 2 / 3), (WEIGHT_BYTES, convolutions / 3)):  # Backward, forward
-        dense = link.lap(gpus, PARAMETERS * width * (1 - LAST_BUCKET_SHARE), dense_buckets)
-        last = link.lap(gpus, PARAMETERS * width * LAST_BUCKET_SHARE)
+        dense = two_levels(gpus, nvlink, network, PARAMETERS * width * (1 - LAST_BUCKET_SHARE), dense_buckets)
+        last = two_levels(gpus, nvlink, network, PARAMETERS * width * LAST_BUCKET_SHARE)
         communication += dense + last
         wait += max(0, dense - cover) + last
     return Step(alone * (1 - ADAM_SHARE + ADAM_SHARE / gpus), communication, wait)
@@ -85,26 +86,22 @@ def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("--gpus", nargs="+", type=positive, default=[8, 64, 512], help="default: 8 64 512")
     parser.add_argument("--step-ms", type=above_zero, default=1.8, help="one GPU's, at batch 256; default: 1.8")
-    for name, default in (("--nvlink", [370, 3.4]), ("--network", [50, 9.6])):
+    for name, default in (("--nvlink", [320, 10]), ("--network", [25, 20])):
         text = f"rate and latency; default: {default[0]} {default[1]}"
         parser.add_argument(name, nargs=2, type=above_zero, default=default, metavar=("GB/S", "US"), help=text)
     args = parser.parse_args()
     nvlink, network = (Link(rate * GIGA, latency * MICRO) for rate, latency in (args.nvlink, args.network))
     alone = args.step_ms * MILLI
 
-    print(f"PROJECTION, not a measurement: AlexNet in bf16, {BATCH_PER_GPU} samples a GPU, {args.step_ms} ms on one")
     print(
-        f"{'GPUs':>5}  {'link':<16}{'compute ms':>11}{'communication':>15}{'wait':>8}{'samples/s':>12}{'speed-up':>10}"
+        f"PROJECTION, not a measurement: AlexNet in bf16, {BATCH_PER_GPU} samples a GPU, an assumed {args.step_ms} ms on one"
     )
+    print(f"{'GPUs':>5}{'compute ms':>12}{'communication':>15}{'wait':>8}{'samples/s':>12}{'speed-up':>10}")
     for gpus in args.gpus:
-        links = {"NVLink": nvlink}
-        if gpus > GPUS_PER_HOST:
-            links = {f"{cards} of 8 cards": across_hosts(nvlink, network, cards) for cards in (1, GPUS_PER_HOST)}
-        for name, link in links.items():
-            step = project(gpus, link, alone)
-            seconds = step.compute + step.wait
-            times = f"{step.compute / MILLI:11.2f}{step.communication / MILLI:15.2f}{step.wait / MILLI:8.2f}"
-            print(f"{gpus:5}  {name:<16}{times}{gpus * BATCH_PER_GPU / seconds:12,.0f}{gpus * alone / seconds:10.1f}")
+        step = project(gpus, nvlink, network, alone)
+        seconds = step.compute + step.wait
+        times = f"{step.compute / MILLI:12.2f}{step.communication / MILLI:15.2f}{step.wait / MILLI:8.2f}"
+        print(f"{gpus:5}{times}{gpus * BATCH_PER_GPU / seconds:12,.0f}{gpus * alone / seconds:10.1f}")
 
 
 if __name__ == "__main__":

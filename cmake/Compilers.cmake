@@ -25,15 +25,21 @@ set(warnings -Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${RINGLET_WE
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${warnings}>")
 
 if(RINGLET_CUDA)
+  set(builds_for_all OFF)
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
-    set(CMAKE_CUDA_ARCHITECTURES 75 80 90a)  # Machine code and PTX for each; newer GPUs compile the PTX of 80.
+    set(builds_for_all ON)
+    set(CMAKE_CUDA_ARCHITECTURES 75 80 86-real 89-real 90a)  # gpusim, and GPUs that are not named, take the PTX.
   elseif(NOT PROJECT_IS_TOP_LEVEL AND CMAKE_CUDA_ARCHITECTURES STREQUAL "75")
     list(APPEND CMAKE_CUDA_ARCHITECTURES 80)  # 75 is CMake's default, and lacks the tensor-core kernels of newer GPUs.
   endif()
   set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
   enable_language(CUDA)
-  find_package(CUDAToolkit 13 REQUIRED)
-  find_package(NCCL REQUIRED)
+  find_package(CUDAToolkit 12.4 REQUIRED)
+  find_package(NCCL 2.21)
+  if(builds_for_all AND CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
+    list(APPEND CMAKE_CUDA_ARCHITECTURES 100-real 120-real)
+  endif()
+  add_link_options(LINKER:--enable-new-dtags)  # Else, as under conda, gpusim could not put its libraries first.
 
   # CMake 3.25 does not know nvcc's flag for C++20, which it wants where a target mixes C++ and CUDA.
   set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20 CACHE INTERNAL "")

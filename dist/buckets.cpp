@@ -19,7 +19,8 @@ Buckets::Buckets(const Parameters& parameters, int ranks, int64_t target_bytes) 
   if (total % grain != 0) throw bad_input("Parameters needs .shards = {} to be divided among {} ranks", ranks, ranks);
 
   const int64_t size = round_up(ceil_div(target_bytes, size_of(parameters.gradients().type)), grain);
-  const int64_t rest = total - std::min(size, total / kLastShare / grain * grain);
+  const int64_t last = target_bytes == kAllAtOnce ? 0 : std::min(size, total / kLastShare / grain * grain);
+  const int64_t rest = total - last;
   for (int64_t first = 0; first < rest; first += size) ranges_.push_back(clip(first, size, rest));
   if (rest < total) ranges_.push_back({rest, total});
   for (const Parameters::Placed& parameter : parameters.placed()) parameter_starts_.push_back(parameter.range.begin);

@@ -11,6 +11,9 @@ namespace ringlet {
 // Buckets are handed out front to back, so that all ranks reduce them in the same order.
 class Buckets {
  public:
+  // With this target, the last bucket is not kept short either.
+  static constexpr int64_t kAllAtOnce = int64_t{4} << 30;
+
   // Each bucket divides into `ranks` aligned slices.
   Buckets(const Parameters& parameters, int ranks, int64_t target_bytes);
 

@@ -19,12 +19,15 @@ class Collectives {
   Pool& pool() const { return *pool_; }
   Backend& backend() const { return pool_->backend(); }
 
+  // Which of the slices a rank owns, counted from the front. Unless a ring is ordered by host, that is the rank itself.
+  virtual int place_of(int owner) const { return owner; }
+
   // The slice that a rank owns. Ranks wrap round, so -1 is the last.
   View slice(View buffer, int owner) const {
     if (buffer.stored() % size_ != 0)
       throw bad_input("a buffer of {} elements does not divide into {} ranks' slices", buffer.stored(), size_);
     const int64_t count = buffer.stored() / size_;
-    return buffer.range((owner % size_ + size_) % size_ * count, count);
+    return buffer.range(place_of((owner % size_ + size_) % size_) * count, count);
   }
   View own_slice(View buffer) const { return slice(buffer, rank_); }
 

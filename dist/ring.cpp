@@ -34,12 +34,12 @@ void Ring::pass_right(View send, View receive) {
 }
 // end of lab
 
-// On a GPU a slice travels as two chunks, so that the link carries one while the other is being added. On the host
-// chunks are small enough to be still in the cache when they are added.
+// The link carries one chunk while another is being added. On a GPU each costs launches, so only a very long slice is
+// cut. On the host chunks are small enough to be still in the cache when they are added.
 int64_t Ring::chunk_size(View slice) const {
   constexpr int64_t kHostChunkBytes = 1 << 20;
-  const int64_t bytes =
-      backend().stream() == nullptr ? std::min(slice.bytes(), kHostChunkBytes) : ceil_div(slice.bytes(), kPlaces);
+  constexpr int64_t kGpuChunkBytes = 32 << 20;
+  const int64_t bytes = std::min(slice.bytes(), backend().stream() == nullptr ? kHostChunkBytes : kGpuChunkBytes);
   return round_up(bytes, kAlignment) / size_of(slice.type);
 }
 

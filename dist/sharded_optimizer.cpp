@@ -75,7 +75,8 @@ int64_t ShardedOptimizer::owned_before(int64_t position) const {
   int64_t count = 0;
   for (const Span bucket : buckets_.ranges()) {
     const int64_t slice = bucket.size() / collectives_.size();
-    count += std::clamp<int64_t>(position - bucket.begin - collectives_.rank() * slice, 0, slice);
+    count +=
+        std::clamp<int64_t>(position - bucket.begin - collectives_.place_of(collectives_.rank()) * slice, 0, slice);
   }
   return count;
 }
@@ -190,7 +191,7 @@ std::vector<ShardedOptimizer::Shard> ShardedOptimizer::shards(int state) const {
     const int64_t count = bucket.size() / ranks;
     const View own = state == 0 ? own_master(bucket) : own_state(optimizer_.moments()[state - 1], bucket);
     for (int owner = 0; owner < ranks; ++owner) {
-      const int64_t first = bucket.begin + owner * count;
+      const int64_t first = bucket.begin + collectives_.place_of(owner) * count;
       shards.push_back({{first, first + count}, owner, owner == collectives_.rank() ? own : View{}});
     }
   }

@@ -55,7 +55,7 @@ class ShardedOptimizer {
     View values;  // Null on the other ranks.
   };
   const Parameters& parameters() const { return parameters_; }
-  std::vector<Shard> shards(int state) const;  // All ranks', front to back.
+  std::vector<Shard> shards(int state) const;  // All ranks'.
   void weights_replaced();                     // Call after writing to state 0.
 
   int64_t state_bytes() const { return optimizer_.state_bytes() + master_.view().bytes(); }  // On this rank.

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <vector>
 
 #include "dist/collectives.h"
 #include "engine/pool.h"
@@ -15,6 +14,8 @@ class Staged final : public Collectives {
  public:
   Staged(std::unique_ptr<Collectives> on_host, Pool& gpu)
       : Collectives(on_host->rank(), on_host->size(), gpu), on_host_(std::move(on_host)) {}
+
+  int place_of(int owner) const override { return on_host_->place_of(owner); }
 
   void reduce_scatter(View buffer) override {
     const View copy = stand_in_for(buffer);
@@ -32,16 +33,21 @@ class Staged final : public Collectives {
 
  private:
   View stand_in_for(View buffer) {
-    if (std::ssize(memory_) < buffer.bytes()) memory_.resize(buffer.bytes());
-    buffer.data = memory_.data();
+    if (bytes_ < buffer.bytes()) {
+      backend().synchronize();  // An upload may still be reading the old memory.
+      memory_ = backend().allocate_on_host(bytes_ = buffer.bytes());
+    }
+    buffer.data = memory_.get();
     return buffer;
   }
 
+  // The next download waits for an upload, before the host writes to its memory again.
   void download(View device, View host) { backend().download(device.data, host.data, host.bytes()); }
-  void upload(View host, View device) { backend().upload(host.data, device.data, host.bytes()); }
+  void upload(View host, View device) { backend().copy(host, device); }
 
   std::unique_ptr<Collectives> on_host_;
-  std::vector<std::byte> memory_;
+  std::shared_ptr<void> memory_;
+  int64_t bytes_ = 0;
 };
 
 }  // namespace ringlet

@@ -33,6 +33,7 @@ class Backend {
   // Memory. The host's side of upload and download may be reused as soon as they return.
   virtual void* allocate(int64_t bytes) = 0;
   virtual void release(void* memory) noexcept = 0;
+  virtual std::shared_ptr<void> allocate_on_host(int64_t bytes) = 0;  // Page-locked, so copy() reaches it too.
   virtual void upload(const void* host, void* device, int64_t bytes) = 0;
   virtual void download(const void* device, void* host, int64_t bytes) = 0;
   virtual void copy(View from, View to) = 0;
@@ -42,7 +43,7 @@ class Backend {
   // Order. On the host every call is complete when it returns, so there these have next to nothing to do.
   virtual void synchronize() = 0;
   virtual void* stream() const = 0;                   // The cudaStream_t of a GPU; null where the memory is the host's.
-  virtual std::shared_ptr<Backend> fork() const = 0;  // The same device and memory, for work beside this one's.
+  virtual std::shared_ptr<Backend> fork() const = 0;  // The same device and memory, for urgent work beside this one's.
   virtual Mark mark() = 0;                            // The end of what has been enqueued so far.
   virtual void wait_for(const Mark& mark) = 0;        // Holds back later work, but not the host.
 

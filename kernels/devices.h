@@ -23,8 +23,10 @@ std::shared_ptr<Backend> make_cpu_backend(int threads);
 
 struct Gpu {
   std::string name;
-  std::string uuid;    // The same for every process that sees this GPU, whatever its index there.
-  int capability = 0;  // 75 for sm_75.
+  std::string uuid;            // The same for every process that sees this GPU, whatever its index there.
+  int capability = 0;          // 75 for sm_75.
+  int built_for = capability;  // The newest architecture up to that one which this build has code for.
+  std::string bus;             // Its PCI address, which the MIG slices of one card share.
 };
 
 struct GpuSearch {
@@ -52,6 +54,7 @@ enum class Tier {
 struct CudaOptions {
   Precision precision = Precision::fp32;
   Tier tier = Tier::automatic;
+  int links = 0;  // NCCL's sends and receives that run beside the kernels, and need multiprocessors of their own.
 };
 
 // CUDA kernels on a stream of their own. Options that do not go together, or with this GPU, are an error.

@@ -16,6 +16,9 @@ class HostBackend : public Backend {
 
   void* allocate(int64_t bytes) override;
   void release(void* memory) noexcept override;
+  std::shared_ptr<void> allocate_on_host(int64_t bytes) override {
+    return {new std::byte[bytes], std::default_delete<std::byte[]>()};
+  }
   void upload(const void* host, void* device, int64_t bytes) override;
   void download(const void* device, void* host, int64_t bytes) override;
   void copy(View from, View to) override;

@@ -11,7 +11,7 @@ from pathlib import Path
 LABS = Path(__file__).resolve().parent
 ROOT = LABS.parent
 NAMES = sorted(manifest.parent.name for manifest in LABS.glob("*/lab.json"))
-GPUSIM_FILES = ("gpusim", "gpusim-lib/libcudart.so.13")
+GPUSIM_FILES = ("gpusim", "gpusim-lib/libcudart.so.*")
 
 INCLUDE = re.compile(r'^#include "(.+)"', re.MULTILINE)
 REGION = re.compile(r"^(?P<indent> *)// lab: (?P<lab>\w+)\n(?P<code>.*?)^ *// end of lab\n", re.MULTILINE | re.DOTALL)
@@ -91,9 +91,10 @@ def carry_gpusim(program: Path, folder: Path) -> None:
     if not program.is_file():
         print(f"  {program} is not built, so grading will need gpusim on the PATH, or --gpusim")
         return
-    for path in GPUSIM_FILES:
+    build = program.resolve().parent
+    for path in (file.relative_to(build) for pattern in GPUSIM_FILES for file in build.glob(pattern)):
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(program.resolve().parent / path, folder / path)
+        shutil.copy(build / path, folder / path)
 
 
 def main() -> int:

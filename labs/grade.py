@@ -101,8 +101,9 @@ class Builder:
         self.compiler += ["-std=c++20", f"-I{FOLDER}"]
         if shutil.which(self.compiler[0]) is None:
             raise SetupError(f"this lab needs the compiler {self.compiler[0]}, which is not on the PATH")
-        if lab["cuda"] and "release 13." not in run(["nvcc", "--version"], FOLDER, COMPILE_SECONDS).output:
-            raise SetupError("this lab needs nvcc 13, the release whose runtime gpusim stands in for")
+        for runtime in FOLDER.rglob("libcudart.so.*") if lab["cuda"] else ():
+            if f"release {runtime.suffix[1:]}." not in run(["nvcc", "--version"], FOLDER, COMPILE_SECONDS).output:
+                raise SetupError(f"this lab needs nvcc {runtime.suffix[1:]}, whose runtime its gpusim stands in for")
 
     def compile(self, arguments: Command, cwd: Path) -> None:
         outcome = run([*self.compiler, *arguments], cwd, COMPILE_SECONDS)

@@ -150,7 +150,7 @@ two_ranks_follow_the_cpu() {
   [[ $link == "$1" ]]
 }
 
-two_ranks=(mpirun -np 2 --oversubscribe --bind-to none)
+read -ra two_ranks <<<"mpirun -np 2 $(unbound_flags)"
 first_gpu=${CUDA_VISIBLE_DEVICES-0}
 on_first_gpu=(env "CUDA_VISIBLE_DEVICES=${first_gpu%%,*}")
 

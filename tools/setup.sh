@@ -2,7 +2,7 @@
 # What run.sh, test.sh and .ci/run share. Source it; do not run it.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
-build=$root/build
+build=${RINGLET_BUILD:-$root/build}
 
 say() { echo "ringlet: $*" >&2; }
 
@@ -19,18 +19,20 @@ install_packages() {
   ((${#missing[@]} > 0)) || return 0
 
   if ((EUID != 0)); then
-    command -v sudo >/dev/null || { say "have an administrator run: apt-get install ${missing[*]}" && exit 1; }
+    command -v sudo >/dev/null || { say "have an administrator run: apt-get install ${missing[*]}" && return 1; }
     as_root=(sudo)
   fi
   say "installing ${missing[*]}"
-  "${as_root[@]}" apt-get update -qq
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+  "${as_root[@]}" apt-get update -qq &&
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
+
+has_own_mpi() { command -v mpirun >/dev/null && command -v mpicc >/dev/null && [[ $(command -v mpicc) != /usr/bin/* ]]; }
 
 # What training needs. A cluster's own MPI is left in charge.
 install_basics() {
   local mpi=(libopenmpi-dev openmpi-bin)
-  if command -v mpirun >/dev/null && command -v mpicc >/dev/null && [[ $(command -v mpicc) != /usr/bin/* ]]; then mpi=(); fi
+  if has_own_mpi; then mpi=(); fi
   install_packages g++ cmake ninja-build pkg-config "${mpi[@]}" libhwy-dev libabsl-dev libfmt-dev libcli11-dev \
     nlohmann-json3-dev zlib1g-dev libpng-dev libprotobuf-dev protobuf-compiler libisal-dev libvips-dev \
     libcpp-httplib-dev libzip-dev libutf8proc-dev
@@ -52,10 +54,18 @@ has_nvcc() {
   command -v nvcc >/dev/null
 }
 
-# Prints each kind of GPU in this machine as a CUDA architecture, such as 80 or 90a. CUDA 13 has none below 75.
-gpu_architectures() {
+# Prints each usable GPU of this machine as a CUDA architecture, such as 80 or 90a, a line each.
+list_gpus() {
   nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null |
-    sed -nE 's/^([0-9]+)\.([0-9])$/\1\2/p' | awk '$1 >= 75' | sed 's/^90$/90a/' | sort -u | paste -sd ';' || true
+    sed -nE 's/^([0-9]+)\.([0-9])$/\1\2/p' | awk '$1 >= 75' | sed 's/^90$/90a/' || true
+}
+
+gpu_architectures() { list_gpus | sort -u | paste -sd ';'; }
+
+# Prints mpirun's flags for any number of ranks that may each use all cores. MPICH and Intel MPI need none, and refuse
+# those of Open MPI, which would otherwise give one or two ranks a core each.
+unbound_flags() {
+  if [[ $(mpirun --version 2>&1) =~ Open\ MPI|OpenRTE ]]; then echo --oversubscribe --bind-to none; fi
 }
 
 # Open MPI refuses root unless told twice, and in a container there is often no other user.

@@ -13,11 +13,17 @@
 namespace ringlet {
 
 struct Job::State {
+  // A program that calls the collectives itself counts on rank r owning slice r.
+  static Placement in_rank_order(Placement placement) {
+    placement.hosts.clear();
+    return placement;
+  }
+
   State(const std::shared_ptr<Group>& ranks, const JobOptions& options)
       : group(ranks),
         placement(place(*group, options.use_gpu ? DeviceChoice::automatic : DeviceChoice::cpu, options.threads)),
         cx(make_backend(placement, options.cuda)),
-        collectives(make_collectives(group, placement, Algorithm::ring, cx.pool())) {
+        collectives(make_collectives(group, in_rank_order(placement), Algorithm::ring, cx.pool())) {
     cx.rank_sum = make_rank_sum(group, placement.link, cx.pool());
   }
 
@@ -97,7 +103,10 @@ struct Weights::State {
   }
 
   void start() {
-    step.emplace(job.cx, network, parameters, *job.collectives, TrainingStep::Options{options.optimizer, options.seed});
+    step.emplace(
+        job.cx, network, parameters, *job.collectives,
+        TrainingStep::Options{
+            .optimizer = options.optimizer, .seed = options.seed, .bucket_bytes = bucket_bytes(job.placement)});
     updates = 0;
   }
 

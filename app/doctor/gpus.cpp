@@ -54,6 +54,9 @@ Finding explain_no_gpu(const std::string& why_none) {
 
 Finding judge_nccl() {
   const NcclVersions nccl = nccl_versions();
+  if (nccl.built_with == 0)
+    return {Level::note, "this build has no NCCL, so several GPUs exchange through the host",
+            "install NCCL 2.21 or later, and build again"};
   const std::string text = "NCCL " + nccl_text(nccl.loaded);
   if (nccl.loaded >= nccl.built_with) return {Level::ok, text};
   return {

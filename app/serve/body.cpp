@@ -1,10 +1,13 @@
 #include "app/serve/body.h"
 
+#include <absl/strings/str_split.h>
+
 #include <nlohmann/json.hpp>
 
 #include "app/serve/instances.h"
 #include "engine/errors.h"
 #include "io/cells.h"
+#include "io/formats/npy.h"
 
 namespace ringlet {
 namespace {
@@ -37,9 +40,8 @@ void screen(std::string& text) {
   }
 }
 
-Json parse(std::string& text) {
+Json parse(std::string_view text) {
   constexpr size_t kLongestExcerpt = 200;  // The parser quotes what it last read, which may be the whole body.
-  screen(text);
   try {
     return Json::parse(text);
   } catch (const Json::exception& problem) {
@@ -102,7 +104,14 @@ Query read_body(std::string& body, BodyFormat format, const ModelDescription& mo
     instances.add_image(body);
   } else if (format == BodyFormat::csv) {
     instances.add_csv(body);
+  } else if (format == BodyFormat::npy) {
+    instances.add_array(read_npy("the body", body));
+  } else if (format == BodyFormat::json_lines) {
+    screen(body);
+    for (const absl::string_view line : absl::StrSplit(body, '\n', absl::SkipWhitespace()))
+      add_json_body(parse({line.data(), line.size()}), format, instances);
   } else {
+    screen(body);
     by_column = add_json_body(parse(body), format, instances);
   }
   Query query = instances.take();

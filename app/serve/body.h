@@ -12,6 +12,8 @@ namespace ringlet {
 enum class BodyFormat {
   tf_serving,  // An object with "instances" or "inputs".
   any_json,    // That, or just the instances, or just one.
+  json_lines,  // One of those on each line.
+  npy,
   csv,
   image,
 };

@@ -41,7 +41,7 @@ std::string media_type(const std::string& header) {
 Request request_of(const httplib::Request& from, std::string body) {
   return {.method = from.method == "HEAD" ? "GET" : from.method,
           .path = from.path,
-          .query = from.params,
+          .query = {from.params.begin(), from.params.end()},
           .content_type = media_type(from.get_header_value("Content-Type")),
           .accept = media_type(from.get_header_value("Accept")),
           .body = std::move(body)};

@@ -169,6 +169,29 @@ void Instances::add_pixels(std::vector<float> pixels, Extent size) {
   add({.image = std::move(image)});
 }
 
+// One instance, or a batch of them along the first axis.
+void Instances::add_array(const Array& array) {
+  const bool is_single = array.shape.size() < 2 || (!model_.table && layout_of(array.shape, model_));
+  const Shape one(array.shape.begin() + (is_single ? 0 : 1), array.shape.end());
+  const int64_t count = element_count(one);
+  const std::optional<Layout> layout = model_.table ? std::nullopt : layout_of(one, model_);
+  if (model_.table ? one != Shape{std::ssize(model_.table->columns)} : !layout || array.element.is_text())
+    throw bad_input("expected {}, or a batch of them; found an array of {}", expected(), to_string(array.shape));
+
+  for (int64_t first = 0; first < element_count(array.shape); first += count) {
+    if (layout) {
+      const std::vector<double> numbers = array.numbers(first, count);
+      const std::vector<float> pixels(numbers.begin(), numbers.end());
+      const Shape stored{1, layout->size.h, layout->size.w, model_.problem.channels};
+      add_pixels(layout->channels_first ? to_channels_last(pixels, stored) : pixels, layout->size);
+    } else {
+      Json row = Json::array();
+      for (int64_t i = first; i < first + count; ++i) row.push_back(array.text(i));
+      add_json(row);
+    }
+  }
+}
+
 void Instances::add_csv(std::string_view text) {
   if (!model_.table) return add_pixel_csv(text);
   encode_csv(*model_.table, text,

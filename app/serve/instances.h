@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "app/serve/body.h"
+#include "io/formats/array.h"
 
 namespace ringlet {
 
@@ -18,6 +19,7 @@ class Instances {
 
   void add_json(const nlohmann::json& instance);
   void add_image(std::string_view bytes);
+  void add_array(const Array& array);
   void add_csv(std::string_view text);
 
   // Whether a list is one instance rather than several.

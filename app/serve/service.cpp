@@ -67,8 +67,12 @@ void append_list(std::string& text, const std::string& key, const std::vector<An
 // tree of JSON for all would take more memory than its text.
 void append_json(std::string& text, const std::vector<Answer>& answers, const ModelDescription& model, bool by_column,
                  const std::string& warning) {
-  if (by_column) {
-    const bool with_unknown_levels = std::ranges::any_of(answers, has_unknown_levels);
+  const bool with_unknown_levels = std::ranges::any_of(answers, has_unknown_levels);
+  if (model.problem.is_regression() && !with_unknown_levels) {  // TensorFlow Serving does not name an only output.
+    text += '{';
+    append_list(text, by_column ? "outputs" : "predictions", answers,
+                [](const Answer& answer) { return answer.value; });
+  } else if (by_column) {
     const OrderedJson first = fields_of(answers.front(), model, with_unknown_levels);
     text += R"({"outputs":{)";
     for (const auto& field : first.items()) {
@@ -195,11 +199,15 @@ Reply Service::invocations(Request request) {
   // The last is what `curl -d` says if it is not told.
   if (type.empty() || type == "application/json" || type == "application/x-www-form-urlencoded")
     return predict(std::move(request), BodyFormat::any_json);
+  if (type == "application/jsonlines" || type == "application/jsons" || type == "application/jsonl")
+    return predict(std::move(request), BodyFormat::json_lines);
+  if (type == "application/x-npy") return predict(std::move(request), BodyFormat::npy);
   if (type == "text/csv") return predict(std::move(request), BodyFormat::csv);
   if (type.starts_with("image/") || type == "application/x-image" || type == "application/octet-stream")
     return predict(std::move(request), BodyFormat::image);
-  return error_reply(
-      415, fmt::format("Content-Type must be application/json, text/csv or image/*, not {}", in_quotes(type)));
+  return error_reply(415, fmt::format("Content-Type must be application/json, application/jsonlines, "
+                                      "application/x-npy, text/csv or image/*, not {}",
+                                      in_quotes(type)));
 }
 
 Query Service::read(Request& request, BodyFormat format) {

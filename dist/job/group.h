@@ -27,6 +27,10 @@ class Group : public Transport {
     exchange_on(Channel::main, send, to, receive, from);
   }
 
+  // Half of an exchange on the main channel. The memory must stay as it is until finish_sends().
+  virtual void start_send(View send, int to) { exchange(send, to, {}, to); }
+  virtual void finish_sends() {}
+
   // Every rank's message, in rank order.
   virtual std::vector<std::string> gather_messages(const std::string& mine) = 0;
 

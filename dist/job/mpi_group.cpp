@@ -47,6 +47,13 @@ void for_pieces(View view, const Start& start) {
     start(static_cast<std::byte*>(view.data) + first, as_count(std::min(kPieceBytes, view.bytes() - first)));
 }
 
+void start_pieces(View send, int to, Group::Channel channel, std::vector<MPI_Request>& requests) {
+  for_pieces(send, [&](const void* piece, int bytes) {
+    check(MPI_Isend(piece, bytes, MPI_BYTE, to, static_cast<int>(channel), MPI_COMM_WORLD, &requests.emplace_back()),
+          "MPI_Isend");
+  });
+}
+
 // MPI's own waits spin. That takes a core from the network's threads, or from the very rank that is waited for. This
 // one naps for a small part of the time that nothing has moved, so it is never late by much.
 void wait_for(std::span<MPI_Request> requests, Vitals& vitals) {
@@ -122,10 +129,15 @@ class MpiGroup final : public Group {
     for_pieces(receive, [&](void* piece, int bytes) {
       check(MPI_Irecv(piece, bytes, MPI_BYTE, from, tag, MPI_COMM_WORLD, &requests.emplace_back()), "MPI_Irecv");
     });
-    for_pieces(send, [&](const void* piece, int bytes) {
-      check(MPI_Isend(piece, bytes, MPI_BYTE, to, tag, MPI_COMM_WORLD, &requests.emplace_back()), "MPI_Isend");
-    });
+    start_pieces(send, to, channel, requests);
     wait_for(requests, vitals());
+  }
+
+  void start_send(View send, int to) override { start_pieces(send, to, Channel::main, sends_); }
+
+  void finish_sends() override {
+    wait_for(sends_, vitals());
+    sends_.clear();
   }
 
   std::vector<std::string> gather_messages(const std::string& mine) override {
@@ -156,6 +168,7 @@ class MpiGroup final : public Group {
  private:
   int rank_ = 0;
   int size_ = 1;
+  std::vector<MPI_Request> sends_;
 };
 
 }  // namespace

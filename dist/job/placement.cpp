@@ -8,17 +8,20 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "dist/host_links.h"
 #include "dist/job/mpi_library.h"
 #include "dist/nccl_link.h"
-#include "dist/ring.h"
+#include "dist/sharded_optimizer.h"
 #include "dist/staged.h"
 #include "engine/errors.h"
 
 namespace ringlet {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Resources, host, cpus, gpus, capability, why_no_gpu, nccl_host_id)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Resources, host, cpus, gpus, capability, why_no_gpu, nccl_host_id, buses, nccl)
 
 namespace {
+
+constexpr int kFirstNcclForMig = 23007;  // Earlier ones tell GPUs apart by their bus.
 
 Resources own_resources(DeviceChoice choice) {
   Resources own{.host = host_name()};
@@ -31,8 +34,12 @@ Resources own_resources(DeviceChoice choice) {
 
   if (choice == DeviceChoice::cpu) return own;
   const GpuSearch search = find_gpus();
-  for (const Gpu& gpu : search.gpus) own.gpus.push_back(gpu.uuid);
-  if (!search.gpus.empty()) own.capability = std::ranges::min(search.gpus, {}, &Gpu::capability).capability;
+  for (const Gpu& gpu : search.gpus) {
+    own.gpus.push_back(gpu.uuid);
+    own.buses.push_back(gpu.bus);
+  }
+  if (!search.gpus.empty()) own.capability = std::ranges::min(search.gpus, {}, &Gpu::built_for).built_for;
+  own.nccl = nccl_versions().loaded;
   own.why_no_gpu = search.why_none;
   if (const char* id = std::getenv("NCCL_HOSTID")) own.nccl_host_id = id;
   return own;
@@ -54,17 +61,28 @@ int fair_threads(const std::vector<Resources>& ranks, const Resources& own) {
 // CUDA_VISIBLE_DEVICES one index can mean different GPUs to different ranks.
 void deal_gpus(const std::vector<Resources>& ranks, int rank, Placement& placement) {
   std::map<std::string, int> users;
-  std::set<std::pair<std::string, std::string>> distinct_to_nccl;
+  std::set<std::pair<std::string, std::string>> distinct_gpus;
+  std::set<std::tuple<std::string, std::string, std::string>> distinct_cards;
   for (int other = 0; other < std::ssize(ranks); ++other) {
     const std::vector<std::string>& gpus = ranks[other].gpus;
     const auto taken = std::ranges::min_element(gpus, {}, [&](const std::string& uuid) { return users[uuid]; });
     ++users[*taken];
-    distinct_to_nccl.emplace(ranks[other].nccl_host_id, *taken);
+    distinct_gpus.emplace(ranks[other].nccl_host_id, *taken);
+    distinct_cards.emplace(ranks[other].host, ranks[other].nccl_host_id, ranks[other].buses.at(taken - gpus.begin()));
     if (other == rank) placement.gpu = static_cast<int>(taken - gpus.begin());
   }
   placement.capability = std::ranges::min(ranks, {}, &Resources::capability).capability;
   placement.gpu_count = static_cast<int>(std::ranges::count_if(users, [](const auto& gpu) { return gpu.second > 0; }));
-  placement.link = distinct_to_nccl.size() == ranks.size() ? Link::nccl : Link::staged;
+
+  const int nccl = std::ranges::min(ranks, {}, &Resources::nccl).nccl;
+  if (distinct_gpus.size() < ranks.size()) {
+    placement.why_staged = "ranks share a GPU";
+  } else if (nccl == 0 && ranks.size() > 1) {
+    placement.why_staged = "this build has no NCCL";
+  } else if (distinct_cards.size() < ranks.size() && nccl < kFirstNcclForMig) {
+    placement.why_staged = "ranks have MIG slices of one card, which NCCL refuses before 2.30.7";
+  }
+  placement.link = placement.why_staged.empty() ? Link::nccl : Link::staged;
 }
 
 // For the rank that this process is, whose environment has a say too.
@@ -77,8 +95,9 @@ Placement place_here(const std::vector<Resources>& ranks, int rank, DeviceChoice
   return placement;
 }
 
-std::unique_ptr<Collectives> on_host(const std::shared_ptr<Group>& group, Algorithm algorithm, Pool& pool) {
-  return algorithm == Algorithm::ring ? std::make_unique<Ring>(group, pool) : group->native_collectives(pool);
+std::unique_ptr<Collectives> make_ring(const Group& group, std::vector<int> hosts, const Connect& connect, Pool& pool) {
+  hosts.resize(group.size());
+  return std::make_unique<TwoLevelRing>(group.rank(), hosts, connect, pool);
 }
 
 }  // namespace
@@ -87,6 +106,12 @@ Placement place(const std::vector<Resources>& ranks, int rank, DeviceChoice choi
   Placement placement{.threads = threads > 0 ? threads : fair_threads(ranks, ranks[rank]),
                       .cpus = static_cast<int>(ranks[rank].cpus.size()),
                       .reason = "as asked"};
+  for (const Resources& one : ranks) {
+    const auto is_beside = [&](const Resources& other) {
+      return other.host == one.host && other.nccl_host_id == one.nccl_host_id;
+    };
+    placement.hosts.push_back(static_cast<int>(std::ranges::find_if(ranks, is_beside) - ranks.begin()));
+  }
   if (choice == DeviceChoice::cpu) return placement;
 
   const auto without = std::ranges::find_if(ranks, [](const Resources& other) { return other.gpus.empty(); });
@@ -114,24 +139,33 @@ Placement place_alone(DeviceChoice choice, int threads) {
   return place_here({own_resources(choice)}, 0, choice, threads);
 }
 
-std::shared_ptr<Backend> make_backend(const Placement& placement, const CudaOptions& options) {
-  return placement.on_gpu() ? make_cuda_backend(placement.gpu, options) : make_cpu_backend(placement.threads);
+std::shared_ptr<Backend> make_backend(const Placement& placement, CudaOptions options) {
+  if (!placement.on_gpu()) return make_cpu_backend(placement.threads);
+  if (placement.has_own_gpu()) options.links = std::min(placement.gpu_count - 1, 2);  // Two ranks need only one.
+  return make_cuda_backend(placement.gpu, options);
+}
+
+// Over NCCL each turn of each bucket costs launches, so a bucket grows with the ranks. Staging waits for the GPU, which
+// on a shared one takes other ranks' turns, and overlaps nothing.
+int64_t bucket_bytes(const Placement& placement) {
+  if (placement.link == Link::staged) return Buckets::kAllAtOnce;
+  return ShardedOptimizer::kBucketBytes * (placement.has_own_gpu() ? std::min(placement.gpu_count, 8) : 1);
 }
 
 std::unique_ptr<Collectives> make_collectives(const std::shared_ptr<Group>& group, const Placement& placement,
                                               Algorithm algorithm, Pool& pool) {
-  if (placement.link == Link::host) {
-    if (group->size() == 1) return on_host(group, algorithm, pool);
-    // One thread: this runs beside the network, whose own threads have the cores.
-    return on_host(group, algorithm, *std::make_shared<Pool>(make_cpu_backend(1)));
-  }
-  if (placement.link == Link::staged) {
-    const auto host = std::make_shared<Pool>(make_cpu_backend(placement.threads));
-    return std::make_unique<Staged>(on_host(group, algorithm, *host), pool);
-  }
+  const auto on_host = [&](Pool& host) {
+    return algorithm == Algorithm::ring ? make_ring(*group, placement.hosts, HostLinks::within(group), host)
+                                        : group->native_collectives(host);
+  };
+  if (group->size() == 1) return std::make_unique<Ring>(group, pool);  // It sends nothing.
+  // One thread: this runs beside the network, whose own threads have the cores.
+  if (placement.link == Link::host) return on_host(*std::make_shared<Pool>(make_cpu_backend(1)));
+  if (placement.link == Link::staged)
+    return std::make_unique<Staged>(on_host(*std::make_shared<Pool>(make_cpu_backend(placement.threads))), pool);
   if (algorithm == Algorithm::native) return make_nccl_collectives(*group, pool);
-  // A ring of one sends nothing, and is spared NCCL's slow start.
-  return std::make_unique<Ring>(group->size() == 1 ? group : make_nccl_transport(*group, pool), pool);
+  const auto connect = [&](const std::vector<int>& members) { return make_nccl_links(*group, members, pool); };
+  return make_ring(*group, placement.hosts, connect, pool);
 }
 
 }  // namespace ringlet

@@ -16,7 +16,7 @@ enum class Algorithm { ring, native };  // Our own ring, or the collectives of M
 enum class Link {
   host,    // The ranks compute on the CPU.
   nccl,    // Each has a GPU to itself.
-  staged,  // Some share a GPU.
+  staged,  // They are on GPUs that NCCL cannot link.
 };
 
 inline std::string name_of(Link link) { return link == Link::host ? "mpi" : link == Link::nccl ? "nccl" : "staged"; }
@@ -26,19 +26,23 @@ struct Resources {
   std::string host;
   std::vector<int> cpus;          // Its affinity mask.
   std::vector<std::string> gpus;  // UUIDs, by device index.
-  int capability = 0;             // Of the oldest of them.
+  int capability = 0;             // The least of their Gpu::built_for.
   std::string why_no_gpu;
-  std::string nccl_host_id;  // NCCL takes ranks with different NCCL_HOSTID for different hosts, even on one GPU.
+  std::string nccl_host_id;        // NCCL takes ranks with different NCCL_HOSTID for different hosts, even on one GPU.
+  std::vector<std::string> buses;  // Of the GPUs.
+  int nccl = 0;                    // NcclVersions::loaded.
 };
 
 struct Placement {
   Link link = Link::host;
   int gpu = 0;         // This rank's device index.
   int gpu_count = 0;   // In use by all ranks together.
-  int capability = 0;  // Of the oldest GPU that any rank sees, so that all choose the same precision.
+  int capability = 0;  // The least of any rank's, so that all choose the same precision.
   int threads = 1;
   int cpus = 1;        // In this rank's affinity mask.
   std::string reason;  // Why this kind of device.
+  std::string why_staged;
+  std::vector<int> hosts;  // For each rank, the first rank of its host. Empty for a ring in the order of the ranks.
 
   bool on_gpu() const { return link != Link::host; }
   bool has_own_gpu() const { return link == Link::nccl; }
@@ -52,7 +56,10 @@ Placement place(Group& group, DeviceChoice choice, int threads);
 // And for a process that is no rank of a job.
 Placement place_alone(DeviceChoice choice, int threads);
 
-std::shared_ptr<Backend> make_backend(const Placement& placement, const CudaOptions& options = {});
+std::shared_ptr<Backend> make_backend(const Placement& placement, CudaOptions options = {});
+
+// How much of the gradient is to travel at once.
+int64_t bucket_bytes(const Placement& placement);
 
 // The pool is of the placement's back end, or of a fork of it.
 std::unique_ptr<Collectives> make_collectives(const std::shared_ptr<Group>& group, const Placement& placement,

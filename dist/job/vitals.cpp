@@ -15,19 +15,23 @@ Vitals::Activity Vitals::activity() const {
   return activity_;
 }
 
-void Vitals::set_probe(Probe probe) {
+void Vitals::set_probe(const void* link, Probe probe) {
   const std::scoped_lock lock(mutex_);
-  probe_ = std::move(probe);
+  probes_.erase(link);
+  if (probe) probes_.emplace(link, std::move(probe));
 }
 
 bool Vitals::may_be_waiting() const {
   const std::scoped_lock lock(mutex_);
-  return is_waiting() || probe_;
+  return is_waiting() || !probes_.empty();
 }
 
 std::string Vitals::link_error() const {
   const std::scoped_lock lock(mutex_);
-  return probe_ ? probe_() : "";
+  for (const auto& [link, probe] : probes_) {
+    if (std::string error = probe(); !error.empty()) return error;
+  }
+  return "";
 }
 
 void Vitals::set_hook(Hook hook) {

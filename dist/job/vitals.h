@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <mutex>
 #include <string>
 
@@ -45,7 +46,7 @@ class Vitals {
 
   // For a link that works on the GPU. The host waits for that inside any CUDA call, where no Waiting can mark it, so
   // for as long as a probe is set, all time without progress counts as waiting.
-  void set_probe(Probe probe);
+  void set_probe(const void* link, Probe probe);  // Null removes that link's.
   bool may_be_waiting() const;
   std::string link_error() const;
 
@@ -58,7 +59,7 @@ class Vitals {
 
   mutable std::mutex mutex_;  // Held while a callback runs, so that its owner cannot go away under it.
   Activity activity_;
-  Probe probe_;
+  std::map<const void*, Probe> probes_;
   Hook hook_;
 };
 

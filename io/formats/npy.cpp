@@ -22,13 +22,32 @@ Archive open_archive(const std::filesystem::path& file) {
   throw bad_input("{}: not a NumPy file{}", file.string(), what_it_is_instead(start));
 }
 
-// One array's bytes, in a file of its own or in an archive. It starts by reading the header.
+using Read = std::function<int64_t(char* to, int64_t bytes)>;  // The next of them, and how many there were.
+
+Read reader_of(const NpyEntry& entry, zip_t* archive) {
+  if (archive == nullptr) {
+    return [file = std::make_shared<InputFile>(entry.file), offset = int64_t{0}](char* to, int64_t bytes) mutable {
+      const int64_t got = file->read_some(offset, to, bytes);
+      offset += got;
+      return got;
+    };
+  }
+  zip_file_t* const member = zip_fopen(archive, (entry.key + ".npy").c_str(), 0);
+  if (member == nullptr) throw bad_input("{}: {}", entry.name(), zip_strerror(archive));
+  return [name = entry.name(), file = std::shared_ptr<zip_file_t>(member, zip_fclose)](char* to, int64_t bytes) {
+    const int64_t got = zip_fread(file.get(), to, bytes);
+    if (got < 0) throw bad_input("{}: damaged ({}); copy or download it again", name, zip_file_strerror(file.get()));
+    return got;
+  };
+}
+
+// One array's bytes. It starts by reading the header.
 class NpyStream {
  public:
-  NpyStream(const NpyEntry& entry, zip_t* archive) : name_(entry.name()), plain_(entry.file) {
+  NpyStream(const NpyEntry& entry, zip_t* archive) : NpyStream(entry.name(), reader_of(entry, archive)) {}
+
+  NpyStream(std::string name, Read source) : name_(std::move(name)), source_(std::move(source)) {
     constexpr int64_t kLongestHeader = 10'000;  // NumPy's own limit.
-    if (archive != nullptr) member_.reset(zip_fopen(archive, (entry.key + ".npy").c_str(), 0));
-    if (archive != nullptr && !member_) throw bad_input("{}: {}", name_, zip_strerror(archive));
     const std::string start = take(std::ssize(kNpySignature) + 2);
     const Element length{'u', start[kNpySignature.size()] == 1 ? 2 : 4};
     const auto bytes = static_cast<int64_t>(length.number(take(length.bytes).data()));
@@ -38,9 +57,7 @@ class NpyStream {
   }
 
   int64_t read(char* to, int64_t bytes) {
-    const int64_t got = member_ ? zip_fread(member_.get(), to, bytes) : plain_.read_some(offset_, to, bytes);
-    if (got < 0)
-      throw bad_input("{}: damaged ({}); copy or download it again", name_, zip_file_strerror(member_.get()));
+    const int64_t got = source_(to, bytes);
     offset_ += got;
     return got == 0 || got == bytes ? got : got + read(to + got, bytes - got);  // libzip checks the CRC at the end.
   }
@@ -79,8 +96,7 @@ class NpyStream {
   }
 
   std::string name_;
-  InputFile plain_;
-  std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> member_{nullptr, zip_fclose};
+  Read source_;
   int64_t offset_ = 0;
   std::string header_;
 };
@@ -129,6 +145,19 @@ Array read_npy(const NpyEntry& entry) {
   } else {
     array.read_from(entry.file, stream.offset());
   }
+  if (stream.in_fortran_order()) put_in_c_order(array);
+  return array;
+}
+
+Array read_npy(const std::string& name, std::string_view bytes) {
+  NpyStream stream(name, [&](char* to, int64_t wanted) {
+    const size_t got = bytes.copy(to, wanted);
+    bytes.remove_prefix(got);
+    return static_cast<int64_t>(got);
+  });
+  Array array{name, stream.shape(), stream.element()};
+  array.require_length(std::ssize(bytes));
+  array.bytes.append(bytes);
   if (stream.in_fortran_order()) put_in_c_order(array);
   return array;
 }

@@ -21,5 +21,6 @@ std::vector<NpyEntry> npy_entries(const std::filesystem::path& file);
 
 // In C's order, however it was saved. Nothing is unpickled, so arrays of objects are refused.
 Array read_npy(const NpyEntry& entry);
+Array read_npy(const std::string& name, std::string_view bytes);  // Of a .npy file that is in memory.
 
 }  // namespace ringlet

@@ -103,7 +103,7 @@ void SafetensorsReader::parse_header(const std::string& text) {
     const auto header = nlohmann::json::parse(text);
     for (const auto& [name, entry] : header.items()) {
       if (name == "__metadata__") {
-        entry.get_to(metadata_);
+        if (!entry.is_null()) entry.get_to(metadata_);
       } else {
         const Shape offsets = sizes_in(entry.at("data_offsets"));
         const Shape shape = sizes_in(entry.at("shape"));

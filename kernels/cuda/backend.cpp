@@ -12,6 +12,11 @@ namespace ringlet {
 namespace cuda {
 namespace {
 
+// A block of NCCL's shares its multiprocessor with nothing. A kernel that counted on that one would need a second wave.
+// NCCL gives a link up to 16 channels, a block each, and fewer where the link is as slow as those of small GPUs.
+constexpr int kMostLinkChannels = 16;
+constexpr int kLinkShare = 8;
+
 cudaDeviceProp properties_of(int index) {
   const GpuSearch search = find_gpus();
   if (search.gpus.empty()) throw Error(search.why_none);
@@ -32,10 +37,12 @@ std::shared_ptr<Backend> backend_for(int index, const Device& device) {
 
 Device describe_device(int index, const CudaOptions& options) {
   const cudaDeviceProp gpu = properties_of(index);
-  const int capability = 10 * gpu.major + gpu.minor;
-  return {.multiprocessors = gpu.multiProcessorCount,
-          .capability = capability,
-          .options = {options.precision, choose_tier(options, {.name = gpu.name, .capability = capability})}};
+  const auto bytes = [](size_t count) { return static_cast<int64_t>(count); };
+  const int for_nccl = options.links * std::min(kMostLinkChannels, gpu.multiProcessorCount / kLinkShare);
+  return {.multiprocessors = gpu.multiProcessorCount - for_nccl,
+          .shared = {bytes(gpu.sharedMemPerBlockOptin), bytes(gpu.sharedMemPerMultiprocessor),
+                     bytes(gpu.reservedSharedMemPerBlock)},
+          .options = {options.precision, choose_tier(options, find_gpus().gpus[index])}};
 }
 
 std::shared_ptr<Backend> make_backend(int index, int multiprocessors, const CudaOptions& options) {

@@ -3,6 +3,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include <algorithm>
 #include <cstdint>
 
 #include "kernels/devices.h"
@@ -13,11 +14,23 @@ namespace ringlet::cuda {
 
 constexpr int kCounters = 4096;
 
+// In bytes, as the GPU reports them.
+struct SharedMemory {
+  int64_t per_block = 0;  // The most that a kernel can ask for.
+  int64_t per_multiprocessor = 0;
+  int64_t reserved = 0;  // For each block, besides its own.
+
+  // How many blocks run on a multiprocessor at once, if it has the registers for so many.
+  constexpr int resident_blocks(int64_t bytes_each, int by_registers) const {
+    return static_cast<int>(std::min<int64_t>(per_multiprocessor / (bytes_each + reserved), by_registers));
+  }
+};
+
 // Where kernels go, and what the launch rules know of the hardware.
 struct Device {
   cudaStream_t stream = nullptr;
-  int multiprocessors = 0;
-  int capability = 0;            // 75 for sm_75.
+  int multiprocessors = 0;  // That kernels may count on.
+  SharedMemory shared;
   CudaOptions options;           // The tier is never `automatic` here.
   unsigned* counters = nullptr;  // kCounters of them for this stream, zero between kernels. See arrival.cuh.
 

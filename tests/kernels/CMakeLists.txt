@@ -18,7 +18,7 @@ compile_by_folder(kernel_tests)
 add_test(NAME kernels COMMAND kernel_tests --gtest_filter=-*Cuda*)
 
 # Each tier runs as the oldest GPU that has it, and only the known answers are repeated on newer ones. A real GPU
-# runs all three shares, and skips what it lacks.
+# runs all the shares, and skips what it lacks.
 function(add_kernel_tests arch default_filter large_filter)
   add_gpu_test(NAME kernels_cuda.${arch} ARCH ${arch}
                COMMAND $<TARGET_FILE:kernel_tests> --gtest_filter=${default_filter})
@@ -29,6 +29,8 @@ endfunction()
 add_kernel_tests(sm_75 "*/CudaFp32:-Large*" "Large*/CudaFp32")
 add_kernel_tests(sm_80 "*Cuda*:-Large*:Kernels.*/CudaFp32:Products.*/CudaFp32:Tiles.*/CudaFp32:*Wgmma*:*Hopper*"
                  "Large*Cuda*:-*/CudaFp32:*Wgmma*:*Hopper*")
+# It has the code of sm_80, and far less shared memory.
+add_kernel_tests(sm_89 "*Halo*:Products.*/CudaBf16:KnownAnswers*/Cuda*:-Large*:*Wgmma*" "LargeProducts*/CudaBf16")
 add_kernel_tests(sm_90a "*Wgmma*:*Hopper*:KnownAnswers*/Cuda*:-Large*" "Large*Wgmma*:Large*Hopper*")
 
 if(RINGLET_CUDA AND RINGLET_BENCH)

@@ -82,6 +82,13 @@ TEST(TierChoice, GivesEveryGpuATier) {
   }
 }
 
+TEST(TierChoice, RefusesTensorCoresThatTheBuildHasNoCodeFor) {
+  const Gpu gpu{.name = "Example GPU", .capability = 89, .built_for = 75};
+  EXPECT_EQ(cuda::choose_tier({Precision::fp32}, gpu), Tier::simt);
+  EXPECT_THAT([&] { cuda::choose_tier({Precision::bf16}, gpu); },
+              testing::ThrowsMessage<Error>(HasSubstr("build with 89")));
+}
+
 TEST(TierChoice, KeepsTheTierThatWasAskedFor) {
   EXPECT_EQ(tier_for({Precision::bf16, Tier::wgmma}, 90), Tier::wgmma);
   EXPECT_EQ(tier_for({Precision::bf16, Tier::mma}, 90), Tier::mma);

@@ -6,6 +6,7 @@
 #include "tests/kernels/cases/compare.h"
 #include "tests/kernels/cases/staged_case.h"
 #include "tests/kernels/fixture.h"
+#include "tests/kernels/gpus.h"
 
 namespace ringlet::cases {
 namespace {
@@ -29,17 +30,17 @@ TEST(HaloRule, TakesTheNarrowLayersOfOurNetworksOnA100AndH100) {
       {{32, 224, 224, 3}, 64, {7, 2, 3}},  // A ResNet's first stage.
       {{32, 56, 56, 64}, 64, kSame3},
   };
-  for (const int capability : {80, 90}) {
+  for (const cuda::SharedMemory& shared : {cases::kA100Shared, cases::kH100Shared}) {
     for (const Conv& conv : convs) {
-      EXPECT_TRUE(takes_all_passes({.multiprocessors = 100, .capability = capability, .options = kBf16}, conv))
-          << conv_forward(conv).name() << " on sm_" << capability;
+      EXPECT_TRUE(takes_all_passes({.multiprocessors = 100, .shared = shared, .options = kBf16}, conv))
+          << conv_forward(conv).name() << " in " << shared.per_block;
     }
   }
 }
 
 TEST(HaloRule, LeavesWeightsThatDoNotFitInSharedMemory) {
   const Conv conv{{128, 14, 14, 32}, 64, kSame5};
-  EXPECT_FALSE(takes_all_passes({.multiprocessors = 100, .capability = 86, .options = kBf16}, conv));
+  EXPECT_FALSE(takes_all_passes({.multiprocessors = 100, .shared = cases::kL4Shared, .options = kBf16}, conv));
 }
 
 class Halo : public testing::TestWithParam<Target> {
@@ -103,6 +104,8 @@ TEST_P(Halo, MatchesWhenABlockTakesManyTilesAndWhenThereAreManyParts) {
 
 // On sm_80 these fit only shorter tiles, and their terms take more than one team.
 TEST_P(Halo, MatchesWithLargeFilters) {
+  if (cuda::describe_device(0, GetParam().options).shared.per_block < kA100Shared.per_block)
+    GTEST_SKIP() << "this GPU has too little shared memory for them, and gives them to the general kernels";
   check_all_passes({{1, 14, 8, 32}, 64, kSame5, Act::relu, kPool2}, 1);
   check_all_passes({{1, 63, 39, 3}, 64, {11, 4, 2}, Act::relu}, 1);
 }

@@ -15,6 +15,7 @@
 #include "tests/kernels/cases/compare.h"
 #include "tests/kernels/cases/staged_case.h"
 #include "tests/kernels/fixture.h"
+#include "tests/kernels/gpus.h"
 
 namespace ringlet::cases {
 namespace {
@@ -29,7 +30,7 @@ using hopper::Schedule;
 using hopper::WeightTiles;
 
 constexpr CudaOptions kWgmma{Precision::bf16, Tier::wgmma};
-constexpr cuda::Device kH100{.multiprocessors = kH100Multiprocessors, .capability = 90, .options = kWgmma};
+constexpr cuda::Device kH100{.multiprocessors = kH100Multiprocessors, .shared = kH100Shared, .options = kWgmma};
 
 // A letter for each pass that the tier takes: forward, data gradient and weight gradient.
 std::string passes_taken(const Conv& conv, const cuda::Device& device = kH100) {

@@ -84,6 +84,14 @@ def test_init_brings_a_gentler_recipe_and_its_own_normalisation(train):
     train(*CNN, "--out", first.out).assert_refused("--normalize")
 
 
+def test_init_takes_a_file_whose_metadata_is_null(train, tmp_path):
+    first = train(*CNN)
+    header, body = split_model(first.out / "model.safetensors")
+    text = json.dumps(header | {"__metadata__": None}).encode()
+    (tmp_path / "null.safetensors").write_bytes(len(text).to_bytes(8, "little") + text + body)
+    assert tensors(train(*CNN, "--init", tmp_path / "null.safetensors", "--lr", 0)) == tensors(first)
+
+
 def test_a_normalising_model_still_takes_pixels_from_0_to_1(train, data):
     job = train("--model", "softmax", "--max-steps", 3, "--normalize", "imagenet")
     expected = predictions(job.out, data / "train-images-idx3-ubyte")[0]["probabilities"]

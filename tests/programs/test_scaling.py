@@ -17,12 +17,12 @@ def test_the_fit_finds_the_link_that_made_the_times():
 
 
 def test_one_gpu_is_projected_to_take_its_own_time():
-    step = project(1, Link(rate=1e9, latency=1e-3), alone=2e-3)
+    step = project(1, Link(rate=1e9, latency=1e-3), Link(rate=1e9, latency=1e-3), alone=2e-3)
     assert (step.compute, step.communication, step.wait) == pytest.approx((2e-3, 0, 0))
 
 
 def test_a_fast_link_hides_all_but_the_last_bucket():
-    step = project(4, Link(rate=1e13, latency=0), alone=2e-3)
+    step = project(4, Link(rate=1e13, latency=0), Link(rate=1, latency=1), alone=2e-3)
     assert step.communication == pytest.approx(3 / 4 * PARAMETERS * (4 + 2) / 1e13)
     assert step.wait == pytest.approx(step.communication / 16)
 

@@ -4,6 +4,7 @@ import base64
 import gzip
 import json
 import random
+import struct
 
 import pytest
 from jobs import TRAIN_IMAGES, TRAIN_LABELS, idx
@@ -95,10 +96,33 @@ def test_invocations_go_by_content_type_and_accept(server, tmp_path):
 
     label, name, _, *shares = server.ask("/invocations", SEVEN, {"Accept": "text/csv"})[1].split(",")
     assert (label, name, list(map(float, shares))) == ("7", "7", close_to(expected_probabilities(0)))
-    assert server.ask("/invocations", b"x", {"Content-Type": "application/x-npy"})[0] == 415
+    assert server.ask("/invocations", b"x", {"Content-Type": "application/x-parquet"})[0] == 415
     assert server.ask("/invocations", b"--x--", {"Content-Type": "multipart/form-data; boundary=x"})[0] == 415
     status, reply = server.ask("/invocations", b"1,2,3", {"Content-Type": "text/csv"})
     assert (status, reply) == (400, {"error": "body:1: expected 784 pixels on a line, found 3"})
+
+
+def npy(shape, kind, elements):
+    header = f"{{'descr': '{kind}', 'fortran_order': False, 'shape': {shape}, }}\n".encode()
+    return b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header + elements
+
+
+def test_json_lines_and_numpy_arrays_are_instances(server):
+    lines = f"{json.dumps(SEVEN)}\r\n\n{json.dumps({'instances': [fractions(digit(1))]})}\n"
+    assert [one["classes"] for one in server.predict(lines, "application/jsonlines")] == [7, 2]
+    for body, expected in (
+        (npy((2, 28, 28), "|u1", digit(0) + digit(1)), [7, 2]),
+        (npy((1, 28, 28), "<f4", struct.pack("<784f", *SEVEN)), [7]),
+        (npy((784,), ">f8", struct.pack(">784d", *SEVEN)), [7]),
+    ):
+        assert [one["classes"] for one in server.predict(body, "application/x-npy")] == expected
+    for body, words in (
+        (npy((2, 784), "|u1", digit(0)), "cut short"),
+        (npy((2, 3), "|u1", bytes(6)), "[2, 3]"),
+        (b"x", "cut"),
+    ):
+        status, reply = server.ask("/invocations", body, {"Content-Type": "application/x-npy"})
+        assert (status, words in reply["error"]) == (400, True), reply
 
 
 def test_a_csv_line_is_a_header_only_if_it_is_all_names_or_counts_up(server):
@@ -139,11 +163,14 @@ def test_a_tables_rows_come_as_objects_lists_columns_or_csv(tmp_path):
             [{"district": "centre", "area": 50, "id": 1}, {"district": "north", "area": None}],
             [["50", "centre"], [float("nan"), "north"]],
         ):
-            assert flats.predict({"instances": body}) == [{"value": value} for value in expected]
+            assert flats.predict({"instances": body}) == expected
         for text in (b"50,centre\n,north\n", b"district,area\ncentre,50\nnorth,\n"):
-            assert [one["value"] for one in flats.predict(text, "text/csv")] == expected
+            assert flats.predict(text, "text/csv") == expected
+        assert (
+            flats.predict(npy((2, 2), "|S6", b"50\0\0\0\0centre\0\0\0\0\0\0north\0"), "application/x-npy") == expected
+        )
         columns = {"inputs": {"area": [50, None], "district": ["centre", "north"]}}
-        assert flats.ask("/v1/models/linear:predict", columns) == (200, {"outputs": {"value": expected}})
+        assert flats.ask("/v1/models/linear:predict", columns) == (200, {"outputs": expected})
 
         for row, words in (({"area": 5}, 'has no "district"'), ([5], "1 values"), (["big", "north"], '"big"')):
             status, reply = flats.ask("/invocations", [row])

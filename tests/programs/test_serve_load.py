@@ -95,11 +95,11 @@ def test_large_requests_that_wait_for_memory_get_their_own_answers(tmp_path):
     bodies = [json.dumps([[f"v{client}"]] * rows).encode() for client in range(5)]
     bodies += [b" " * (14 << 20) + json.dumps([[f"v{client}"]]).encode() for client in range(5)]
     with serving(model) as server, ThreadPoolExecutor(len(bodies)) as pool:
-        alone = [reply["value"] for reply in server.predict([[f"v{client}"] for client in range(5)])]
+        alone = server.predict([[f"v{client}"] for client in range(5)])
         replies = list(pool.map(server.predict, bodies))
     assert len(set(alone)) == 5
     assert [len(reply) for reply in replies] == [rows] * 5 + [1] * 5
-    assert [reply[-1]["value"] for reply in replies] == pytest.approx(alone * 2)
+    assert [reply[-1] for reply in replies] == pytest.approx(alone * 2)
 
 
 def begin_request(server, body):

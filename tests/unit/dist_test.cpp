@@ -2,6 +2,7 @@
 #include <latch>
 #include <map>
 
+#include "dist/host_links.h"
 #include "dist/job/diagnosis.h"
 #include "dist/rank_sum.h"
 #include "dist/ring.h"
@@ -29,7 +30,7 @@ void check_collectives(Collectives& collectives, const Context& cx, int64_t slic
   buffer.upload(mine);
 
   collectives.reduce_scatter(buffer.view());
-  const int64_t first = collectives.rank() * slice;
+  const int64_t first = collectives.place_of(collectives.rank()) * slice;
   EXPECT_EQ(buffer.detached_part(first, {slice}).download(),
             std::vector(sums.begin() + first, sums.begin() + first + slice));
   collectives.all_gather(buffer.view());
@@ -46,6 +47,41 @@ TEST(Ring, LeavesEachRankItsOwnSliceOfTheSumAndThenAllOfIt) {
       check_collectives(staged, cx);
     });
   }
+}
+
+TEST(TwoLevelRing, GivesExactSumsOnEvenUnevenAndInterleavedHosts) {
+  for (const std::vector<int>& hosts : std::vector<std::vector<int>>{{0},
+                                                                     {0, 0, 0},
+                                                                     {0, 1, 2},
+                                                                     {0, 0, 2, 2},
+                                                                     {0, 0, 0, 3, 3, 3},
+                                                                     {0, 1, 2, 0, 1, 2},
+                                                                     {0, 0, 0, 0, 4, 4},
+                                                                     {0, 1, 0, 1, 0}}) {
+    run_thread_group(static_cast<int>(hosts.size()), [&](Ranks group) {
+      const Context cx(make_cpu_backend(1));
+      auto ring = std::make_unique<TwoLevelRing>(group->rank(), hosts, HostLinks::within(group), cx.pool());
+      check_collectives(*ring, cx);
+      Staged staged(std::move(ring), cx.pool());
+      check_collectives(staged, cx);
+    });
+  }
+}
+
+TEST(TwoLevelRing, KeepsRowsWithinHostsAndSendsAColumnFromEveryRank) {
+  const auto rings_of = [](int rank, const std::vector<int>& hosts) {
+    std::vector<std::vector<int>> rings;
+    run_thread_group(1, [&](Ranks group) {
+      const auto connect = [&](const std::vector<int>& members) {
+        return HostLinks::within(group)(rings.emplace_back(members));
+      };
+      const TwoLevelRing ring(rank, hosts, connect, Context(make_reference_backend()).pool());
+    });
+    return rings;
+  };
+  using Rings = std::vector<std::vector<int>>;
+  EXPECT_EQ(rings_of(3, {0, 1, 0, 1, 0, 1}), (Rings{{1, 3, 5}, {2, 3}}));
+  EXPECT_EQ(rings_of(1, {0, 1, 0, 1, 0}), (Rings{{1}, {0, 2, 4, 1, 3}}));
 }
 
 TEST(Ring, PassesALongSliceOnInUnevenChunks) {

@@ -7,7 +7,9 @@ namespace {
 
 std::vector<Resources> ranks_with(int count, const std::vector<std::string>& gpus,
                                   const std::vector<int>& cpus = {0, 1}) {
-  return std::vector(count, Resources{.host = "a", .cpus = cpus, .gpus = gpus, .why_no_gpu = "no driver"});
+  return std::vector(
+      count,
+      Resources{.host = "a", .cpus = cpus, .gpus = gpus, .why_no_gpu = "no driver", .buses = gpus, .nccl = 22809});
 }
 
 TEST(Placement, RanksDivideTheCpusThatTheyShare) {
@@ -30,7 +32,7 @@ TEST(Placement, RanksWithAGpuEachUseNccl) {
 TEST(Placement, GpusAreToldApartByUuidAndNotByIndex) {
   std::vector<Resources> ranks = ranks_with(2, {"x"});
   EXPECT_EQ(place(ranks, 1, DeviceChoice::cuda, 0).link, Link::staged);
-  ranks[1].gpus = {"y"};
+  ranks[1].gpus = ranks[1].buses = {"y"};
   EXPECT_EQ(place(ranks, 1, DeviceChoice::cuda, 0).link, Link::nccl);
 }
 
@@ -47,6 +49,26 @@ TEST(Placement, RanksThatPoseAsSeparateHostsUseNcclOnOneGpu) {
   std::vector<Resources> ranks = ranks_with(2, {"x"});
   ranks[1].nccl_host_id = "other";
   EXPECT_EQ(place(ranks, 0, DeviceChoice::cuda, 0).link, Link::nccl);
+}
+
+TEST(Placement, MigSlicesOfOneCardAreStagedUnlessNcclTakesThem) {
+  std::vector<Resources> ranks = ranks_with(2, {"x", "y"});
+  for (Resources& rank : ranks) rank.buses = {"card", "card"};
+  EXPECT_THAT(place(ranks, 0, DeviceChoice::cuda, 0).why_staged, testing::HasSubstr("MIG"));
+  for (Resources& rank : ranks) rank.nccl = 23007;
+  EXPECT_EQ(place(ranks, 0, DeviceChoice::cuda, 0).link, Link::nccl);
+}
+
+TEST(Placement, WithoutNcclOneGpuIsItsRanksOwnAndSeveralAreStaged) {
+  std::vector<Resources> ranks = ranks_with(2, {"x", "y"});
+  for (Resources& rank : ranks) rank.nccl = 0;
+  EXPECT_EQ(place(ranks, 0, DeviceChoice::cuda, 0).link, Link::staged);
+  EXPECT_TRUE(place({ranks[0]}, 0, DeviceChoice::cuda, 0).has_own_gpu());
+}
+
+TEST(Placement, RanksKnowWhoSharesTheirHost) {
+  EXPECT_THAT(place({{.host = "a"}, {.host = "b"}, {.host = "a"}, {.host = "b"}}, 0, DeviceChoice::cpu, 1).hosts,
+              testing::ElementsAre(0, 1, 0, 1));
 }
 
 TEST(Placement, OneRankWithoutAGpuKeepsAllOnTheCpu) {

@@ -138,7 +138,8 @@ std::string describe_machine(const Backend& backend, const Placement& placement,
                  fmt::format("{} ranks were started, but each trains alone; `ringlet doctor` says why", launch->size));
   }
   if (placement.link == Link::staged) {
-    text += line("Notice", "ranks share a GPU, so gradients are staged through MPI; one rank a GPU is faster");
+    text += line("Notice",
+                 placement.why_staged + ", so gradients are staged through MPI; NCCL with one rank a GPU is faster");
   }
   const auto cores = static_cast<int>(std::thread::hardware_concurrency());
   if (!placement.on_gpu() && ranks * placement.cpus < cores) {

@@ -20,7 +20,7 @@ TrainingStep::TrainingStep(Context& cx, Module& network, Parameters& parameters,
       network_(network),
       options_(options),
       ranks_(collectives.size()),
-      optimizer_(cx, parameters, collectives, options.optimizer),
+      optimizer_(cx, parameters, collectives, options.optimizer, options.bucket_bytes),
       captured_(cx.backend()) {
   optimizer_.keep_accumulating(true);
   if (options.profile) cx.profile = &profile_.emplace(cx.backend());

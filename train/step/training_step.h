@@ -27,6 +27,7 @@ class TrainingStep {
     uint64_t seed = 0;
     bool as_graph = false;
     bool profile = false;
+    int64_t bucket_bytes = ShardedOptimizer::kBucketBytes;
   };
 
   TrainingStep(Context& cx, Module& network, Parameters& parameters, Collectives& collectives, const Options& options);

@@ -49,7 +49,7 @@ struct Gemm {
   static GemmPlan plan(const Device& device, const GemmSize& size) {
     return device.options.precision == Precision::fp32
                ? plan_gemm(size, {Tiles::Simt::kShape...}, kSimtCosts, device.multiprocessors)
-               : plan_gemm(size, {Tiles::Mma::shape(device.storage())...}, kMmaCosts, device.multiprocessors);
+               : plan_gemm(size, {Tiles::Mma::shape(device)...}, kMmaCosts, device.multiprocessors);
   }
 
   static int64_t bytes(const Device& device, const GemmSize& size) { return parts_bytes(size, plan(device, size)); }

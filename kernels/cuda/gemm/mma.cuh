@@ -34,8 +34,9 @@ struct MmaTile {
 
   using WarpStrips = Strip<kWarpCols>[kWarpRows / kStripRows];
 
-  static constexpr TileShape shape(DType type) {
-    return {kRows, kCols, static_cast<int>(kStageBytes / size_of(type)), kResident};
+  static TileShape shape(const Device& device) {
+    return {kRows, kCols, static_cast<int>(kStageBytes / size_of(device.storage())),
+            device.shared.resident_blocks(int64_t{kStages} * (kRows + kCols) * kStageBytes, kResident)};
   }
 };
 

@@ -20,7 +20,7 @@ struct TileShape {
   int rows;
   int cols;
   int depth;
-  int resident;  // Blocks that a multiprocessor has the registers for.
+  int resident;  // Blocks that a multiprocessor has the registers and the shared memory for.
 };
 
 // Split-K: when there are too few tiles to fill the GPU, several blocks share a tile and each sums a part of k.

@@ -62,7 +62,7 @@ class Mbarrier {
     return ended != 0;
   }
 
-  [[maybe_unused]] uint64_t state_;
+  uint64_t state_;
 };
 
 // Every thread of a cluster calls this, and then may use the barriers that its blocks have initialised. It orders no

@@ -20,9 +20,13 @@ constexpr int64_t kMaxReach = 127;  // Of a corner or a tap, which have 8 bits a
 // Asked of the runtime, so that a program starts on a machine without a driver.
 template <class Function>
 Function driver_function(const char* name) {
-  constexpr unsigned kCuda12 = 12000;
   void* function = nullptr;
+#if CUDART_VERSION >= 13000
+  constexpr unsigned kCuda12 = 12000;
   check(cudaGetDriverEntryPointByVersion(name, &function, kCuda12, cudaEnableDefault), name);
+#else  // The other call is new in 12.5, and this one is gone from 13.
+  check(cudaGetDriverEntryPoint(name, &function, cudaEnableDefault), name);
+#endif
   if (function == nullptr) throw Error(fmt::format("the CUDA driver has no {}", name));
   return reinterpret_cast<Function>(function);
 }

@@ -3,11 +3,13 @@
 
 #include "kernels/backend.h"
 #include "kernels/cuda/runtime/check.h"
+#include "kernels/cuda/runtime/tier.h"
 
 namespace ringlet {
 namespace {
 
 constexpr int kOldestArchitecture = 75;
+constexpr int kOldestCuda = 12;
 
 // CUDA packs a version as 1000 major + 10 minor.
 constexpr int major_version(int version) { return version / 1000; }
@@ -32,9 +34,9 @@ int count_gpus() {
       throw Error("no NVIDIA driver is installed");
     }
     throw Error(
-        fmt::format("the NVIDIA driver supports CUDA {}, but this build needs {}; update the driver, or build "
-                    "with an older CUDA Toolkit",
-                    version_text(driver), major_version(CUDART_VERSION)));
+        fmt::format("the NVIDIA driver supports CUDA {}, but this build needs {}; update the driver{}",
+                    version_text(driver), major_version(CUDART_VERSION),
+                    major_version(driver) >= kOldestCuda ? ", or build with a CUDA Toolkit that it supports" : ""));
   }
   if (status == cudaErrorNoDevice || (status == cudaSuccess && count == 0)) {
     throw Error("the NVIDIA driver finds no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES");
@@ -53,7 +55,13 @@ Gpu usable_gpu(int index) {
                     "them in CUDA_VISIBLE_DEVICES",
                     index, gpu.name, architecture, kOldestArchitecture));
   }
-  return {gpu.name, uuid_text(gpu.uuid), architecture};
+  const int built_for = cuda::newest_built_architecture(architecture);
+  if (built_for == 0) {
+    throw Error(fmt::format("this build has no code for GPU {0} ({1}); build with {2} in CMAKE_CUDA_ARCHITECTURES",
+                            index, gpu.name, architecture));
+  }
+  return {gpu.name, uuid_text(gpu.uuid), architecture, built_for,
+          fmt::format("{:04x}:{:02x}:{:02x}", gpu.pciDomainID, gpu.pciBusID, gpu.pciDeviceID)};
 }
 
 }  // namespace

@@ -29,10 +29,14 @@ std::shared_ptr<CUgraph_st> record(cudaStream_t stream, const std::function<void
 
 }  // namespace
 
-GpuBackend::GpuBackend(int index, const Device& device, Replace replace)
+GpuBackend::GpuBackend(int index, const Device& device, Replace replace, bool urgent)
     : index_(index), device_(device), replace_(std::move(replace)) {
   use();
-  check(cudaStreamCreateWithFlags(&device_.stream, cudaStreamNonBlocking), "cudaStreamCreateWithFlags");
+  int usual = 0;
+  int highest = 0;
+  check(cudaDeviceGetStreamPriorityRange(&usual, &highest), "cudaDeviceGetStreamPriorityRange");
+  check(cudaStreamCreateWithPriority(&device_.stream, cudaStreamNonBlocking, urgent ? highest : usual),
+        "cudaStreamCreateWithPriority");
   const View counters{allocate(kCounters * sizeof(unsigned)), DType::i32, 1, kCounters, kCounters};
   zero(counters);
   device_.counters = counters.row<unsigned>();
@@ -88,6 +92,11 @@ void GpuBackend::release(void* memory) noexcept {
   cudaFree(memory);
 }
 
+std::shared_ptr<void> GpuBackend::allocate_on_host(int64_t bytes) {
+  use();
+  return allocate_pinned(bytes);
+}
+
 int64_t GpuBackend::free_bytes() const {
   use();
   size_t free = 0;
@@ -110,8 +119,7 @@ void GpuBackend::download(const void* device, void* host, int64_t bytes) {
 
 void GpuBackend::copy(View from, View to) {
   if (from.data == to.data) return;  // CUDA does not allow a copy's two sides to overlap.
-  check(cudaMemcpyAsync(to.data, from.data, from.bytes(), cudaMemcpyDeviceToDevice, use().stream),
-        "cudaMemcpyAsync within the GPU");
+  check(cudaMemcpyAsync(to.data, from.data, from.bytes(), cudaMemcpyDefault, use().stream), "cudaMemcpyAsync");
 }
 
 void GpuBackend::zero(View view) {
@@ -139,7 +147,9 @@ std::function<void()> GpuBackend::capture(const std::function<void()>& enqueue) 
     enqueue();
   };
   cudaGraphExec_t instance = nullptr;
-  check(cudaGraphInstantiate(&instance, record(device.stream, deliver_and_enqueue).get(), 0), "cudaGraphInstantiate");
+  check(cudaGraphInstantiate(&instance, record(device.stream, deliver_and_enqueue).get(),
+                             cudaGraphInstantiateFlagUseNodePriority),
+        "cudaGraphInstantiate");
   return [this, mailbox = mailbox_, graph = std::shared_ptr<CUgraphExec_st>(instance, cudaGraphExecDestroy)] {
     mailbox->put(std::exchange(mail_, {}), use().stream);
     check(cudaGraphLaunch(graph.get(), device_.stream), "cudaGraphLaunch");

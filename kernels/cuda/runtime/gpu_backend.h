@@ -15,8 +15,8 @@ using Replace = std::function<std::string(const Device& device, Families& famili
 // A stream on a GPU, with its memory, events and graphs.
 class GpuBackend final : public Backend {
  public:
-  // Makes a stream for `device`, on the GPU with this index.
-  GpuBackend(int index, const Device& device, Replace replace = {});
+  // Makes a stream for `device`, on the GPU with this index. The blocks of an urgent one start before those of others.
+  GpuBackend(int index, const Device& device, Replace replace = {}, bool urgent = false);
   GpuBackend(const GpuBackend&) = delete;
   GpuBackend& operator=(const GpuBackend&) = delete;
   ~GpuBackend() override;
@@ -27,6 +27,7 @@ class GpuBackend final : public Backend {
 
   void* allocate(int64_t bytes) override;
   void release(void* memory) noexcept override;
+  std::shared_ptr<void> allocate_on_host(int64_t bytes) override;
   void upload(const void* host, void* device, int64_t bytes) override;
   void download(const void* device, void* host, int64_t bytes) override;
   void copy(View from, View to) override;
@@ -35,7 +36,9 @@ class GpuBackend final : public Backend {
 
   void synchronize() override;
   void* stream() const override { return use().stream; }
-  std::shared_ptr<Backend> fork() const override { return std::make_shared<GpuBackend>(index_, device_, replace_); }
+  std::shared_ptr<Backend> fork() const override {
+    return std::make_shared<GpuBackend>(index_, device_, replace_, true);
+  }
   Mark mark() override;
   void wait_for(const Mark& mark) override;
   std::function<void()> capture(const std::function<void()>& enqueue) override;

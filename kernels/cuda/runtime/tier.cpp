@@ -44,6 +44,12 @@ Tier choose_tier(const CudaOptions& options, const Gpu& gpu) {
                             gpu.capability),
                 Error::Cause::bad_input);
   }
+  if (precision != Precision::fp32 && gpu.built_for < kAmpere) {
+    throw Error(fmt::format("{} needs code for sm_{} or later, but this build has it only for sm_{}; use fp32, or "
+                            "build with {} in CMAKE_CUDA_ARCHITECTURES",
+                            name_of(precision), kAmpere, gpu.built_for, gpu.capability),
+                Error::Cause::bad_input);
+  }
   if (tier == Tier::wgmma && gpu.capability != kHopper) {
     throw Error(fmt::format("the wgmma kernels run only on sm_{}, but {} is sm_{}; use the auto kernels", kHopper,
                             gpu.name, gpu.capability),

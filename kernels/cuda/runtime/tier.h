@@ -13,4 +13,6 @@ Tier choose_tier(const CudaOptions& options, const Gpu& gpu);
 // Such as "bf16, mma".
 std::string to_string(const CudaOptions& options);
 
+int newest_built_architecture(int capability);  // See Gpu::built_for. 0 if there is none.
+
 }  // namespace ringlet::cuda

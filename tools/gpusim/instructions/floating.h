@@ -1,6 +1,9 @@
 // The floating-point formats and rules that the host's own arithmetic does not provide.
 #pragma once
 
+#include <cuda_fp16.h>
+
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstdint>
@@ -9,11 +12,14 @@
 namespace gpusim {
 
 struct F16 {
-  static float widen(uint16_t bits) { return std::bit_cast<_Float16>(bits); }
+  static float widen(uint16_t bits) { return __half2float(__half_raw{bits}); }
 
-  template <class T>
-  static uint16_t narrow(T value) {  // In the current rounding mode.
-    return std::bit_cast<uint16_t>(static_cast<_Float16>(value));
+  // In the current rounding mode, which also decides whether too much is infinity. GCC 11 has no _Float16.
+  static uint16_t narrow(double value) {
+    constexpr double kToFloatsRange = 0x1p112;
+    const double step = std::ldexp(1, std::clamp(std::ilogb(value), -14, 15) - 10);
+    const auto stretched = static_cast<float>(std::nearbyint(value / step) * step * kToFloatsRange);
+    return __half_raw(__float2half_rz(static_cast<float>(stretched / kToFloatsRange))).x;
   }
 };
 

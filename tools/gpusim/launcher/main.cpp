@@ -28,7 +28,7 @@ Runs CUDA programs on the CPU by interpreting their PTX, and checks them for mis
 
 Flags:
   --gpus N                    The number of simulated GPUs. Default: 1
-  --arch sm_75|sm_80|sm_90a   Their architecture. Default: sm_80
+  --arch NAME                 Their architecture: sm_75, sm_80, sm_89 or sm_90a. Default: sm_80
   --report                    Print each kernel's launches, instructions and memory requests
   --report-json FILE          Write those counts for every kernel, launched or not
   -h,--help                   Print this help
@@ -62,7 +62,7 @@ void add_options(CLI::App& app, Options& options) {
 
 void point_at_simulator(const Options& options) {
   const fs::path libraries = fs::read_symlink("/proc/self/exe").parent_path() / GPUSIM_LIBRARY_FOLDER;
-  if (!fs::exists(libraries / "libcudart.so.13")) {
+  if (!fs::exists(libraries / GPUSIM_RUNTIME)) {
     throw std::runtime_error(fmt::format("{} is missing; keep that folder beside gpusim", libraries.string()));
   }
   const char* earlier = std::getenv("LD_LIBRARY_PATH");

@@ -97,7 +97,7 @@ void finish() {
     for (const auto& [device, loaded] : symbol.kernels) records += count_records(symbol.name, loaded.kernel);
   }
   for (const auto& [name, count] : rt.calls) {
-    if (name.starts_with("cuda")) records += count_record("", kCalls, name, count);
+    if (name.starts_with("cuda") || name.starts_with("nccl")) records += count_record("", kCalls, name, count);
   }
   append_counts(rt.counts_file, records);
 }

@@ -76,18 +76,20 @@ void synchronize_device(int device) {
 }
 
 cudaError_t enqueue_on_all(const std::vector<cudaStream_t>& streams, const Work& work) {
-  return call([&] {
-    Stream& first = stream_of(streams.front());
-    const auto link = [](Stream& from, Stream& to) {
-      if (&from == &to) return;
-      Event event;
-      record(event, from);
-      wait_for(event, to);
-    };
-    for (cudaStream_t stream : streams) link(stream_of(stream), first);
-    enqueue(first, work);
-    for (cudaStream_t stream : streams) link(first, stream_of(stream));
-  });
+  return call(
+      [&] {
+        Stream& first = stream_of(streams.front());
+        const auto link = [](Stream& from, Stream& to) {
+          if (&from == &to) return;
+          Event event;
+          record(event, from);
+          wait_for(event, to);
+        };
+        for (cudaStream_t stream : streams) link(stream_of(stream), first);
+        enqueue(first, work);
+        for (cudaStream_t stream : streams) link(first, stream_of(stream));
+      },
+      "ncclKernel");
 }
 
 void finish_sequence(const Sequence& sequence) {

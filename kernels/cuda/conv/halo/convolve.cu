@@ -140,7 +140,7 @@ void launch(const Device& device, const char* name, const Images& pixels, Source
   using Source = decltype(source_for(height));
   const Source source = source_for(height);
   const int64_t bytes = shared_bytes(source, pixels.c);
-  const int room = device.multiprocessors * resident_blocks(device, bytes, most_resident(pixels.c));
+  const int room = device.multiprocessors * device.shared.resident_blocks(bytes, most_resident(pixels.c));
   const auto kernel = for_filters(pixels.c, halo_convolve_kernel<16, Source, Weights>,
                                   halo_convolve_kernel<32, Source, Weights>, halo_convolve_kernel<64, Source, Weights>);
   launch_kernel(device, name, kernel, std::min(tiling.count(), room), kThreads, bytes, tiling, source, weights, out);

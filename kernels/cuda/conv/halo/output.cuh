@@ -14,7 +14,12 @@ constexpr int kPatches = kWarpLines / 2 * kPatchesAcross;
 // A lane's sums for one square, by line and by pair of channels. A Quad is the first channel's left and right pixel,
 // and then the second's.
 template <int kPairs>
-using Square = Quad[2][kPairs];
+struct Square {  // No alias of the array, which crashes nvcc 12.8.
+  Quad lines[2][kPairs];
+
+  constexpr auto& operator[](int line) { return lines[line]; }
+  constexpr const auto& operator[](int line) const { return lines[line]; }
+};
 
 struct Output {
   // With `winners`, `images` and `out` are pooled.

@@ -15,20 +15,11 @@ constexpr int kTileHeightStep = 4;
 // Grey and colour pixels are narrower than a vector.
 constexpr bool is_first_layer(const Conv& conv) { return pitch_of(conv.in.c) % 8 != 0; }
 
-// What a block may have. A multiprocessor has 1 KiB more, and sets as much aside for each of its blocks.
-constexpr int64_t most_shared_bytes(const Device& device) {
-  return int64_t{device.capability == 90 ? 227 : device.capability == 80 ? 163 : 99} * 1024;
-}
-
-constexpr int resident_blocks(const Device& device, int64_t shared_bytes, int by_registers) {
-  return static_cast<int>(std::min<int64_t>((most_shared_bytes(device) + 1024) / (shared_bytes + 1024), by_registers));
-}
-
 // The height of the tallest tile for which bytes(height) fit, or 0.
 template <class Bytes>
 int tallest_tile(const Device& device, Bytes bytes) {
   for (int height = kTallestTile; height >= kTallestTile / 2; height -= kTileHeightStep) {
-    if (bytes(height) <= most_shared_bytes(device)) return height;
+    if (bytes(height) <= device.shared.per_block) return height;
   }
   return 0;
 }

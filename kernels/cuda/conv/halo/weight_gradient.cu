@@ -207,7 +207,7 @@ struct Plan {
     constexpr int kLeastTiles = 4;
     const int tiles = Tiling(pixels_in_use(conv), height).count();
     const int resident = std::clamp(tiles / kLeastTiles * teams_across / device.multiprocessors, 1,
-                                    resident_blocks(device, shared_bytes, most_resident(conv.filters)));
+                                    device.shared.resident_blocks(shared_bytes, most_resident(conv.filters)));
     splits = std::clamp(device.multiprocessors * resident / teams_across, 1, tiles);
   }
 
