@@ -29,7 +29,9 @@ def all_reduce_seconds(ranks: int, least: int, most: int, args: argparse.Namespa
 
 
 def measure(ranks: int, args: argparse.Namespace) -> str:
-    run = launch.train(ranks, [f"--device={args.device}", "--profile"], args)
+    args = argparse.Namespace(**vars(args) | {"batch_size": args.batch_size * (ranks if args.weak else 1)})
+    threads = [f"--threads={args.threads}"] if args.threads else []
+    run = launch.train(ranks, [f"--device={args.device}", "--profile", *threads], args)
     step, wait = (profile_ms(run["stdout"], line) for line in ("step", "communication"))
     row = f"{ranks:5}{args.batch_size / step / MILLI:11.0f}{step:9.1f}{step - wait:9.1f}{wait:8.1f}"
     if ranks == 1:
@@ -46,9 +48,12 @@ def main() -> None:
     launch.add_flags(parser)
     parser.add_argument("--ranks", nargs="+", type=positive, default=[1, 2, 4, 8], help="default: 1 2 4 8")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--threads", type=positive, help="for each rank; default: its share of the cores")
+    parser.add_argument("--weak", action="store_true", help="--batch-size is each rank's, so the batch grows with them")
     args = parser.parse_args()
 
-    print(f"{args.model}, global batch {args.batch_size}, {args.device}; times are ms a step on rank 0")
+    batch = f"batch {args.batch_size} for each rank" if args.weak else f"global batch {args.batch_size}"
+    print(f"{args.model}, {batch}, {args.device}; times are ms a step on rank 0")
     print(f"{'ranks':>5}{'samples/s':>11}{'step':>9}{'compute':>9}{'wait':>8}", end="")
     print(f"{'communication':>15}{'model':>8}{'latency us':>12}{'link GB/s':>11}")
     for ranks in args.ranks:

@@ -16,7 +16,7 @@ set(CMAKE_BUILD_RPATH ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})  # For the modules that
 set(CMAKE_INSTALL_RPATH $ORIGIN/../lib)
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)  # A cluster's MPI and CUDA are seldom in the system's folders.
 
-# The layers end up in a shared library. Nothing replaces its functions, so the compiler may still inline them.
+# The layers end up in a shared library. Within a file, the compiler may still inline their functions.
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
 

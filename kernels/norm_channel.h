@@ -13,6 +13,7 @@ struct Moments {
   float mean = 0;
   float squares = 0;  // The sum of (x - mean)^2.
 
+  // lab: batch_norm
   // Of some values, from the sums of x - shift and of its square. A shift that is one of the values keeps those small.
   static constexpr Moments from_sums(float count, float shift, float sum, float sum_of_squares) {
     const float offset = sum * (1 / std::max(count, 1.0F));
@@ -25,8 +26,10 @@ struct Moments {
     const float gap = other.mean - mean;
     return {count + other.count, mean + gap * share, squares + other.squares + gap * (gap * count * share)};
   }
+  // end of lab
 };
 
+// lab: batch_norm
 constexpr Moments batch_moments(const Norm& norm, int64_t c) {
   Moments all;
   for (int64_t rank = 0; rank < norm.ranks(); ++rank) {
@@ -43,10 +46,12 @@ constexpr void update_running_statistics(const Norm& norm, int64_t c) {
   norm.running_mean.row()[c] += norm.momentum * (mean - norm.running_mean.row()[c]);
   norm.running_variance.row()[c] += norm.momentum * (squares / (count - 1) - norm.running_variance.row()[c]);
 }
+// end of lab
 
 // With d = x - mean:  y = act(d scale + bias + residual),  h = d inverse,  dx = dz scale - d slope - offset.
 enum Factor { kMeanFactor, kInverseFactor, kScaleFactor, kBiasFactor, kSlopeFactor, kOffsetFactor, kFactors };
 
+// lab: batch_norm
 // Calls take(factor, value) for each. The last two need the gradients' `sums` of all ranks.
 template <class Take>
 constexpr void find_factors(const Norm& norm, int64_t c, float weight, float bias, View sums, Take take) {
@@ -63,5 +68,6 @@ constexpr void find_factors(const Norm& norm, int64_t c, float weight, float bia
   take(kSlopeFactor, centres ? scale * inverse * per_row * sums.row(NormGradients::kWeight)[c] : 0);
   take(kOffsetFactor, centres ? scale * per_row * sums.row(NormGradients::kBias)[c] : 0);
 }
+// end of lab
 
 }  // namespace ringlet

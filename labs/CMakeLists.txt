@@ -1,9 +1,27 @@
 # Each lab's grade.py builds its checks. This target only tells editors and clang-tidy how they compile.
-add_library(lab_checks OBJECT EXCLUDE_FROM_ALL
-  check.cpp conv_backward/checks.cpp ring/checks.cpp sharded_adam/checks.cpp tape/checks.cpp)
-target_include_directories(lab_checks PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(lab_checks PRIVATE fmt::fmt)
+find_package(MPI REQUIRED COMPONENTS C)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(Highway REQUIRED IMPORTED_TARGET libhwy)
+
+set(labs batch_norm conv_backward mpi ring sharded_adam tape vectors)
 if(RINGLET_CUDA)
-  target_sources(lab_checks PRIVATE matmul/checks.cpp softmax/checks.cpp)
-  target_link_libraries(lab_checks PRIVATE CUDA::cudart)
+  list(APPEND labs atomics first_kernel matmul reduce register_tiles softmax tensor_cores)
+endif()
+list(TRANSFORM labs APPEND /checks.cpp)
+add_library(lab_checks OBJECT EXCLUDE_FROM_ALL check.cpp ${labs})
+target_include_directories(lab_checks PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_definitions(lab_checks PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
+target_link_libraries(lab_checks PRIVATE fmt::fmt MPI::MPI_C PkgConfig::Highway $<$<BOOL:${RINGLET_CUDA}>:CUDA::cudart>)
+
+# train_mnist, with back ends that have every lab's kernels in them.
+add_executable(capstone ../tools/train_mnist.cpp capstone/cpu.cpp)
+target_include_directories(capstone PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(capstone PRIVATE Ringlet::ringlet)
+if(RINGLET_CUDA)
+  target_sources(capstone PRIVATE capstone/gpu.cu ../examples/first_kernel/add.cu)
+  set_target_properties(capstone PROPERTIES CUDA_ARCHITECTURES 75-virtual)
+  target_link_libraries(capstone PRIVATE CUDA::cudart $<TARGET_NAME_IF_EXISTS:ringlet_cuda>)
+endif()
+if(NOT RINGLET_TESTS)
+  set_target_properties(capstone PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
+#include <cstdlib>
 #include <limits>
 #include <random>
 
@@ -15,7 +16,18 @@ bool is_close(double got, double expected, double tolerance) {
   return std::abs(got - expected) <= tolerance * (1 + std::abs(expected));
 }
 
+// grade.py sets these.
+std::string setting(const char* name) { return std::getenv(name) != nullptr ? std::getenv(name) : ""; }
+
+std::mt19937 bits_for(unsigned seed) {
+  const std::string text = fmt::format("{} {}", seed, setting("LAB_SEED"));
+  std::seed_seq sequence(text.begin(), text.end());
+  return std::mt19937(sequence);
+}
+
 }  // namespace
+
+int secret_number(unsigned seed, int least, int most) { return least + bits_for(seed)() % (most - least + 1); }
 
 Array::Array(Shape shape) : shape_(std::move(shape)), cols_(shape_.back()) {
   for (size_t axis = 0; axis + 1 < shape_.size(); ++axis) rows_ *= shape_[axis];
@@ -36,8 +48,15 @@ Array Array::of(const std::vector<float>& values) {
 
 Array Array::random(Shape shape, unsigned seed) {
   Array array = zeros(std::move(shape));
-  std::mt19937 bits(seed);
+  std::mt19937 bits = bits_for(seed);
   for (int64_t i = 0; i < array.size(); ++i) array[i] = static_cast<float>(bits() % 9) - 4;
+  return array;
+}
+
+Array Array::fractions(Shape shape, unsigned seed) {
+  Array array = zeros(std::move(shape));
+  std::mt19937 bits = bits_for(seed);
+  for (int64_t i = 0; i < array.size(); ++i) array[i] = 1000.0F / static_cast<float>(1 + bits() % 100'000);
   return array;
 }
 
@@ -91,5 +110,5 @@ int main(int argc, char** argv) {
     std::fprintf(stderr, "%s\n", error.what());
     return 1;
   }
-  std::fputs("check passed\n", stderr);
+  std::fprintf(stderr, "check passed%s\n", ringlet::lab::setting("LAB_TOKEN").c_str());
 }

@@ -22,6 +22,9 @@ void require(bool holds, fmt::format_string<Values...> message, Values&&... valu
   if (!holds) throw failure(message, std::forward<Values>(values)...);
 }
 
+// A whole number from `least` to `most` that depends on `seed` and on the instructor's secret, as random arrays do.
+int secret_number(unsigned seed, int least, int most);
+
 // Floats on the host, with rows padded as kernels expect them. NaN lies on both sides, so that a stray access shows.
 class Array {
  public:
@@ -30,7 +33,8 @@ class Array {
   static Array unwritten(Shape shape) { return Array(std::move(shape)); }  // NaN, in the padding too.
   static Array zeros(Shape shape);
   static Array of(const std::vector<float>& values);
-  static Array random(Shape shape, unsigned seed);  // Whole numbers from -4 to 4, so that sums are exact.
+  static Array random(Shape shape, unsigned seed);     // Whole numbers from -4 to 4, so that sums are exact.
+  static Array fractions(Shape shape, unsigned seed);  // Of many sizes, so that the order of a sum shows.
 
   const Shape& shape() const { return shape_; }
   int64_t size() const { return rows_ * cols_; }

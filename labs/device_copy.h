@@ -3,6 +3,7 @@
 #include <cuda_runtime_api.h>
 
 #include <cstdint>
+#include <cstdio>
 
 #include "kernels/cuda/runtime/check.h"
 #include "kernels/view.h"
@@ -32,5 +33,23 @@ class DeviceCopy {
   View host_;
   View device_;
 };
+
+// A CUDA lab's check named "time" ends with this. grade.py runs it only on a real GPU.
+template <class Launch>
+void print_time(const Launch& launch) {
+  constexpr int kLaunches = 10;
+  cudaEvent_t start = nullptr;
+  cudaEvent_t stop = nullptr;
+  cuda::check(cudaEventCreate(&start), "cudaEventCreate");
+  cuda::check(cudaEventCreate(&stop), "cudaEventCreate");
+  launch();  // Loads the kernel.
+  cudaEventRecord(start);
+  for (int i = 0; i < kLaunches; ++i) launch();
+  cudaEventRecord(stop);
+  float milliseconds = 0;
+  cuda::check(cudaEventSynchronize(stop), "the timed kernel");
+  cuda::check(cudaEventElapsedTime(&milliseconds, start, stop), "cudaEventElapsedTime");
+  std::printf("microseconds: %g\n", 1000 * milliseconds / kLaunches);
+}
 
 }  // namespace ringlet::lab

@@ -65,6 +65,7 @@ steps=(
   "bench-resnet18 4 bench_kernels resnet18 bf16"
   "steps-resnet18 24 bench_steps resnet18"
   "bench-mma      4 bench_kernels sgemm bf16 mma"
+  "bench-ladder   4 bench_ladder"
   "bench-fp32     3 bench_kernels sgemm fp32"
 )
 
@@ -193,6 +194,15 @@ bench_kernels() {
   if [[ ${flags[1]} == bf16 && $# == 2 ]]; then flags+=("--benchmark_out=$work/$1.figures"); fi
   [[ -f $build/lib/libringlet_vendor.so || -f $root/lib/libringlet_vendor.so ]] || flags+=(--no-peers)
   limited "$build/bench_gpu" "${flags[@]}" --benchmark_filter="$names"
+}
+
+# The course's rungs, each beside cuBLASLt.
+bench_ladder() {
+  if $quick; then skip "too large for --quick"; fi
+  local rung rungs=(naive coalesced shared_tiles register_tiles vector_loads prefetch simt)
+  [[ $(gpu_architectures) == 75* ]] || rungs+=(tensor_cores ldmatrix mma)
+  [[ $(gpu_architectures) != 90a ]] || rungs+=(warpgroups tma producer wgmma)
+  for rung in "${rungs[@]}"; do limited "$build/bench_gpu" --rung "$rung" --benchmark_filter=^sgemm/4096; done
 }
 
 # run_script NAME [FLAG...]: one of those in bench/.

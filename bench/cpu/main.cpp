@@ -1,5 +1,6 @@
 // The CPU kernels beside oneDNN and OpenBLAS. OMP_NUM_THREADS sets the threads of all three.
 #include <fmt/format.h>
+#include <hwy/highway.h>
 #include <omp.h>
 
 #include <algorithm>
@@ -30,6 +31,19 @@ const cpu::ConvAlgorithm* algorithm_named(const std::string& name) {
     names += fmt::format(" {}", algorithm->name);
   }
   throw Error(fmt::format("--algorithm={} is none of:{}", name, names), Error::Cause::bad_input);
+}
+
+void use_instructions(const std::string& name) {
+  if (name.empty()) return;
+  std::string names;
+  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    const std::string own = target == HWY_AVX3     ? "AVX-512"
+                            : target >= HWY_EMU128 ? "portable"
+                                                   : hwy::TargetName(target);
+    if (own == name) return hwy::SetSupportedTargetsForTest(target);
+    names += " " + own;
+  }
+  throw Error(fmt::format("--instructions={} is none of this machine's:{}", name, names), Error::Cause::bad_input);
 }
 
 std::vector<Library> libraries_named(const std::string& name) {
@@ -78,12 +92,16 @@ int run(std::vector<char*> arguments) {
   if (std::ranges::count(arguments, std::string_view("--help")) > 0) {
     fmt::print(
         "--algorithm=NAME gives that algorithm every pass of a convolution that it can compute.\n"
+        "--instructions=NAME limits our kernels to AVX-512, AVX2, NEON or portable code.\n"
         "--peer=NAME compares with that library alone.\n");
   }
   const std::string algorithm = take_flag(arguments, "algorithm");
+  const std::string instructions = take_flag(arguments, "instructions");
   const std::string peer = take_flag(arguments, "peer");
-  return run_benchmarks(static_cast<int>(arguments.size()), arguments.data(),
-                        [&](bool with_peers) { return cpu_platform(algorithm, peer, with_peers); });
+  return run_benchmarks(static_cast<int>(arguments.size()), arguments.data(), [&](bool with_peers) {
+    use_instructions(instructions);
+    return cpu_platform(algorithm, peer, with_peers);
+  });
 }
 
 }  // namespace

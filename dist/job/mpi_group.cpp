@@ -1,17 +1,16 @@
-// An MPI job: the messages between its ranks, and its start and its end.
+// The messages between the ranks of an MPI job.
+#include "dist/job/mpi_group.h"
+
 #include <mpi.h>
 
 #include <algorithm>
 #include <array>
 #include <chrono>
 #include <climits>
-#include <cstdio>
-#include <cstdlib>
 #include <numeric>
 #include <span>
 #include <thread>
 
-#include "dist/job/mpi_watchdog.h"
 #include "engine/errors.h"
 #include "kernels/backend.h"
 
@@ -79,6 +78,7 @@ class MpiCollectives final : public Collectives {
  public:
   MpiCollectives(Group& group, Pool& pool) : Collectives(group.rank(), group.size(), pool), vitals_(group.vitals()) {}
 
+  // lab: mpi
   void reduce_scatter(View buffer) override {
     const View own = own_slice(buffer);
     View sum = own;  // Not in place: MPI would leave the result in rank 0's slice.
@@ -101,6 +101,7 @@ class MpiCollectives final : public Collectives {
     check(MPI_Allreduce(MPI_IN_PLACE, buffer.data, floats_in(buffer), MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD),
           "MPI_Allreduce");
   }
+  // end of lab
 
  private:
   static int floats_in(View view) {
@@ -111,7 +112,6 @@ class MpiCollectives final : public Collectives {
   Vitals& vitals_;
 };
 
-// The ranks of MPI_COMM_WORLD. MPI must be initialised.
 class MpiGroup final : public Group {
  public:
   MpiGroup() {
@@ -123,6 +123,14 @@ class MpiGroup final : public Group {
   int rank() const override { return rank_; }
   int size() const override { return size_; }
 
+  void start_send(View send, int to) override { start_pieces(send, to, Channel::main, sends_); }
+
+  void finish_sends() override {
+    wait_for(sends_, vitals());
+    sends_.clear();
+  }
+
+  // lab: mpi
   void exchange_on(Channel channel, View send, int to, View receive, int from) override {
     const int tag = static_cast<int>(channel);
     std::vector<MPI_Request> requests;
@@ -131,13 +139,6 @@ class MpiGroup final : public Group {
     });
     start_pieces(send, to, channel, requests);
     wait_for(requests, vitals());
-  }
-
-  void start_send(View send, int to) override { start_pieces(send, to, Channel::main, sends_); }
-
-  void finish_sends() override {
-    wait_for(sends_, vitals());
-    sends_.clear();
   }
 
   std::vector<std::string> gather_messages(const std::string& mine) override {
@@ -160,6 +161,7 @@ class MpiGroup final : public Group {
     for (int rank = 0; rank < size_; ++rank) messages[rank] = all.substr(starts[rank], lengths[rank]);
     return messages;
   }
+  // end of lab
 
   std::unique_ptr<Collectives> native_collectives(Pool& pool) override {
     return std::make_unique<MpiCollectives>(*this, pool);
@@ -173,31 +175,6 @@ class MpiGroup final : public Group {
 
 }  // namespace
 
-// However many ranks fail, one message is printed and no rank is left waiting.
-int run_mpi_group(const std::string& program, const std::function<void(const std::shared_ptr<Group>&)>& body) {
-  // Without a launcher, Open MPI 4 would start a daemon, and need ssh.
-  setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
-  int provided = 0;
-  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &provided);
-  if (provided < MPI_THREAD_MULTIPLE) {
-    fmt::print(stderr, "{}: this MPI library was built without MPI_THREAD_MULTIPLE\n", program);
-    MPI_Abort(MPI_COMM_WORLD, static_cast<int>(Error::Cause::failure));
-  }
-  const auto group = std::make_shared<MpiGroup>();
-  Watchdog watchdog(program, *group);
-
-  std::optional<Error> error;
-  try {
-    body(group);
-    group->set_activity("the end");
-    group->gather_messages("");  // No watchdog may stop while another rank can still fail.
-  } catch (const std::exception& exception) {
-    error = as_error(exception);
-  }
-  std::fflush(stdout);
-  const int status = watchdog.finish(error);
-  MPI_Finalize();
-  return status;
-}
+std::shared_ptr<Group> make_mpi_group() { return std::make_shared<MpiGroup>(); }
 
 }  // namespace ringlet

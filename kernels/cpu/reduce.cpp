@@ -48,6 +48,11 @@ struct CpuReduce final : OnThreads<ReduceKernels> {
     return size_of(DType::f32) * std::max(ceil_div(x.rows, kBlockRows) * x.pitch, ceil_div(x.stored(), kBlockFloats));
   }
 
+  void relu_backward_and_sums(View y, View dy, View dz, Slot sums, void* workspace) override {
+    elementwise_kernels(threads_)->relu_backward(y, dy, overwrite(dz));
+    if (sums.wanted()) column_sums(dz, sums, workspace);
+  }
+
   void column_sums(View x, Slot sums, void* workspace) override {
     const View blocks{workspace, DType::f32, ceil_div(x.rows, kBlockRows), x.cols, x.pitch};
     threads_.run(blocks.rows, [&](int64_t i) {
@@ -57,11 +62,7 @@ struct CpuReduce final : OnThreads<ReduceKernels> {
     HWY_DYNAMIC_DISPATCH(sum_rows)(blocks, sums.view.row(), sums.accumulates());
   }
 
-  void relu_backward_and_sums(View y, View dy, View dz, Slot sums, void* workspace) override {
-    elementwise_kernels(threads_)->relu_backward(y, dy, overwrite(dz));
-    if (sums.wanted()) column_sums(dz, sums, workspace);
-  }
-
+  // lab: vectors
   void sum_squares(View x, Slot sum, void* workspace) override {
     auto* blocks = static_cast<float*>(workspace);
     const int64_t count = ceil_div(x.stored(), kBlockFloats);
@@ -72,6 +73,7 @@ struct CpuReduce final : OnThreads<ReduceKernels> {
     *sum.view.row() =
         static_cast<float>(std::accumulate(blocks, blocks + count, sum.accumulates() ? double{*sum.view.row()} : 0.0));
   }
+  // end of lab
 };
 
 }  // namespace

@@ -23,6 +23,7 @@ using Floats = ScalableTag<float>;  // A tag stands for a vector type: here the 
 constexpr int64_t kLanes = MaxLanes(Floats());
 constexpr int kRegisters = HWY_ARCH_X86 && kLanes < 16 ? 16 : 32;  // For vectors.
 
+// lab: vectors
 // Covers [0, count) with calls of body(tag, i): whole vectors, then narrower ones for what is left.
 template <class Body>
 HWY_INLINE void for_vectors(int64_t count, const Body& body) {
@@ -45,6 +46,7 @@ HWY_INLINE float sum_vectors(int64_t count, const Term& term) {
   for (; i < count; ++i) sum += GetLane(term(CappedTag<float, 1>(), i));
   return sum;
 }
+// end of lab
 
 template <class Tag>
 HWY_INLINE void store_or_add(Vec<Tag> value, Tag tag, float* out, bool add) {

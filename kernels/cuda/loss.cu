@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 
+#include "kernels/cuda/common/arrival.cuh"
 #include "kernels/cuda/common/reduce.cuh"
 #include "kernels/loss.h"
 

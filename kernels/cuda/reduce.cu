@@ -17,6 +17,7 @@ struct Gated {
 
 constexpr int kMinSquaresPerThread = 64;  // For fewer, one more block is not worth its partial sum.
 
+// lab: atomics
 // The grid strides over x, which is one row. The last block to finish adds up the sums of all.
 template <class P>
 __global__ void sum_squares_kernel(Matrix<P> x, float* block_sums, unsigned* counter, Scalars<float> total) {
@@ -46,6 +47,7 @@ __global__ void sum_squares_kernel(Matrix<P> x, float* block_sums, unsigned* cou
   sum = block_sum(sum);
   if (threadIdx.x == 0) total.store(0, 0, {sum});
 }
+// end of lab
 
 int64_t sum_squares_blocks(const Device& device, View x) {
   return std::min<int64_t>(ceil_div(x.stored(), kBlockThreads * kMinSquaresPerThread),

@@ -77,7 +77,7 @@ class LateBackend final : public HostBackend {
 Array parts_of(int first, int end, int ranks) {
   Array sum = Array::zeros({ranks, kSliceLength});
   for (int64_t i = 0; i < sum.size(); ++i) {
-    for (int rank = first; rank < end; ++rank) sum[i] += (1 + i % 9) * std::pow(10, rank);
+    for (int rank = first; rank < end; ++rank) sum[i] += secret_number(i, 1, 9) * std::pow(10, rank);
   }
   return sum;
 }

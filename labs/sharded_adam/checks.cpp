@@ -34,12 +34,21 @@ struct Unsharded {
   }
 };
 
+// Adam treats each weight by itself, and both signs alike. So the figures hold in any order and with any signs.
+Array disguised(const std::vector<float>& figures) {
+  Array array = Array::zeros({8 * std::ssize(figures)});
+  for (int64_t i = 0; i < array.size(); ++i) {
+    array[i] = figures[(i + secret_number(0, 0, 3)) % figures.size()] * (2 * secret_number(1 + i, 0, 1) - 1);
+  }
+  return array;
+}
+
 void check_adam(const Adam& adam, size_t steps, const std::vector<float>& expected) {
   const std::vector<std::vector<float>> gradients{{0.5, -2, 0.001, 0}, {-1, -1, 0.004, 3}, {0.25, 4, 0.002, -3}};
-  Unsharded model{Array::of({1, -2, 0.5, 3})};
-  for (size_t step = 0; step < steps; ++step) model.step(Array::of(gradients[step]), adam, 0);
+  Unsharded model{disguised({1, -2, 0.5, 3})};
+  for (size_t step = 0; step < steps; ++step) model.step(disguised(gradients[step]), adam, 0);
   const char* rule = adam.decoupled ? "AdamW" : "Adam";
-  model.weights.require_equal(fmt::format("after step {} of {}, weights", steps, rule), Array::of(expected),
+  model.weights.require_equal(fmt::format("after step {} of {}, weights", steps, rule), disguised(expected),
                               kTolerance);
 }
 

@@ -66,6 +66,15 @@ class Trial {
     dlogits.require_equal("dlogits", expected, kTolerance);
   }
 
+  void time_gradient() {
+    Array dloss = Array::of({1});
+    const DeviceCopy device_dloss(dloss.view());
+    const DeviceCopy dlogits(logits_.view());
+    print_time([&] {
+      cuda::loss_kernels({})->cross_entropy_backward(batch(), device_dloss.view(), overwrite(dlogits.view()));
+    });
+  }
+
  private:
   static Array make_logits(const Problem& problem) {
     Array logits = Array::random({problem.rows, problem.classes}, 1);
@@ -145,7 +154,8 @@ Checks checks() {
           {"awkward_sizes", [] { check_both_passes({{1, 10}, {70, 3}, {5, 1}, {133, 10}, {19, 110}, {9, 301}}); }},
           {"unlabelled_rows", [] { check_both_passes({{.rows = 64, .classes = 16, .has_padding = true}}); }},
           {"coalescing", check_measured_batch},
-          {"bank_conflicts", check_measured_batch}};
+          {"bank_conflicts", check_measured_batch},
+          {"time", [] { Trial({16384, 1000}).time_gradient(); }}};
 }
 
 }  // namespace ringlet::lab

@@ -73,22 +73,23 @@ void require_slope(const std::string& name, const Tensor& variable, float expect
 
 void check_chain() {
   Calculation calc;
-  const Tensor x = calc.variable(2);
-  const Tensor y = calc.variable(3);
-  const Tensor z = calc.variable(5);
+  const Tensor x = calc.variable(secret_number(1, 2, 99));
+  const Tensor y = calc.variable(secret_number(2, 2, 99));
+  const Tensor z = calc.variable(secret_number(3, 2, 99));
+  fmt::print("x = {}, y = {} and z = {}\n", value_of(x), value_of(y), value_of(z));
   calc.backward(calc.multiply("xyz", calc.multiply("xy", x, y), z));
   calc.require_events({"xyz", "xy"});
-  require_slope("d(xyz)/dx at (2, 3, 5)", x, 15);
-  require_slope("d(xyz)/dy at (2, 3, 5)", y, 10);
-  require_slope("d(xyz)/dz at (2, 3, 5)", z, 6);
+  require_slope("d(xyz)/dx", x, value_of(y) * value_of(z));
+  require_slope("d(xyz)/dy", y, value_of(x) * value_of(z));
+  require_slope("d(xyz)/dz", z, value_of(x) * value_of(y));
 }
 
 void check_branches() {
   Calculation calc;
-  const Tensor x = calc.variable(2);
+  const Tensor x = calc.variable(secret_number(1, 2, 25));
   const Tensor square = calc.multiply("x^2", x, x);
   calc.backward(calc.multiply("x^5", square, calc.multiply("x^3", square, x)));
-  require_slope("d(x^5)/dx at 2", x, 80);
+  require_slope(fmt::format("d(x^5)/dx at {}", value_of(x)), x, 5 * value_of(square) * value_of(square));
 }
 
 void check_constants() {

@@ -14,6 +14,7 @@ function(add_cuda_program source architectures)
 endfunction()
 
 add_cuda_program(planted_bugs.cu 80-virtual)
+add_cuda_program(planted_global_races.cu 80-virtual)
 add_cuda_program(planted_hopper_bugs.cu 90a-virtual)
 add_cuda_program(transpose.cu 80-virtual)
 
@@ -28,7 +29,8 @@ target_compile_definitions(gpusim_test PRIVATE GPUSIM="$<TARGET_FILE:gpusim>"
 target_compile_options(gpusim_test PRIVATE -O0)
 compile_by_folder(gpusim_test)
 target_link_libraries(gpusim_test PRIVATE GTest::gmock_main nlohmann_json::nlohmann_json)
-add_dependencies(gpusim_test gpusim_planted_bugs gpusim_planted_hopper_bugs gpusim_transpose gpusim_student)
+add_dependencies(gpusim_test gpusim_planted_bugs gpusim_planted_global_races gpusim_planted_hopper_bugs
+  gpusim_transpose gpusim_student)
 gtest_discover_tests(gpusim_test TEST_PREFIX gpusim. PROPERTIES TIMEOUT 120)
 
 add_cuda_program(instructions_test.cu 90a-virtual GTest::gtest_main)

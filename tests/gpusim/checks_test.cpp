@@ -12,22 +12,21 @@ using testing::ContainsRegex;
 using testing::HasSubstr;
 
 constexpr int kFailedCheck = 70;
+constexpr const char* kHopperBugs = "planted_hopper_bugs";
 
 struct Planted {
   std::string name;
   std::string message;  // A regular expression.
   std::string culprit = "block (";
-  bool hopper = false;
-
-  std::string source() const { return hopper ? "planted_hopper_bugs" : "planted_bugs"; }
+  std::string source = "planted_bugs";
 
   Outcome run(const std::string& variant) const {
-    return gpusim((hopper ? "--arch sm_90a -- " : "-- ") + program(source()) + " " + name + " " + variant);
+    return gpusim((source == kHopperBugs ? "--arch sm_90a -- " : "-- ") + program(source) + " " + name + " " + variant);
   }
 
   // A regular expression for the lines that are marked with the case's name. Empty if there are none.
   std::string marked_lines() const {
-    std::ifstream file(SOURCE_FOLDER "/" + source() + ".cu");
+    std::ifstream file(SOURCE_FOLDER "/" + source + ".cu");
     std::string numbers;
     int number = 0;
     for (std::string line; ++number, std::getline(file, line);) {
@@ -35,13 +34,19 @@ struct Planted {
       if (comment == std::string::npos || (line + " ").find(" " + name + " ", comment) == std::string::npos) continue;
       numbers += (numbers.empty() ? "" : "|") + std::to_string(number);
     }
-    return numbers.empty() ? "" : source() + "\\.cu:(" + numbers + ")[^0-9]";
+    return numbers.empty() ? "" : source + "\\.cu:(" + numbers + ")[^0-9]";
   }
 
   friend void PrintTo(const Planted& planted, std::ostream* out) { *out << planted.name; }
 };
 
-Planted on_hopper(const std::string& name, const std::string& message) { return {name, message, "block (", true}; }
+Planted on_hopper(const std::string& name, const std::string& message) {
+  return {name, message, "block (", kHopperBugs};
+}
+
+Planted global_race(const std::string& name, const std::string& message, const std::string& culprit) {
+  return {name, "global-memory race: " + message, "by " + culprit, "planted_global_races"};
+}
 
 std::vector<Planted> planted_bugs() {
   const std::string too_soon = "asynchronous data used before its wait: ";
@@ -82,7 +87,17 @@ std::vector<Planted> planted_bugs() {
       on_hopper("missing_cluster_barrier", "shared-memory race"),
       on_hopper("exited_neighbour", "out of bounds: the shared memory of block .* which has ended"),
       on_hopper("read_before_grid_wait", "early start without a wait: a read"),
-      {"write_without_grid_wait", "early start without a wait: a write", "block (0,0,0), thread (5,0,0)", true},
+      {"write_without_grid_wait", "early start without a wait: a write", "block (0,0,0), thread (5,0,0)", kHopperBugs},
+      global_race("lost_update", "a write at byte 0 .* no barrier since .* read it", "block (0,0,0), thread (0,0,0)"),
+      global_race("lost_update_between_blocks", "a read .* no fence and atomic since block \\(0,0,0\\)",
+                  "block (1,0,0)"),
+      global_race("zeroed_in_the_same_launch", ".* thread \\(0,0,0\\) wrote it at .*races.cu", "block (1,0,0)"),
+      global_race("rotated_in_place", "a read .* no barrier since .* thread \\(0,0,0\\) wrote it",
+                  "block (0,0,0), thread (32,"),
+      global_race("shared_byte", "a write at byte 0 .* wrote it", "block (0,0,0), thread (1,0,0)"),
+      global_race("last_writer_wins", "a write .* wrote it", "block (0,0,0), thread (1,0,0)"),
+      global_race("missing_threadfence", "a read .* no fence and atomic since block \\(0,0,0\\)", "block (2,0,0)"),
+      global_race("relaxed_chain", "a read .* no fence and atomic since block \\(0,0,0\\)", "block (2,0,0)"),
   };
 }
 

@@ -19,8 +19,8 @@ class Launcher : public testing::Test {
   ~Launcher() override { fs::remove_all(folder_); }
 
   // The report's kernels, by name.
-  std::map<std::string, nlohmann::json> report_of(const std::string& command) const {
-    const Outcome outcome = gpusim("--report-json " + in_quotes(folder_ / "report.json") + " -- " + command);
+  std::map<std::string, nlohmann::json> report_of(const std::string& command, const std::string& flags = "") const {
+    const Outcome outcome = gpusim(flags + " --report-json " + in_quotes(folder_ / "report.json") + " -- " + command);
     EXPECT_EQ(outcome.status, 0) << outcome.output;
     const nlohmann::json report = nlohmann::json::parse(std::ifstream(folder_ / "report.json"));
     std::map<std::string, nlohmann::json> kernels;
@@ -35,6 +35,13 @@ class Launcher : public testing::Test {
 constexpr const char* kTile = "void through_tile<32>(float const*, float*)";
 constexpr const char* kPadded = "void through_tile<33>(float const*, float*)";
 constexpr const char* kColumns = "by_columns(float const*, float*)";
+
+nlohmann::json line_of(const nlohmann::json& kernel, const std::string& ending) {
+  for (const nlohmann::json& line : kernel.at("lines")) {
+    if (line.at("source").get<std::string>().ends_with(ending)) return line;
+  }
+  return {};
+}
 
 TEST_F(Launcher, HelpShowsAnExample) {
   const Outcome outcome = gpusim("--help");
@@ -92,7 +99,7 @@ TEST_F(Launcher, AnOlderGpuCannotRunNewerCode) {
 TEST_F(Launcher, ReportSumsAllProcessesAndListsKernelsNeverLaunched) {
   const std::string run = transpose_ + " tile; ";
   auto kernels = report_of("sh -c \"" + run + run + transpose_ + " columns\"");
-  EXPECT_EQ(kernels.size(), 3);
+  EXPECT_EQ(kernels.size(), 4);
   EXPECT_EQ(kernels[kTile]["launches"], 2);
   EXPECT_EQ(kernels[kColumns]["launches"], 1);
   EXPECT_EQ(kernels[kPadded]["launches"], 0);
@@ -103,9 +110,22 @@ TEST_F(Launcher, ReportCountsBankConflictsByLine) {
   nlohmann::json tile = report_of(transpose_ + " tile")[kTile];
   EXPECT_EQ(tile["shared_requests"], 2 * 32);
   EXPECT_EQ(tile["bank_conflicts"], 31 * 32);  // Each warp reads a column, which lies in one bank.
-  EXPECT_THAT(tile["lines"].back()["source"].get<std::string>(), testing::EndsWith("transpose.cu:13"));
-  EXPECT_EQ(tile["lines"].back()["bank_conflicts"], 31 * 32);
+  EXPECT_EQ(line_of(tile, "transpose.cu:13")["bank_conflicts"], 31 * 32);
   EXPECT_EQ(report_of(transpose_ + " padded")[kPadded]["bank_conflicts"], 0);
+}
+
+TEST_F(Launcher, ReportCountsOnlyTheBranchesThatSplitAWarp) {
+  nlohmann::json kernel = report_of(transpose_ + " triangles")["by_triangles(float const*, float*)"];
+  EXPECT_EQ(kernel["divergent_branches"], 31);  // The last row lies on one side of the diagonal.
+  EXPECT_EQ(line_of(kernel, "transpose.cu:21")["divergent_branches"], 31);
+  EXPECT_EQ(kernel["atomic_updates"], 31 * 32 / 2);
+  EXPECT_EQ(report_of(transpose_ + " columns")[kColumns]["divergent_branches"], 0);
+}
+
+TEST_F(Launcher, ReportTellsTheOccupancyAndWhatLimitsIt) {
+  EXPECT_THAT(gpusim("--report -- " + transpose_).output, HasSubstr("100%, limited by threads (registers unknown)"));
+  const nlohmann::json expected{{{"percent", 66}, {"limit", "threads (registers unknown)"}, {"launches", 1}}};
+  EXPECT_EQ(report_of(transpose_, "--arch sm_89")[kColumns]["occupancy"], expected);  // 1024 threads of 1536.
 }
 
 TEST_F(Launcher, ReportTellsTheShareOfFetchedBytesUsed) {

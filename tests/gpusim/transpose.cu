@@ -17,9 +17,20 @@ __global__ void by_columns(const float* in, float* out) {
   out[threadIdx.y * kSide + threadIdx.x] = in[threadIdx.x * kSide + threadIdx.y];
 }
 
+__global__ void by_triangles(const float* in, float* out) {
+  if (threadIdx.x <= threadIdx.y) {
+    out[threadIdx.y * kSide + threadIdx.x] = in[threadIdx.x * kSide + threadIdx.y];
+  } else {
+    atomicExch(&out[threadIdx.y * kSide + threadIdx.x], 0);
+  }
+}
+
 int main(int argc, char** argv) {
   const std::string name = argc > 1 ? argv[1] : "";
-  const auto kernel = name == "tile" ? through_tile<kSide> : name == "padded" ? through_tile<kSide + 1> : by_columns;
+  const auto kernel = name == "tile"        ? through_tile<kSide>
+                      : name == "padded"    ? through_tile<kSide + 1>
+                      : name == "triangles" ? by_triangles
+                                            : by_columns;
   std::vector<float> matrix(kSide * kSide);
   matrix[1] = 1;
   const DeviceArray<float> in(matrix);

@@ -17,10 +17,11 @@ using testing::AllOf;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
-// More than a tile each way with a ragged rest, and less than one.
+// More than a tile each way with a ragged rest, and less than one. The last product laps a ring of stages.
 std::vector<cases::Case> ragged_cases(Operation operation) {
   if (operation == Operation::matmul) {
-    return {cases::matmul({131, 13, 37}), cases::matmul({3, 133, 70}), cases::matmul({67, 70, 5})};
+    return {cases::matmul({131, 13, 37}), cases::matmul({3, 133, 70}), cases::matmul({67, 70, 5}),
+            cases::matmul({5, 9, 600})};
   }
   return {cases::conv_forward({{2, 5, 4, 125}, 35, {3, 1, 1}}, false),
           cases::conv_forward({{2, 9, 8, 3}, 3, {{4, 2}, {2, 3}, {2, 1}}}, false),

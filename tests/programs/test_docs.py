@@ -14,7 +14,9 @@ FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 LINK = re.compile(r"\[([^\[\]]*)\]\(([^)\s]+)\)")
 CODE = re.compile(r"`([^`\n]+)`")
 NAME = re.compile(r"[A-Za-z_]\w*")
-SOURCE_PATH = re.compile(r"(app|bench|cmake|dist|engine|examples|io|kernels|labs|models|ops|tests|tools|train)/[\w./-]*")
+SOURCE_PATH = re.compile(
+    r"(app|bench|cmake|dist|engine|examples|io|kernels|labs|models|ops|tests|tools|train)/[\w./-]*"
+)
 PROGRAMS = {"bench_gpu", "gpusim", "mpirun"}
 
 

@@ -1,7 +1,5 @@
 # The launcher, and in a folder beside it the libraries that it puts in place of NVIDIA's.
-find_package(CLI11 REQUIRED)
-find_package(nlohmann_json REQUIRED)
-
+# labs/grader/simulator.py builds the launcher and libcudart too, with the same flags.
 set(library_folder gpusim-lib)
 
 function(add_stand_in name version)
@@ -23,7 +21,7 @@ target_compile_definitions(gpusim PRIVATE GPUSIM_LIBRARY_FOLDER="${library_folde
   GPUSIM_RUNTIME="libcudart.so.${CUDAToolkit_VERSION_MAJOR}")
 target_compile_options(gpusim PRIVATE -O0)  # It does little, and its libraries take long to optimise.
 compile_by_folder(gpusim)
-target_link_libraries(gpusim PRIVATE CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+target_link_libraries(gpusim PRIVATE fmt::fmt)
 
 file(GLOB sources CONFIGURE_DEPENDS instructions/*.cpp machine/*.cpp ptx/*.cpp runtime/*.cpp)
 add_stand_in(cudart ${CUDAToolkit_VERSION_MAJOR} ${sources})

@@ -14,9 +14,18 @@ namespace gpusim {
 
 constexpr std::string_view kCalls = "calls";  // Of no kernel, and about a function of the runtime.
 constexpr std::string_view kLaunches = "launches";
-constexpr std::string_view kInstructions = "instructions";  // About an instruction; the rest are about a line.
+constexpr std::string_view kBlocks = "blocks";
+constexpr std::string_view kOccupancy = "occupancy";        // Launches, about "PERCENT WHAT_LIMITS_IT".
+constexpr std::string_view kInstructions = "instructions";  // About a mnemonic.
+
+// About a source line.
+constexpr std::string_view kExecuted = "warp_instructions";
+constexpr std::string_view kDivergentBranches = "divergent_branches";
+constexpr std::string_view kAtomicUpdates = "atomic_updates";
+constexpr std::string_view kLocalRequests = "local_requests";
 constexpr std::string_view kSharedRequests = "shared_requests";
 constexpr std::string_view kBankConflicts = "bank_conflicts";
+constexpr std::string_view kGlobalLoads = "global_loads";
 constexpr std::string_view kFetchedBytes = "fetched_bytes";
 constexpr std::string_view kUsedBytes = "used_bytes";
 

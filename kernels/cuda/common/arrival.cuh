@@ -4,6 +4,7 @@
 
 namespace ringlet::cuda {
 
+// lab: atomics
 // Every thread of `blocks` blocks calls this with one of Device::counters. In the block that gets true, the others'
 // earlier writes can be read with __ldcg, which looks past this multiprocessor's own cache.
 __device__ inline bool arrives_last(unsigned* counter, int blocks) {
@@ -17,5 +18,6 @@ __device__ inline bool arrives_last(unsigned* counter, int blocks) {
   }
   return __syncthreads_or(last) != 0;
 }
+// end of lab
 
 }  // namespace ringlet::cuda

@@ -7,6 +7,7 @@
 
 #include <bit>
 
+#include "kernels/cuda/common/arrival.cuh"
 #include "kernels/cuda/common/reduce.cuh"
 
 namespace ringlet::cuda {

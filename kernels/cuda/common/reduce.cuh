@@ -1,7 +1,6 @@
 // Sums across threads. The order of the additions depends only on the launch's shape, so results repeat bit for bit.
 #pragma once
 
-#include "kernels/cuda/common/arrival.cuh"
 #include "kernels/cuda/common/streaming.cuh"
 
 namespace ringlet::cuda {
@@ -12,6 +11,7 @@ constexpr unsigned kAllLanes = 0xFFFFFFFF;
 // A thread waits for a load only when it uses the value, so a loop that sums starts this many before it adds any.
 constexpr int kLoadsInFlight = 4;
 
+// lab: reduce
 // A butterfly of exchanges between registers, after which each of `lanes` neighbours, a power of two, has their sum.
 template <class T>
 __device__ T warp_sum(T value, int lanes = kWarpSize) {
@@ -53,5 +53,6 @@ __device__ Sum sum_along_y(Sum sum) {
   }
   return sum;
 }
+// end of lab
 
 }  // namespace ringlet::cuda

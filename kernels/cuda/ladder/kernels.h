@@ -21,6 +21,9 @@ extern const Kernel kVectorLoads;
 extern const Kernel kPrefetch;
 extern const Kernel kTensorCores;
 extern const Kernel kLoadMatrix;
+extern const Kernel kWarpgroups;
+extern const Kernel kTma;
+extern const Kernel kProducer;
 
 extern const Kernel kDirect;
 extern const Kernel kIm2col;

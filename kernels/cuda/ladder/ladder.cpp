@@ -33,7 +33,10 @@ constexpr Rung kRungs[] = {
     {Operation::matmul, "tensor_cores", "a warp multiplies small matrices in one instruction", kMma, &kTensorCores},
     {Operation::matmul, "ldmatrix", "fragments come from shared tiles, four blocks at a time", kMma, &kLoadMatrix},
     {Operation::matmul, "mma", "several tiles are on their way, bypassing the registers", kMma},
-    {Operation::matmul, "wgmma", "the copy engine and the tensor cores work by themselves", kWgmma},
+    {Operation::matmul, "warpgroups", "four warps multiply straight from shared memory", kWgmma, &kWarpgroups},
+    {Operation::matmul, "tma", "the copy engine fetches whole tiles", kWgmma, &kTma},
+    {Operation::matmul, "producer", "one warp fetches ahead while the others multiply", kWgmma, &kProducer},
+    {Operation::matmul, "wgmma", "blocks stay for many tiles, and clusters share their fetches", kWgmma},
 
     {Operation::convolution, "direct", "a thread for each output", kSimt, &kDirect},
     {Operation::convolution, "im2col", "stored patches make it a matmul", kSimt, &kIm2col},

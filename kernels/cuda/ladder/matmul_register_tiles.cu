@@ -11,6 +11,7 @@ constexpr int kThreads = kAcross * kAcross;
 constexpr int kSide = kAcross * kOwn;
 constexpr int kDepth = 8;
 
+// lab: register_tiles
 __global__ void __launch_bounds__(kThreads) register_tiles_kernel(Grid<float> a, Grid<float> b, Grid<float> c) {
   __shared__ float a_tile[kSide][kDepth];
   __shared__ float b_tile[kDepth][kSide];
@@ -46,6 +47,7 @@ __global__ void __launch_bounds__(kThreads) register_tiles_kernel(Grid<float> a,
     for (int j = 0; j < kOwn; ++j) c.store(top + y + i * kAcross, left + x + j * kAcross, sums[i][j]);
   }
 }
+// end of lab
 
 }  // namespace
 

@@ -16,6 +16,7 @@ constexpr bool kHasInstructions = false;
 constexpr bool kHasInstructions = true;
 #endif
 
+// lab: tensor_cores
 __device__ void store_fragment(Grid<Bits> c, int top, int left, const Quad& sums) {
   const int lane = threadIdx.x;
   const int row = top + lane / 4;
@@ -23,11 +24,13 @@ __device__ void store_fragment(Grid<Bits> c, int top, int left, const Quad& sums
   c.store(row, col, __floats2bfloat162_rn(sums[0], sums[1]));
   c.store(row + 8, col, __floats2bfloat162_rn(sums[2], sums[3]));
 }
+// end of lab
 
 // The naive kernel again, with a warp in place of a thread: 2 x 4 warps, each with one fragment of c.
 // Nothing is reused, so the tensor cores mostly wait for memory.
 constexpr int kPlainSide = 32;
 
+// lab: tensor_cores
 __global__ void tensor_cores_kernel(Grid<Bits> a, Grid<Bits> b, Grid<Bits> c) {
   if (!kHasInstructions) return __trap();
   const int top = blockIdx.x * kPlainSide + threadIdx.z * 16;
@@ -46,6 +49,7 @@ __global__ void tensor_cores_kernel(Grid<Bits> a, Grid<Bits> b, Grid<Bits> c) {
   }
   store_fragment(c, top, left, sums);
 }
+// end of lab
 
 // With shared tiles, register tiles and vector loads back in, what is left is to hand the values out to the lanes.
 // ldmatrix does that for four blocks of 8 x 8 at once, and can transpose them. 2 x 2 warps have 64 x 64 of c each.
@@ -71,6 +75,7 @@ struct alignas(uint4) Tile {
   }
 };
 
+// lab: tensor_cores
 __global__ void __launch_bounds__(kThreads) ldmatrix_kernel(Grid<Bits> a, Grid<Bits> b, Grid<Bits> c) {
   if (!kHasInstructions) return __trap();
   __shared__ Tile<kSide, kDepth> a_tile;
@@ -112,6 +117,7 @@ __global__ void __launch_bounds__(kThreads) ldmatrix_kernel(Grid<Bits> a, Grid<B
     }
   }
 }
+// end of lab
 
 }  // namespace
 

@@ -45,6 +45,8 @@ bool decode_update(Decoder& d, std::string_view op, Update<T> update) {
   d.note_access(address.space, sizeof(T));
   d.run([=](Warp& warp, const Instruction& in, Mask lanes) {
     const Lanes<uint64_t> addresses = addresses_of(warp, address);
+    if (in.mode == kRelease) warp.publish();
+    if (address.space != Space::shared) in.details->counts.atomic_updates += std::popcount(lanes);
     const Accessor who = by_warp(warp, in, true);
     Lanes<T> data{};
     for (const int lane : each(lanes)) {
@@ -62,7 +64,7 @@ bool decode_update(Decoder& d, std::string_view op, Update<T> update) {
 
 bool decode_atomic(Decoder& d) {
   if (d.opcode() != "atom" && d.opcode() != "red") return false;
-  d.take_ordering();
+  d.instruction.mode = d.take_ordering();
   d.ignore({"noftz"});
   const std::string_view op = d.take_one_of({"add", "min", "max", "and", "or", "xor", "inc", "dec", "exch", "cas"});
   const Type type = d.take_type();

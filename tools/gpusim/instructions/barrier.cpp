@@ -126,11 +126,16 @@ void fence_async_proxy(Warp& warp, const Instruction& /*in*/, Mask /*lanes*/) {
   warp.knowledge.fenced.merge(warp.knowledge.finished);
 }
 
+// Every write is visible at once, so a fence matters only to the race checks.
 bool decode_fence(Decoder& d) {
   d.take_ordering();
-  d.ignore({"gl", "mbarrier_init"});
-  d.instruction.run = do_nothing;  // Every write is visible at once.
-  if (d.take("proxy") && d.take("async") && d.take_space() != Space::global) d.instruction.run = fence_async_proxy;
+  d.ignore({"gl"});
+  d.instruction.run = do_nothing;
+  if (d.take("proxy")) {
+    if (d.take("async") && d.take_space() != Space::global) d.instruction.run = fence_async_proxy;
+  } else if (!d.take("mbarrier_init")) {
+    d.instruction.run = [](Warp& warp, const Instruction&, Mask) { warp.publish(); };
+  }
   return true;
 }
 

@@ -27,11 +27,14 @@ bool decode_indexed_branch(Decoder& d) {
   std::vector<uint32_t> targets;
   for (const Operand& label : d.operand(1).parts) targets.push_back(statement_of(label));
   d.run([targets, index = d.source(0)](Warp& warp, const Instruction& in, Mask lanes) {
+    bool diverges = false;
     for (const int lane : each(lanes)) {
       const auto chosen = warp.get<uint32_t>(index, lane);
       if (chosen >= targets.size()) throw Fault(lane, "out of bounds: branch {} of {}", chosen, targets.size());
+      diverges |= targets[chosen] != targets[warp.get<uint32_t>(index, first_lane(lanes))];
       warp.jump(bit(lane), in, targets[chosen]);
     }
+    if (diverges) ++in.details->counts.divergent_branches;
   });
   return true;
 }
@@ -45,7 +48,10 @@ bool decode_control(Decoder& d) {
   if (op == "bra") {
     d.ignore({"uni"});
     d.instruction.mode = statement_of(d.operand(0));
-    run = [](Warp& warp, const Instruction& in, Mask lanes) { warp.jump(lanes, in, in.mode); };
+    run = [](Warp& warp, const Instruction& in, Mask lanes) {
+      if (lanes != warp.running()) ++in.details->counts.divergent_branches;
+      warp.jump(lanes, in, in.mode);
+    };
   } else if (op == "ret" || op == "exit") {
     d.ignore({"uni"});
     run = run_exit;

@@ -106,9 +106,11 @@ Space Decoder::take_space() {
 
 void Decoder::take_flush() { flushes_ = take("ftz"); }
 
-bool Decoder::take_ordering() {
-  ignore({"weak", "cta", "cluster", "gpu", "sys"});  // One thread runs at a time, so every write is visible at once.
-  return !take_one_of({"volatile", "relaxed", "acquire", "release", "acq_rel", "sc"}).empty();
+// One thread runs at a time, so every write is visible at once, and only the race checks ask.
+Ordering Decoder::take_ordering() {
+  ignore({"weak", "cta", "cluster", "gpu", "sys"});
+  if (!take_one_of({"release", "acq_rel", "sc"}).empty()) return kRelease;
+  return take_one_of({"volatile", "relaxed", "acquire"}).empty() ? kWeak : kStrong;
 }
 
 void Decoder::run(std::function<void(Warp&, const Instruction&, Mask)> closure) {

@@ -14,6 +14,9 @@ constexpr Type kB32{Type::bits, 4};
 constexpr Type kB64{Type::bits, 8};
 constexpr Type kF32{Type::floating, 4};
 
+// What a memory instruction promises other threads. A weak access may not race; a release also publishes earlier ones.
+enum Ordering : uint32_t { kWeak, kStrong, kRelease };
+
 class Decoder {
  public:
   Decoder(Kernel& kernel, const std::map<std::string_view, uint64_t>& globals, std::vector<int> storage_of);
@@ -35,8 +38,8 @@ class Decoder {
   Type peek_type() const;
   Type take_type();
   Space take_space();
-  void take_flush();     // .ftz, for the f32 operands bound after this.
-  bool take_ordering();  // .volatile, .relaxed and the like; tells whether the access may race.
+  void take_flush();  // .ftz, for the f32 operands bound after this.
+  Ordering take_ordering();
 
   // Operands. Where a register does not match `type`, a helper instruction adapts it.
   Slot source(const Operand& operand, Type type);

@@ -5,11 +5,11 @@
 namespace gpusim {
 namespace {
 
-// `mode` tells whether the access is volatile or the like.
+// `mode` is the Ordering.
 template <class T, int kCount>
 void run_load(Warp& warp, const Instruction& in, Mask lanes) {
   std::array<T, kWarpSize * kCount> data;
-  load(by_warp(warp, in, in.mode != 0), in.address.space, addresses_of(warp, in.address), lanes, sizeof(T) * kCount,
+  load(by_warp(warp, in, in.mode != kWeak), in.address.space, addresses_of(warp, in.address), lanes, sizeof(T) * kCount,
        reinterpret_cast<uint8_t*>(data.data()));
   std::array<Lanes<Stored<T>>, kCount> values;
   for (int lane = 0; lane < kWarpSize; ++lane) {
@@ -24,8 +24,9 @@ void run_store(Warp& warp, const Instruction& in, Mask lanes) {
   for (int lane = 0; lane < kWarpSize; ++lane) {
     for (int i = 0; i < kCount; ++i) data[lane * kCount + i] = warp.get<T>(in.slots[i], lane);
   }
-  store(by_warp(warp, in, in.mode != 0), in.address.space, addresses_of(warp, in.address), lanes, sizeof(T) * kCount,
-        reinterpret_cast<const uint8_t*>(data.data()));
+  if (in.mode == kRelease) warp.publish();
+  store(by_warp(warp, in, in.mode != kWeak), in.address.space, addresses_of(warp, in.address), lanes,
+        sizeof(T) * kCount, reinterpret_cast<const uint8_t*>(data.data()));
 }
 
 // A kernel parameter named directly is the same for all lanes. Every thread begins with several of these.
@@ -78,7 +79,7 @@ bool decode_load_store(Decoder& d) {
   const Operand& address = d.operand(loads ? 1 : 0);
   const std::vector<Slot> slots = loads ? d.targets(d.operand(0), type) : d.sources(d.operand(1), type);
   Instruction& in = d.instruction;
-  in.mode = d.take_ordering() ? 1 : 0;
+  in.mode = d.take_ordering();
   in.address = d.address(address, d.take_space());
   in.run =
       handler_of(type, loads, slots.size(), in.address.space == Space::param && address.parts[0].symbol != nullptr);

@@ -1,13 +1,16 @@
 // gpusim: starts a command so that its CUDA programs load the simulator in place of NVIDIA's libraries.
 #include <fmt/format.h>
+#include <getopt.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <charconv>
 #include <csignal>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
+#include <vector>
 
 #include "tools/gpusim/launcher/report.h"
 #include "tools/gpusim/settings.h"
@@ -21,7 +24,6 @@ constexpr int kUsageStatus = 2;
 constexpr int kCannotRunStatus = 127;  // As in a shell.
 constexpr int kSignalStatus = 128;
 
-// Not laid out by CLI11, whose releases differ in that: docs/reference.md is a copy.
 constexpr const char* kHelp = R"(Usage: gpusim [FLAGS] -- COMMAND [ARGUMENTS]
 
 Runs CUDA programs on the CPU by interpreting their PTX, and checks them for mistakes.
@@ -29,6 +31,7 @@ Runs CUDA programs on the CPU by interpreting their PTX, and checks them for mis
 Flags:
   --gpus N                    The number of simulated GPUs. Default: 1
   --arch NAME                 Their architecture: sm_75, sm_80, sm_89 or sm_90a. Default: sm_80
+  --shuffle-blocks            Run each launch's blocks in another order, as a GPU may
   --report                    Print each kernel's launches, instructions and memory requests
   --report-json FILE          Write those counts for every kernel, launched or not
   -h,--help                   Print this help
@@ -44,20 +47,51 @@ The exit status is the command's. A program that fails a check ends with status 
 struct Options {
   int gpus = 1;
   std::string arch{kDefaultArchitecture};
+  bool shuffle_blocks = false;
   bool report = false;
   std::string report_json;
   std::vector<std::string> command;
 };
 
-void add_options(CLI::App& app, Options& options) {
-  std::vector<std::string> names;
-  names.reserve(kArchitectures.size());
-  for (const Architecture& architecture : kArchitectures) names.emplace_back(architecture.name);
-  app.add_option("--gpus", options.gpus)->check(CLI::Range(1, kMaxGpus));
-  app.add_option("--arch", options.arch)->check(CLI::IsMember(names));
-  app.add_flag("--report", options.report);
-  app.add_option("--report-json", options.report_json);
-  app.formatter_fn([](const auto&...) { return kHelp; });
+[[noreturn]] void wrong_usage(std::string_view problem) {
+  fmt::print(stderr, "gpusim: {}\n", problem);
+  std::exit(kUsageStatus);
+}
+
+// getopt sees only what comes before "--", so the command's words reach it untouched.
+Options parse_options(int argc, char** argv) {
+  constexpr std::array<option, 7> kFlags{{{"gpus", required_argument, nullptr, 'g'},
+                                          {"arch", required_argument, nullptr, 'a'},
+                                          {"shuffle-blocks", no_argument, nullptr, 's'},
+                                          {"report", no_argument, nullptr, 'r'},
+                                          {"report-json", required_argument, nullptr, 'j'},
+                                          {"help", no_argument, nullptr, 'h'}}};
+  char** const end = argv + argc;
+  char** const dashes = std::find(argv, end, std::string_view("--"));
+  const auto own = static_cast<int>(dashes - argv);
+  Options options{.command = {dashes == end ? end : dashes + 1, end}};
+  for (int flag = 0; (flag = getopt_long(own, argv, "h", kFlags.data(), nullptr)) != -1;) {
+    const std::string_view value = optarg == nullptr ? "" : optarg;
+    switch (flag) {
+      case 'g':
+        if (const auto read = std::from_chars(value.begin(), value.end(), options.gpus);
+            read.ec != std::errc() || read.ptr != value.end() || options.gpus < 1 || options.gpus > kMaxGpus) {
+          wrong_usage(fmt::format("--gpus takes a number from 1 to {}, not {}", kMaxGpus, value));
+        }
+        break;
+      case 'a': options.arch = value; break;
+      case 's': options.shuffle_blocks = true; break;
+      case 'r': options.report = true; break;
+      case 'j': options.report_json = value; break;
+      case 'h': std::fputs(kHelp, stdout); std::exit(0);
+      default: wrong_usage("see --help");
+    }
+  }
+  if (std::ranges::count(kArchitectures, options.arch, &Architecture::name) == 0) {
+    wrong_usage(fmt::format("there is no architecture {}; see --help", options.arch));
+  }
+  if (optind < own || options.command.empty()) wrong_usage("give the command after --; see --help");
+  return options;
 }
 
 void point_at_simulator(const Options& options) {
@@ -70,6 +104,7 @@ void point_at_simulator(const Options& options) {
   setenv("LD_LIBRARY_PATH", (has_earlier ? libraries.string() + ":" + earlier : libraries.string()).c_str(), 1);
   setenv(kGpusVariable, std::to_string(options.gpus).c_str(), 1);
   setenv(kArchVariable, options.arch.c_str(), 1);
+  if (options.shuffle_blocks) setenv(kShuffleVariable, "1", 1);
 }
 
 [[noreturn]] void become(std::vector<std::string> command) {
@@ -117,18 +152,7 @@ int run_and_report(const Options& options) {
 }
 
 int run(int argc, char** argv) {
-  // CLI11 sees only what comes before "--", so the command's words reach it untouched.
-  char** const end = argv + argc;
-  char** const dashes = std::find(argv, end, std::string_view("--"));
-  Options options{.command = {dashes == end ? end : dashes + 1, end}};
-  CLI::App app;
-  add_options(app, options);
-  try {
-    app.parse(static_cast<int>(dashes - argv), argv);
-    if (options.command.empty()) throw CLI::RequiredError("A command after --");
-  } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : kUsageStatus;
-  }
+  const Options options = parse_options(argc, argv);
   point_at_simulator(options);
   if (!options.report && options.report_json.empty()) become(options.command);
   return run_and_report(options);

@@ -1,9 +1,13 @@
 #include "tools/gpusim/launcher/report.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
-#include <nlohmann/json.hpp>
-#include <set>
+#include <array>
+#include <iomanip>
+#include <sstream>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "tools/gpusim/counts_file.h"
@@ -33,8 +37,21 @@ std::string family_of(const std::string& mnemonic) {
   return opcode;
 }
 
+void print_lines(const Tally& tally, std::FILE* out) {
+  for (const auto& [line, count] : largest(tally, kLinesShown)) fmt::print(out, "    {} at {}\n", count, line);
+}
+
+// The percentage, and what limits it.
+std::pair<std::string, std::string> occupancy_in(const std::string& about) {
+  return {about.substr(0, about.find(' ')), about.substr(about.find(' ') + 1)};
+}
+
 void print_kernel(const KernelCounts& kernel, std::FILE* out) {
-  fmt::print(out, "  launches           {}\n", kernel.total(kLaunches));
+  fmt::print(out, "  launches           {}, with {} blocks in all\n", kernel.total(kLaunches), kernel.total(kBlocks));
+  for (const auto& [about, launches] : kernel.tally(kOccupancy)) {
+    const auto [share, limit] = occupancy_in(about);
+    fmt::print(out, "  occupancy          {}%, limited by {}\n", share, limit);
+  }
   const uint64_t instructions = kernel.total(kInstructions);
   Tally families;
   for (const auto& [mnemonic, count] : kernel.tally(kInstructions)) families[family_of(mnemonic)] += count;
@@ -45,11 +62,15 @@ void print_kernel(const KernelCounts& kernel, std::FILE* out) {
   }
   fmt::print(out, "\n");
 
+  for (const auto& [counter, title] : {std::pair(kDivergentBranches, "divergent branches"),
+                                       {kAtomicUpdates, "atomic updates"},
+                                       {kLocalRequests, "local requests"}}) {
+    if (kernel.total(counter) != 0) fmt::print(out, "  {:<19}{}\n", title, kernel.total(counter));
+    print_lines(kernel.tally(counter), out);
+  }
   if (const uint64_t requests = kernel.total(kSharedRequests); requests != 0) {
     fmt::print(out, "  shared memory      {} bank conflicts in {} requests\n", kernel.total(kBankConflicts), requests);
-    for (const auto& [line, count] : largest(kernel.tally(kBankConflicts), kLinesShown)) {
-      fmt::print(out, "    {} at {}\n", count, line);
-    }
+    print_lines(kernel.tally(kBankConflicts), out);
   }
   if (const uint64_t fetched = kernel.total(kFetchedBytes); fetched != 0) {
     fmt::print(out, "  global loads       {:.1f}% of {} fetched bytes used\n",
@@ -61,6 +82,45 @@ void print_kernel(const KernelCounts& kernel, std::FILE* out) {
     for (const auto& [line, count] : largest(unused, kLinesShown))
       fmt::print(out, "    {} unused at {}\n", count, line);
   }
+}
+
+// The labs build gpusim with nothing but nvcc and fmt, so its JSON is put together here.
+using Members = std::vector<std::string>;
+
+std::string in_quotes(std::string_view text) { return (std::ostringstream() << std::quoted(text)).str(); }
+std::string member(std::string_view name, const auto& json) { return fmt::format("{}: {}", in_quotes(name), json); }
+std::string object(const Members& members) { return fmt::format("{{{}}}", fmt::join(members, ", ")); }
+std::string array(const Members& items) { return fmt::format("[\n{}]", fmt::join(items, ",\n")); }
+
+std::string object_of(const Tally& tally) {
+  Members members;
+  for (const auto& [about, count] : tally) members.push_back(member(about, count));
+  return object(members);
+}
+
+std::string kernel_as_json(const std::string& symbol, const KernelCounts& kernel) {
+  constexpr std::array kByLine{kExecuted,      kDivergentBranches, kAtomicUpdates, kLocalRequests, kSharedRequests,
+                               kBankConflicts, kGlobalLoads,       kFetchedBytes,  kUsedBytes};
+  Members entry{member("name", in_quotes(demangled(symbol))), member("symbol", in_quotes(symbol))};
+  for (const std::string_view counter : {kLaunches, kBlocks}) entry.push_back(member(counter, kernel.total(counter)));
+  for (const std::string_view counter : kByLine) entry.push_back(member(counter, kernel.total(counter)));
+
+  Members occupancies;
+  for (const auto& [about, launches] : kernel.tally(kOccupancy)) {
+    const auto [share, limit] = occupancy_in(about);
+    occupancies.push_back(
+        object({member("percent", share), member("limit", in_quotes(limit)), member(kLaunches, launches)}));
+  }
+  Members lines;
+  for (const auto& [source, executed] : kernel.tally(kExecuted)) {
+    Members line{member("source", in_quotes(source))};
+    for (const std::string_view counter : kByLine) line.push_back(member(counter, kernel.count(counter, source)));
+    lines.push_back(object(line));
+  }
+  entry.insert(entry.end(),
+               {member(kOccupancy, array(occupancies)), member(kInstructions, object_of(kernel.tally(kInstructions))),
+                member("lines", array(lines))});
+  return object(entry);
 }
 
 }  // namespace
@@ -107,26 +167,9 @@ void print_report(const Report& report, std::FILE* out) {
 }
 
 std::string report_as_json(const Report& report) {
-  using Json = nlohmann::ordered_json;
-  Json kernels = Json::array();
-  for (const auto& [symbol, kernel] : report.kernels) {
-    Json entry{{"name", demangled(symbol)}, {"symbol", symbol}, {kLaunches, kernel.total(kLaunches)}};
-    std::set<std::string> sources;
-    constexpr std::array kByLine{kSharedRequests, kBankConflicts, kFetchedBytes, kUsedBytes};
-    for (const std::string_view counter : kByLine) {
-      entry[std::string(counter)] = kernel.total(counter);
-      for (const auto& [source, count] : kernel.tally(counter)) sources.insert(source);
-    }
-    entry[std::string(kInstructions)] = kernel.tally(kInstructions);
-    entry["lines"] = Json::array();
-    for (const std::string& source : sources) {
-      Json line{{"source", source}};
-      for (const std::string_view counter : kByLine) line[std::string(counter)] = kernel.count(counter, source);
-      entry["lines"].push_back(line);
-    }
-    kernels.push_back(entry);
-  }
-  return Json{{"kernels", kernels}, {kCalls, report.calls}}.dump(2) + "\n";
+  Members kernels;
+  for (const auto& [symbol, kernel] : report.kernels) kernels.push_back(kernel_as_json(symbol, kernel));
+  return object({member("kernels", array(kernels)), member(kCalls, object_of(report.calls))}) + "\n";
 }
 
 }  // namespace gpusim

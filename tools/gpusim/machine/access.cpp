@@ -54,6 +54,7 @@ void move_global(const Accessor& who, const Lanes<uint64_t>& addresses, Mask lan
   const size_t index = &who.instruction - cluster.kernel.code.data();
   const Allocation*& recent = cluster.recent_allocations[index % cluster.recent_allocations.size()];
   Allocation allocation = recent != nullptr ? *recent : Allocation{};
+  Mask changed = 0;
   for (const int lane : each(lanes)) {
     const uint64_t address = addresses[lane];
     if (!allocation.holds(address, kSize)) [[unlikely]] {
@@ -68,10 +69,16 @@ void move_global(const Accessor& who, const Lanes<uint64_t>& addresses, Mask lan
       if ((written & mine) != mine) report_uninitialised(cluster, lane, address, kSize);
     }
     if constexpr (kStores<Byte>) {
+      if (std::memcmp(allocation.bytes + offset, data + lane * kSize, kSize) != 0) changed |= bit(lane);
       std::memcpy(allocation.bytes + offset, data + lane * kSize, kSize);
     } else {
       std::memcpy(data + lane * kSize, allocation.bytes + offset, kSize);
     }
+  }
+  if constexpr (kStores<Byte>) {
+    cluster.races.write(who, addresses, lanes, kSize, changed);
+  } else {
+    cluster.races.read(who, addresses, lanes, kSize);
   }
   if (cluster.memory.footprint == nullptr || who.atomic) return;
   for (const int lane : each(lanes)) cluster.memory.record(addresses[lane], kSize, kStores<Byte>);
@@ -145,6 +152,7 @@ void move(const Accessor& who, Space space, const Lanes<uint64_t>& addresses, Ma
       return move_shared(who, addresses, lanes, size, data);
     case Space::local:
     case Space::param:
+      if (counting && space == Space::local) ++who.instruction.details->counts.local_requests;
       for (const int lane : each(lanes)) move_private(who.warp, space, lane, addresses[lane], size, data + lane * size);
       return;
     case Space::global:
@@ -196,6 +204,7 @@ void read_bytes(const Accessor& who, int lane, uint64_t address, uint64_t size, 
   check_not_early(who.warp, bit(lane), "read");
   const Allocation& allocation = allocation_at(who.warp.cluster, lane, address, size, "read");
   if (!allocation.is_written(address, size)) report_uninitialised(who.warp.cluster, lane, address, size);
+  who.warp.cluster.races.touch_range(who, lane, address, size, false);
   who.warp.cluster.memory.record(address, size, false);
   std::memcpy(data, allocation.at(address), size);
 }
@@ -204,6 +213,7 @@ void write_global_bytes(const Accessor& who, int lane, uint64_t address, uint64_
   check_not_early(who.warp, bit(lane), "write");
   const Allocation& allocation = allocation_at(who.warp.cluster, lane, address, size, "write");
   allocation.set_written(address, size);
+  who.warp.cluster.races.touch_range(who, lane, address, size, true);
   who.warp.cluster.memory.record(address, size, true);
   std::memcpy(allocation.at(address), data, size);
 }

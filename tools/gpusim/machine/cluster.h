@@ -4,6 +4,7 @@
 #include <deque>
 #include <map>
 
+#include "tools/gpusim/machine/global_races.h"
 #include "tools/gpusim/machine/launch.h"
 #include "tools/gpusim/machine/shared_memory.h"
 #include "tools/gpusim/machine/warp.h"
@@ -58,6 +59,7 @@ struct Cluster {
   const GlobalMemory& memory;
   std::deque<Block> blocks;
   Timeline timeline;
+  GlobalRaces races;
   uint64_t progress = 0;  // Grows whenever something happens that could end another warp's wait.
   std::array<const Allocation*, 64> recent_allocations{};  // A guess for each instruction, by its index.
 

@@ -38,6 +38,7 @@ void count_bank_conflicts(const Lanes<uint64_t>& addresses, Mask lanes, uint32_t
 
 void count_fetched_bytes(const Lanes<uint64_t>& addresses, Mask lanes, uint32_t size, Counts& counts) {
   Lanes<uint64_t> storage;
+  ++counts.global_loads;
   uint64_t last_sector = ~uint64_t{0};
   for (const uint64_t element : distinct(addresses, lanes, size, storage)) {
     const uint64_t sector = element * size / kSectorBytes;

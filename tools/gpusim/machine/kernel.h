@@ -44,8 +44,12 @@ struct Address {
 // What --report tells of one instruction, summed over warps.
 struct Counts {
   uint64_t executed = 0;
+  uint64_t divergent_branches = 0;
+  uint64_t atomic_updates = 0;  // Of global memory, by single threads.
+  uint64_t local_requests = 0;
   uint64_t shared_requests = 0;
   uint64_t bank_conflicts = 0;
+  uint64_t global_loads = 0;
   uint64_t fetched_bytes = 0;
   uint64_t used_bytes = 0;
 };
@@ -98,6 +102,8 @@ struct Kernel {
   uint32_t smallest_shared_access = 4;  // Bytes; the race check need not look closer.
 
   uint64_t launches = 0;
+  uint64_t blocks = 0;
+  std::map<std::string, uint64_t> occupancies;  // Launches, by what kOccupancy is about.
 
   std::string where(const Instruction& instruction) const {
     return program.describe(instruction.details->statement->location);

@@ -1,5 +1,8 @@
 #include "tools/gpusim/machine/launch.h"
 
+#include <numeric>
+#include <random>
+
 #include "tools/gpusim/machine/cluster.h"
 
 namespace gpusim {
@@ -7,6 +10,21 @@ namespace {
 
 // Warps that only poll for this many rounds, while nothing else happens, will do so for ever.
 constexpr int kPatience = 1000;
+
+// Shuffled orders differ from launch to launch, and are the same in every run.
+class Order {
+ public:
+  Order(uint64_t count, bool shuffled) : indices_(shuffled ? count : 0) {
+    static std::mt19937 bits;
+    std::iota(indices_.begin(), indices_.end(), 0);
+    std::ranges::shuffle(indices_, bits);
+  }
+
+  uint64_t operator[](uint64_t turn) const { return indices_.empty() ? turn : indices_[turn]; }
+
+ private:
+  std::vector<uint64_t> indices_;
+};
 
 void start(Cluster& cluster, Dim position) {
   const Dim shape = cluster.launch.cluster;
@@ -65,13 +83,16 @@ Block::Block(Cluster& cluster, uint32_t rank)
 
 void run_kernel(Kernel& kernel, const Launch& launch, const GlobalMemory& memory) {
   ++kernel.launches;
+  kernel.blocks += launch.grid.volume();
   Cluster cluster{.kernel = kernel, .launch = launch, .memory = memory};
   for (uint32_t rank = 0; rank < launch.cluster.volume(); ++rank) cluster.blocks.emplace_back(cluster, rank);
   const Dim clusters{launch.grid.x / launch.cluster.x, launch.grid.y / launch.cluster.y,
                      launch.grid.z / launch.cluster.z};
-  for (uint64_t index = 0; index < clusters.volume(); ++index) {
-    start(cluster, clusters.position_of(index));
+  const Order order(clusters.volume(), launch.shuffled);
+  for (uint64_t turn = 0; turn < clusters.volume(); ++turn) {
+    start(cluster, clusters.position_of(order[turn]));
     run(cluster);
+    cluster.races.leave(cluster);
   }
 }
 

@@ -35,6 +35,7 @@ struct Launch {
   int device = 0;
   bool starts_early = false;  // It may start before the kernel ahead of it has ended.
   bool counting = false;      // For --report.
+  bool shuffled = false;      // For --shuffle-blocks.
 };
 
 // Runs one cluster after another on the calling thread, so every run gives the same result.

@@ -1,4 +1,4 @@
-// Which accesses to shared memory are known to have finished before which others: vector clocks.
+// Which accesses to memory are known to have finished before which others: vector clocks.
 //
 // An agent is a warp, or a stream of asynchronous work such as a warp's cp.async copies. An agent's time is cut into
 // epochs at its synchronisations. Barriers, mbarriers and waits pass on knowledge of finished epochs.
@@ -36,6 +36,7 @@ struct Agent {
 class Clock {
  public:
   bool covers(size_t agent, Epoch epoch) const { return agent < last_.size() && last_[agent] >= epoch; }
+  bool empty() const { return last_.empty(); }
   void clear() { last_.clear(); }
 
   void learn(size_t agent, Epoch epoch) {
@@ -55,16 +56,19 @@ class Clock {
 
 struct Knowledge {
   Clock finished;
-  Clock fenced;  // What had finished before a fence.proxy.async.
+  Clock fenced;     // What had finished before a fence.proxy.async.
+  Clock published;  // And before a __threadfence().
 
   void merge(const Knowledge& other) {
     finished.merge(other.finished);
     fenced.merge(other.fenced);
+    published.merge(other.published);
   }
 
   void clear() {
     finished.clear();
     fenced.clear();
+    published.clear();
   }
 };
 

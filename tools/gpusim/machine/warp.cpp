@@ -132,6 +132,11 @@ void Warp::end_epoch() {
   epoch = cluster.timeline.begin_epoch(agent);
 }
 
+void Warp::publish() {
+  end_epoch();
+  knowledge.published.merge(knowledge.finished);
+}
+
 std::string Warp::describe(int lane) const {
   return "thread " + cluster.launch.block.position_of(index * kWarpSize + lane).describe();
 }

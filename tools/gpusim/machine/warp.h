@@ -81,6 +81,7 @@ class Warp {
   }
 
   // Control flow. Lanes that an instruction does not send elsewhere go on to the next one.
+  Mask running() const { return running_; }
   void send(Mask lanes, const Instruction* to, Wait wait = Wait::nothing);
   void jump(Mask lanes, const Instruction& from, uint32_t statement);
   void exit(Mask lanes);
@@ -93,6 +94,7 @@ class Warp {
 
   // Ends the epoch, so that what the warp has done so far can be passed on with its knowledge.
   void end_epoch();
+  void publish();  // The same, and that knowledge may then go to other clusters too. See global_races.h.
 
   std::string describe(int lane) const;  // "thread (3,0,0)"
   std::string describe_waits() const;

@@ -10,16 +10,24 @@
 namespace gpusim {
 
 std::string count_records(std::string_view symbol, const Kernel& kernel) {
-  std::map<std::pair<std::string_view, std::string>, uint64_t> sums{{{kLaunches, ""}, kernel.launches}};
+  std::map<std::pair<std::string_view, std::string>, uint64_t> sums{{{kLaunches, ""}, kernel.launches},
+                                                                    {{kBlocks, ""}, kernel.blocks}};
+  for (const auto& [about, launches] : kernel.occupancies) sums[{kOccupancy, about}] = launches;
   for (const Details& details : kernel.details) {
     const Counts& counts = details.counts;
     if (details.is_helper || counts.executed == 0) continue;
     sums[{kInstructions, std::string(details.statement->mnemonic)}] += counts.executed;
-    for (const auto& [counter, count] : {std::pair(kSharedRequests, counts.shared_requests),
+    const std::string line = kernel.program.describe(details.statement->location);
+    for (const auto& [counter, count] : {std::pair(kExecuted, counts.executed),
+                                         {kDivergentBranches, counts.divergent_branches},
+                                         {kAtomicUpdates, counts.atomic_updates},
+                                         {kLocalRequests, counts.local_requests},
+                                         {kSharedRequests, counts.shared_requests},
                                          {kBankConflicts, counts.bank_conflicts},
+                                         {kGlobalLoads, counts.global_loads},
                                          {kFetchedBytes, counts.fetched_bytes},
                                          {kUsedBytes, counts.used_bytes}}) {
-      if (count != 0) sums[{counter, kernel.program.describe(details.statement->location)}] += count;
+      if (count != 0) sums[{counter, line}] += count;
     }
   }
   std::string records;

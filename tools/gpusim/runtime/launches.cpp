@@ -26,15 +26,38 @@ int max_threads(const LoadedKernel& loaded) {
   return std::min(bound, warps_by_registers(loaded) * kWarpSize);
 }
 
+// How many blocks fit on a multiprocessor at once, and what it runs out of.
+struct Fit {
+  int blocks;
+  std::string_view limit;
+};
+
+int warps_in(int threads) { return (threads + kWarpSize - 1) / kWarpSize; }
+
+Fit fit_of(const LoadedKernel& loaded, int threads, size_t dynamic_shared) {
+  const Architecture& arch = runtime().architecture;
+  const int shared =
+      static_cast<int>(round_up(loaded.kernel.static_shared_bytes + dynamic_shared, 128)) + arch.reserved_shared();
+  return std::ranges::min(
+      {Fit{arch.threads_per_multiprocessor / kWarpSize / warps_in(threads), "threads"},
+       Fit{arch.blocks_per_multiprocessor, "blocks"}, Fit{warps_by_registers(loaded) / warps_in(threads), "registers"},
+       Fit{arch.shared_per_multiprocessor / std::max(shared, 1), "shared memory"}},
+      {}, &Fit::blocks);
+}
+
 int blocks_per_multiprocessor(const LoadedKernel& loaded, int threads, size_t dynamic_shared) {
   require(threads > 0, cudaErrorInvalidValue, "a block of {} threads", threads);
   if (threads > max_threads(loaded) || std::cmp_greater(dynamic_shared, loaded.max_dynamic_shared)) return 0;
-  const Architecture& arch = runtime().architecture;
-  const int warps = (threads + kWarpSize - 1) / kWarpSize;
-  const int shared =
-      static_cast<int>(round_up(loaded.kernel.static_shared_bytes + dynamic_shared, 128)) + arch.reserved_shared();
-  return std::min({arch.blocks_per_multiprocessor, arch.threads_per_multiprocessor / kWarpSize / warps,
-                   warps_by_registers(loaded) / warps, arch.shared_per_multiprocessor / std::max(shared, 1)});
+  return fit_of(loaded, threads, dynamic_shared).blocks;
+}
+
+// The share of a multiprocessor's warps that the launch can keep there, as kOccupancy has it.
+std::string occupancy_of(const LoadedKernel& loaded, const Launch& launch) {
+  const auto threads = static_cast<int>(launch.block.volume());
+  const auto [blocks, limit] = fit_of(loaded, threads, launch.dynamic_shared_bytes);
+  return fmt::format("{} {}{}",
+                     100 * blocks * warps_in(threads) * kWarpSize / runtime().architecture.threads_per_multiprocessor,
+                     limit, loaded.registers == 0 ? " (registers unknown)" : "");
 }
 
 Dim cluster_of(const cudaLaunchConfig_t& config, const LoadedKernel& loaded) {
@@ -93,15 +116,18 @@ void launch_kernel(const cudaLaunchConfig_t& config, const void* function, void*
                 .parameters = std::vector<uint8_t>(loaded.function->parameter_bytes()),
                 .device = host_thread().device,
                 .starts_early = starts_early(config),
-                .counting = runtime().counts_file != nullptr};
+                .counting = runtime().counts_file != nullptr,
+                .shuffled = runtime().shuffles_blocks};
   check_limits(launch, loaded, config.dynamicSmemBytes);
   require(stream.device == launch.device, cudaErrorInvalidResourceHandle,
           "the stream is of device {}, but device {} is current", stream.device, launch.device);
   for (const Variable& parameter : loaded.function->parameters) {
     std::memcpy(&launch.parameters[parameter.offset], *arguments++, parameter.size);
   }
-  enqueue(stream, work_of("kernel " + loaded.kernel.name, cudaGraphNodeTypeKernel,
-                          [&loaded, launch] { run_kernel(loaded.kernel, launch, runtime().memory); }));
+  enqueue(stream, work_of("kernel " + loaded.kernel.name, cudaGraphNodeTypeKernel, [&loaded, launch] {
+            if (launch.counting) ++loaded.kernel.occupancies[occupancy_of(loaded, launch)];
+            run_kernel(loaded.kernel, launch, runtime().memory);
+          }));
 }
 
 // The arguments of a <<<...>>> launch may hold another launch.

@@ -1,4 +1,4 @@
-// The limits that all three architectures share.
+// The limits that all architectures share.
 #pragma once
 
 #include "tools/gpusim/machine/launch.h"

@@ -96,6 +96,7 @@ struct Runtime {
   Architecture architecture;
   std::vector<int> devices;  // For each visible device, its number among all those of the simulated machine.
   const char* counts_file;   // Null without a report.
+  bool shuffles_blocks = std::getenv(kShuffleVariable) != nullptr;
 
   std::mutex mutex;
   GlobalMemory memory;

@@ -1,0 +1,1 @@
+"""The parts of grade.py. A generated lab has a copy."""
