@@ -78,7 +78,7 @@ TEST_F(Runtime, RefusesABlockThatNeedsTooManyRegisters) {
 }
 
 TEST_F(Runtime, MoreSharedMemoryNeedsOptingInAndHasALimit) {
-  const int limit = 1024 * (device_.major == 7 ? 64 : device_.major == 8 ? 163 : 227);
+  const int limit = 1024 * (device_.major == 7 ? 64 : device_.major == 9 ? 227 : device_.minor == 9 ? 99 : 163);
   add<<<1, 1, 48 * 1024 + 1>>>(pinned_, 1);
   EXPECT_EQ(cudaGetLastError(), cudaErrorInvalidValue);
   EXPECT_EQ(cudaFuncSetAttribute(add, cudaFuncAttributeMaxDynamicSharedMemorySize, limit + 1), cudaErrorInvalidValue);

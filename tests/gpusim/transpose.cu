@@ -34,7 +34,7 @@ int main(int argc, char** argv) {
   std::vector<float> matrix(kSide * kSide);
   matrix[1] = 1;
   const DeviceArray<float> in(matrix);
-  const DeviceArray<float> out(matrix.size());
+  const DeviceArray<float> out{std::vector<float>(matrix.size())};
   kernel<<<1, dim3(kSide, kSide)>>>(in.data(), out.data());
   return out.to_host()[kSide] == 1 ? 0 : 1;
 }

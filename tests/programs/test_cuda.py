@@ -6,6 +6,7 @@ from collections import Counter
 
 import pytest
 from jobs import ADAM, ROOT, SGD, assert_same_losses, gpusim, write_digits
+from records import write_image_folders
 
 THREE_STEPS = (*ADAM, "--batch-size", 7, "--max-steps", 3, "--no-eval")
 SMALL = (*THREE_STEPS, "--image-size", 12)
@@ -109,7 +110,9 @@ def test_a_table_on_a_gpu_follows_the_cpu_in_fp32_by_default(train, tmp_path, pa
 @pytest.mark.parametrize("source", ["resident", "streamed", "table"])
 def test_a_step_is_one_launch_and_the_host_runs_ahead(train, tmp_path, source):
     """Only streamed images are copied, on a stream of their own. 40 more steps go once round the mailbox."""
-    flags = (*SOFTMAX, "--random-flip") if source == "streamed" else SOFTMAX
+    flags = (*SOFTMAX, "--random-flip")
+    if source == "streamed":  # Image files are decoded as they are needed.
+        flags += ("--data", write_image_folders(tmp_path / "photos"))
     if source == "table":  # Whose batch in bf16 is not a whole number of words.
         (tmp_path / "t.csv").write_text("size,price\n" + "".join(f"{i % 11},{i % 7 / 4}\n" for i in range(30)))
         flags = ("--model", "linear", "--data", tmp_path / "t.csv", "--target", "price", "--batch-size", 3)

@@ -4,11 +4,12 @@ import functools
 import re
 
 import pytest
-from jobs import ROOT
+from jobs import BUILD, ROOT, run
 
 README = ROOT / "README.md"
 PAGES = [README, *sorted(page for folder in ("docs", "labs", "examples") for page in (ROOT / folder).rglob("*.md"))]
-COURSE = sorted((ROOT / "docs" / "course").glob("*.md"))
+SYLLABUS = ROOT / "docs" / "course" / "README.md"
+COURSE = sorted(set(SYLLABUS.parent.glob("*.md")) - {SYLLABUS})
 
 FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 LINK = re.compile(r"\[([^\[\]]*)\]\(([^)\s]+)\)")
@@ -81,7 +82,8 @@ def test_a_name_that_links_to_a_file_is_in_that_file(page):
     named = [(code, file) for text, file, _ in links(page) for code in CODE.findall(text)]
     assert named != []
     for code, file in named:
-        is_named_for_it = code in file.stem or f"{code}_kernel" in code_names(file)  # As the ladder's rungs are.
+        is_rung = code in file.stem or f"{code}_kernel" in code_names(file)
+        is_named_for_it = is_rung or file == ROOT / code or file.parent == ROOT / "labs" / code
         assert is_named_for_it or set(NAME.findall(code)) <= code_names(file), f"{code} is not in {file}"
 
 
@@ -99,3 +101,27 @@ def test_quoted_code_is_as_in_the_source():
     for page, code in quotes:
         sources = ("".join(file.read_text().split()) for file in linked_sources(page))
         assert any("".join(code.split()) in source for source in sources), f"{name_of(page)}: {code}"
+
+
+def test_each_week_has_a_lab_and_a_chapter_with_a_figure_a_command_and_exercises():
+    weeks = re.findall(r"^\| (\d+) \|(.*)\|(.*)\|$", SYLLABUS.read_text(), re.MULTILINE)
+    assert [int(week) for week, _, _ in weeks] == list(range(1, 13))
+    labs = [lab for _, _, cell in weeks for lab in CODE.findall(cell)]
+    assert sorted(labs) == sorted(manifest.parent.name for manifest in ROOT.glob("labs/*/lab.json"))
+    chapters = [SYLLABUS.parent / target for _, cell, _ in weeks for _, target in LINK.findall(cell)]
+    assert sorted(chapters) == [page for page in COURSE if page.name != "tour.md"]
+    for text in (chapter.read_text() for chapter in chapters):
+        assert re.search(r"## Try it\n.*```sh\n.*## Exercises\n\n1\. .*\nLabs?: ", text, re.DOTALL)
+        assert "](figures/" in text
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", COURSE, ids=name_of)
+def test_a_chapters_commands_run(page, tmp_path):
+    (tmp_path / "build").symlink_to(BUILD)
+    (tmp_path / "bench").symlink_to(ROOT / "bench")
+    for script in (code for kind, code in FENCED.findall(page.read_text()) if kind == "sh"):
+        if missing := [name for name in re.findall(r"build/([\w/]+)", script) if not (BUILD / name).exists()]:
+            pytest.skip(f"built without {missing[0]}")
+        job = run(["bash", "-ec", script], None, cwd=tmp_path)
+        assert job.status == 0, job.stderr

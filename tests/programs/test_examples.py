@@ -1,6 +1,7 @@
 """The programs in examples/, and the rest of the API for loops written by hand."""
 
 import json
+import math
 import re
 
 import pytest
@@ -87,3 +88,24 @@ def test_the_ring_leaves_every_rank_with_the_sums(ranks):
     assert [turn.count("*") for turn in turns] == [ranks] * 2 * (ranks - 1)
     sums = [sum(10 * (part + 1) + rank for rank in range(ranks)) for part in range(ranks)]
     assert [int(number) for number in re.findall(r"\d+", last)] == sums * ranks
+
+
+def test_the_first_kernel_adds_and_names_a_refused_launch():
+    assert output(*gpusim(1), EXAMPLES / "first_kernel", 96) == "2, 4, ... 200000\n"
+    assert "the launch failed" in run([*gpusim(1), EXAMPLES / "first_kernel", 2048], None).stderr
+
+
+@pytest.mark.parametrize("way", ["interleaved", "strided", "halves", "shuffles", "atomic"])
+def test_only_the_atomic_sum_depends_on_the_order_of_the_blocks(way):
+    sums = [
+        float(line) for line in output(*gpusim(1)[:-1], "--shuffle-blocks", "--", EXAMPLES / "sums", way, 6).split()
+    ]
+    assert sums == pytest.approx([sum(1 + math.sin(i) for i in range(16384))] * 6, rel=1e-4)
+    assert (len(set(sums)) > 1) == (way == "atomic")
+
+
+def test_a_scan_keeps_the_order_that_atomics_lose():
+    lists = output(*gpusim(1)[:-1], "--shuffle-blocks", "--", EXAMPLES / "scan").splitlines()
+    by_atomics, by_scan = ([int(word) for word in line.split()[1:]] for line in lists)
+    assert by_scan == sorted(by_atomics) == list(range(0, 256, 25))
+    assert by_atomics != by_scan

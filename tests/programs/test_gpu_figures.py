@@ -37,7 +37,7 @@ def test_each_target_is_judged_by_its_worst_figure(tmp_path):
         "1.400, met (cnn/conv2/dx",
         "not measured",
         "2.500, met",
-        *["not measured"] * 3,
+        *["not measured"] * 5,
         "0.300, missed",
     ]
     assert "Leaving out" in job.stderr

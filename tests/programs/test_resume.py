@@ -167,7 +167,7 @@ def test_the_last_few_and_the_best_are_kept(train):
     job = train("--model", "softmax", "--optimizer", "adam", "--lr", 0.1, "--val-split", 40, "--max-steps", 20,
                 "--eval-every", 1, "--checkpoint-every", 5, "--keep-checkpoints", 2)  # fmt: skip
     best = min(job.metrics("validation"), key=lambda line: line["loss"])
-    assert job.summary["best"] == {"step": best["step"], "loss": best["loss"]}
+    assert job.summary["best"] == {name: best[name] for name in ("step", "loss", "accuracy")}
     assert best["step"] < 15
     assert kept(job.out) == [best["step"], 15, 20]
 

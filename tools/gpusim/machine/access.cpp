@@ -204,7 +204,7 @@ void read_bytes(const Accessor& who, int lane, uint64_t address, uint64_t size, 
   check_not_early(who.warp, bit(lane), "read");
   const Allocation& allocation = allocation_at(who.warp.cluster, lane, address, size, "read");
   if (!allocation.is_written(address, size)) report_uninitialised(who.warp.cluster, lane, address, size);
-  who.warp.cluster.races.touch_range(who, lane, address, size, false);
+  who.warp.cluster.races.touch_range(who, lane, address, size, false, false);
   who.warp.cluster.memory.record(address, size, false);
   std::memcpy(data, allocation.at(address), size);
 }
@@ -213,7 +213,8 @@ void write_global_bytes(const Accessor& who, int lane, uint64_t address, uint64_
   check_not_early(who.warp, bit(lane), "write");
   const Allocation& allocation = allocation_at(who.warp.cluster, lane, address, size, "write");
   allocation.set_written(address, size);
-  who.warp.cluster.races.touch_range(who, lane, address, size, true);
+  who.warp.cluster.races.touch_range(who, lane, address, size, true,
+                                     std::memcmp(allocation.at(address), data, size) != 0);
   who.warp.cluster.memory.record(address, size, true);
   std::memcpy(allocation.at(address), data, size);
 }

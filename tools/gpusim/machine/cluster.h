@@ -57,9 +57,9 @@ struct Cluster {
   const Kernel& kernel;
   const Launch& launch;
   const GlobalMemory& memory;
+  GlobalRaces& races;  // Of the whole launch.
   std::deque<Block> blocks;
   Timeline timeline;
-  GlobalRaces races;
   uint64_t progress = 0;  // Grows whenever something happens that could end another warp's wait.
   std::array<const Allocation*, 64> recent_allocations{};  // A guess for each instruction, by its index.
 

@@ -12,7 +12,6 @@ constexpr uint64_t kWidestCell = 16;
 // Asynchronous copies count as the issuing thread's own accesses.
 struct GlobalRaces::Access {
   const Accessor& who;
-  bool writes;
   Stamp stamp;           // Without the lane.
   uint32_t first_epoch;  // Of the cluster.
   uint32_t cleared = 0;  // Neighbouring cells mostly share an epoch, which then need not be looked up again.
@@ -24,7 +23,7 @@ struct GlobalRaces::Access {
 GlobalRaces::Access GlobalRaces::begin(const Accessor& who, bool writes) const {
   const uint32_t first = clusters_.back().first_epoch;
   const auto instruction = static_cast<uint32_t>(&who.instruction - who.warp.cluster.kernel.code.data());
-  return {who, writes, {first + who.warp.epoch, 0, who.atomic, instruction}, first};
+  return {who, {first + who.warp.epoch, 0, who.atomic, writes, instruction}, first};
 }
 
 void GlobalRaces::leave(const Cluster& cluster) {
@@ -51,10 +50,11 @@ void GlobalRaces::write(const Accessor& who, const Lanes<uint64_t>& addresses, M
   }
 }
 
-void GlobalRaces::touch_range(const Accessor& who, int lane, uint64_t address, uint64_t size, bool writes) {
+void GlobalRaces::touch_range(const Accessor& who, int lane, uint64_t address, uint64_t size, bool writes,
+                              bool changes) {
   Access access = begin(who, writes);
   const int shift = std::countr_zero(address | size | kWidestCell);
-  for (uint64_t done = 0; done < size; done += 1 << shift) touch(access, lane, address + done, shift, true);
+  for (uint64_t done = 0; done < size; done += 1 << shift) touch(access, lane, address + done, shift, changes);
 }
 
 GlobalRaces::Page& GlobalRaces::page_at(uint64_t address, int shift) {
@@ -79,14 +79,16 @@ inline void GlobalRaces::touch(Access& access, int lane, uint64_t address, int s
   Cell* cell = &page.cells[address % kPageBytes >> page.shift];
   for (const Cell* end = cell + (1 << (shift - page.shift)); cell < end; ++cell) {
     // Many threads may raise one flag: the order does not matter if the value is the same.
-    if (cell->write.epoch != 0 && (changes || !access.writes || cell->write.instruction != mine.instruction)) {
-      check(access, lane, address, cell->write, true);
+    if (cell->write.epoch != 0 && (changes || !mine.writes || cell->write.instruction != mine.instruction)) {
+      check(access, lane, address, cell->write);
     }
-    if (access.writes) {
+    if (mine.writes) {
       for (const Stamp read : {cell->first_read, cell->last_read}) {
-        if (read.epoch != 0) check(access, lane, address, read, false);
+        if (read.epoch != 0) check(access, lane, address, read);
       }
-      *cell = {.write = mine};
+      if (!mine.atomic) *cell = {};
+      if (cell->write.epoch != 0 && !cell->write.atomic) cell->first_read = cell->write;
+      cell->write = mine;
     } else if (!mine.atomic) {
       if (cell->first_read.epoch == 0 || access.is_settled(cell->first_read)) cell->first_read = mine;
       cell->last_read = mine;
@@ -94,7 +96,7 @@ inline void GlobalRaces::touch(Access& access, int lane, uint64_t address, int s
   }
 }
 
-void GlobalRaces::check(Access& access, int lane, uint64_t address, Stamp earlier, bool earlier_wrote) const {
+void GlobalRaces::check(Access& access, int lane, uint64_t address, Stamp earlier) const {
   const bool same_thread = earlier.epoch == access.stamp.epoch && static_cast<int>(earlier.lane) == lane;
   if (same_thread || (earlier.atomic && access.stamp.atomic) || earlier.epoch == access.cleared) return;
   if (knows(access.who.warp, earlier.epoch)) {
@@ -106,10 +108,10 @@ void GlobalRaces::check(Access& access, int lane, uint64_t address, Stamp earlie
   const Past& past = clusters_[cluster_of(earlier.epoch)];
   const Dim block = past.blocks.empty() ? cluster.blocks[origin.block].position : past.blocks[origin.block];
   throw Fault(lane, "global-memory race: a {} {}, with no {} since block {}, thread {} {} it at {}",
-              access.writes ? "write" : "read", cluster.memory.describe(address),
+              access.stamp.writes ? "write" : "read", cluster.memory.describe(address),
               block == access.who.warp.block.position ? "barrier" : "fence and atomic", block.describe(),
               cluster.launch.block.position_of(origin.warp * kWarpSize + earlier.lane).describe(),
-              earlier_wrote ? "wrote" : "read", cluster.kernel.where(cluster.kernel.code[earlier.instruction]));
+              earlier.writes ? "wrote" : "read", cluster.kernel.where(cluster.kernel.code[earlier.instruction]));
 }
 
 // Searches the warp's own clock, then those that were released at the flags in it, and so on.

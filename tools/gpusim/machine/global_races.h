@@ -24,7 +24,7 @@ class GlobalRaces {
   // `changed` has the lanes that write a value that was not there already.
   void read(const Accessor& who, const Lanes<uint64_t>& addresses, Mask lanes, uint32_t size);
   void write(const Accessor& who, const Lanes<uint64_t>& addresses, Mask lanes, uint32_t size, Mask changed);
-  void touch_range(const Accessor& who, int lane, uint64_t address, uint64_t size, bool writes);
+  void touch_range(const Accessor& who, int lane, uint64_t address, uint64_t size, bool writes, bool changes);
 
  private:
   static constexpr uint64_t kPageBytes = 4096;
@@ -33,10 +33,12 @@ class GlobalRaces {
     uint32_t epoch;  // Numbered across the launch. 0 is no access.
     uint32_t lane : 5;
     uint32_t atomic : 1;
-    uint32_t instruction : 26;
+    uint32_t writes : 1;
+    uint32_t instruction : 25;
   };
 
   // Of all reads since the last write or barrier, two are kept. A thread that then writes is rarely both of them.
+  // An atomic write does not order the accesses before it for other atomics, so it keeps those among the reads.
   struct Cell {
     Stamp write;
     Stamp first_read;
@@ -60,7 +62,7 @@ class GlobalRaces {
   Access begin(const Accessor& who, bool writes) const;
   Page& page_at(uint64_t address, int shift);
   void touch(Access& access, int lane, uint64_t address, int shift, bool changes);
-  void check(Access& access, int lane, uint64_t address, Stamp earlier, bool earlier_wrote) const;
+  void check(Access& access, int lane, uint64_t address, Stamp earlier) const;
   bool knows(const Warp& warp, uint32_t epoch) const;
   uint32_t cluster_of(uint32_t epoch) const;
   void acquire(Warp& warp, uint64_t address);
@@ -82,7 +84,7 @@ class GlobalRaces {
   };
   Origin origin_of(const Cluster& cluster, uint32_t epoch) const;
 
-  std::vector<Past> clusters_{1};
+  std::vector<Past> clusters_ = std::vector<Past>(1);
   std::vector<Origin> origins_;               // By epoch.
   std::unordered_map<uint64_t, Flag> flags_;  // By address.
 };

@@ -84,7 +84,8 @@ Block::Block(Cluster& cluster, uint32_t rank)
 void run_kernel(Kernel& kernel, const Launch& launch, const GlobalMemory& memory) {
   ++kernel.launches;
   kernel.blocks += launch.grid.volume();
-  Cluster cluster{.kernel = kernel, .launch = launch, .memory = memory};
+  GlobalRaces races;
+  Cluster cluster{.kernel = kernel, .launch = launch, .memory = memory, .races = races};
   for (uint32_t rank = 0; rank < launch.cluster.volume(); ++rank) cluster.blocks.emplace_back(cluster, rank);
   const Dim clusters{launch.grid.x / launch.cluster.x, launch.grid.y / launch.cluster.y,
                      launch.grid.z / launch.cluster.z};
@@ -92,7 +93,7 @@ void run_kernel(Kernel& kernel, const Launch& launch, const GlobalMemory& memory
   for (uint64_t turn = 0; turn < clusters.volume(); ++turn) {
     start(cluster, clusters.position_of(order[turn]));
     run(cluster);
-    cluster.races.leave(cluster);
+    races.leave(cluster);
   }
 }
 
