@@ -170,12 +170,13 @@ def roofline(build: Path) -> Figure:
 def mpi(build: Path) -> Figure:
     def speed_ups(*flags: str) -> Points:
         script = [sys.executable, f"{ROOT}/bench/scaling.py", f"--build={build}", "--threads=1", "--batch-size=64"]
-        rates = [float(row.split()[1]) for row in output_of([*script, *flags]).splitlines()[2:]]
+        runs = [[float(row.split()[1]) for row in output_of([*script, *flags]).splitlines()[2:]] for _ in range(3)]
+        rates = [max(each) for each in zip(*runs, strict=True)]
         return {ranks: rate / rates[0] for ranks, rate in zip(RANKS, rates, strict=True)}
 
     cores = len(os.sched_getaffinity(0))
     series = {"Weak: 64 samples a rank": speed_ups("--weak"), "Strong: 64 in all": speed_ups()}
-    series[f"The limit of {cores} cores"] = {ranks: min(ranks, cores) for ranks in RANKS}
+    series[f"Cores at work, of {cores}"] = {ranks: min(ranks, cores) for ranks in RANKS}
     return curves("Ranks, of one thread each", "Samples a second, over one rank's", series, log_y=False)
 
 
