@@ -1,7 +1,9 @@
 """Each lab, zipped and moved away from the checkout, passes the real source and fails what is wrong."""
 
+import csv
 import functools
 import json
+import os
 import re
 import shutil
 import sys
@@ -11,14 +13,20 @@ from pathlib import Path
 
 import pytest
 from jobs import BUILD, ROOT, run
+from lab_mistakes import MISTAKES
 
-LABS = ["tape", "softmax", "matmul", "conv_backward", "ring", "sharded_adam"]
-CUDA_LABS = ["softmax", "matmul"]
+MANIFESTS = {path.parent.name: json.loads(path.read_text()) for path in sorted(ROOT.glob("labs/*/lab.json"))}
 slow = pytest.mark.slow
+LABS = [name if name in ("ring", "matmul") else pytest.param(name, marks=slow) for name in MANIFESTS]
 
 
 def generate(*arguments):
-    return run([sys.executable, ROOT / "labs" / "generate.py", "--gpusim", BUILD / "gpusim", *arguments], None)
+    return run([sys.executable, ROOT / "labs" / "generate.py", *arguments], None)
+
+
+def need_cuda():
+    if not (shutil.which("nvcc") and (BUILD / "gpusim").exists()):
+        pytest.skip("needs nvcc and gpusim")
 
 
 @dataclass
@@ -32,23 +40,27 @@ class Lab:
     def run(self, *flags, env=None):
         return run([sys.executable, self.folder / "grade.py", *flags], None, cwd=self.folder.parent, env=env)
 
-    def grade(self, *flags):
-        job = self.run(*flags)
+    def grade(self, *flags, env=None):
+        job = self.run(*flags, env=env)
         assert job.stderr == ""
         result = json.loads((self.folder / "result.json").read_text())
         assert job.status == (0 if result["passed"] else 1)
         assert result["score"] == result["max_score"] - len(failures(result))
         return result
 
-    def grade_edited(self, folder, edits, *flags):
-        """Grades the real source with each text replaced, wherever it stands in the lab's files."""
+    def edited(self, folder, edits):
+        """The real source with each text replaced, wherever it stands in the lab's files."""
+        folder.mkdir(parents=True, exist_ok=True)
         texts = {Path(path).name: (ROOT / path).read_text() for path in self.files}
         for old, new in edits.items():
             assert any(old in text for text in texts.values()), f"the source no longer has: {old}"
             texts = {name: text.replace(old, new) for name, text in texts.items()}
         for name, text in texts.items():
             (folder / name).write_text(text)
-        return self.grade("--submission", folder / next(iter(texts)) if len(texts) == 1 else folder, *flags)
+        return folder / next(iter(texts)) if len(texts) == 1 else folder
+
+    def grade_edited(self, folder, edits, *flags):
+        return self.grade("--submission", self.edited(folder, edits), *flags)
 
 
 def failures(result):
@@ -61,10 +73,11 @@ def lab(tmp_path_factory):
 
     @functools.cache
     def unpacked(name):
-        if name in CUDA_LABS and not (shutil.which("nvcc") and (BUILD / "gpusim").exists()):
-            pytest.skip("needs nvcc and gpusim")
+        flags = ("--gpusim", BUILD / "gpusim", "--untimed") if MANIFESTS[name]["cuda"] else ()
+        if flags:
+            need_cuda()
         teacher, student = tmp_path_factory.mktemp("teacher"), tmp_path_factory.mktemp("a student")
-        assert generate(name, "--out", teacher).status == 0
+        assert generate(name, "--out", teacher, *flags).status == 0
         with zipfile.ZipFile(shutil.make_archive(teacher / name, "zip", teacher, name)) as archive:
             archive.extractall(student)
         shutil.rmtree(teacher)
@@ -82,7 +95,7 @@ def test_the_skeleton_compiles_and_passes_no_check(lab, name):
 
 @pytest.mark.parametrize("name", LABS)
 def test_the_real_source_passes_every_check_in_the_handout(lab, name):
-    result = lab(name).grade("--submission", ROOT)
+    result = lab(name).grade("--submission", ROOT, env={"RINGLET_LAB_SECRET": name})
     assert failures(result) == {}
     assert (result["version"], result["lab"], result["passed"]) == (1, name, True)
     table = (lab(name).folder / "README.md").read_text().split("| Check |")[1].split("\n\n")[0]
@@ -90,96 +103,100 @@ def test_the_real_source_passes_every_check_in_the_handout(lab, name):
     assert sorted(in_handout) == sorted(check["name"] for check in result["checks"])
 
 
-def mistake(name, what, edits, lost, words, marks=()):
-    return pytest.param(name, edits, lost.split(), words, id=f"{name}: {what}", marks=marks)
-
-
-TILE_COPIES = "a_tile[y][x] = a.load(row, first + x);\n    b_tile[y][x] = b.load(first + y, col);"
-DOWN_COLUMNS = {"a_tile[y][x] = a.load(row, first + x)": "a_tile[x][y] = a.load(row - y + x, first + y)"}
-SCATTERED_SUM = """__shared__ float sums[kBlockThreads][2];
-    sums[threadIdx.x][0] = sum;
-    __syncthreads();
-    sum = 0;
-    for (int lane = 0; lane < team; ++lane) sum += sums[threadIdx.x / team * team + lane][0];
-    return {largest, argmax, logf(sum),"""
-
-# fmt: off
-MISTAKES = [
-    mistake("tape", "runs dead ends",
-            {"if (std::exchange(entry.output->written, false))": "entry.output->written = false;"},
-            "dead_ends on_ready", "without a gradient for its output"),
-    mistake("tape", "ready at the first use", {"input->uses == 0 && ": ""},
-            "on_ready second_step", "expected the order", slow),
-    mistake("tape", "keeps gradients", {"std::exchange(entry.output->value, {})": "entry.output->value"},
-            "memory", "still has its memory", slow),
-
-    mistake("softmax", "does not subtract the largest",
-            {"expf(logit - largest)": "expf(logit)", "(sum, team)),": "(sum, team)) - largest,"},
-            "large_logits", "got inf"),
-    mistake("softmax", "gives each lane a run of columns",
-            {"int col = first_col(); col < logits.cols; col += col_step()":
-             "int packets = (logits.cols + col_step() - 1) / col_step(), col = first_col() * packets;"
-             "packets-- > 0 && col < logits.cols; col += P::kSize"},
-            "coalescing", "unused: expected at most 25, got", slow),
-    mistake("softmax", "sums through strided shared memory",
-            {"return {largest, argmax, logf(warp_sum(sum, team)),": SCATTERED_SUM},
-            "bank_conflicts", "loss.cu:", slow),
-    mistake("softmax", "loads past the last row", {"if (row() >= logits.rows) return;": ""},
-            "awkward_sizes", "out of bounds", slow),
-    mistake("softmax", "lets the last of equals win", {"col < argmax": "col > argmax"},
-            "accuracy", "argmax is the label: expected", slow),
-
-    mistake("matmul", "has one barrier", {"__syncthreads();  // Nobody": "// Nobody"},
-            "many_tiles ragged_edges coalescing reuse bank_conflicts", "at kernels/cuda/ladder/matmul_shared_tiles.cu",
-            slow),
-    mistake("matmul", "has no tiles", {TILE_COPIES: "", "a_tile[y][k] * b_tile[k][x]":
-                                       "a.load(row, first + k) * b.load(first + k, col)"},
-            "reuse", "global loads: expected at most", slow),
-    mistake("matmul", "copies down columns", DOWN_COLUMNS, "coalescing bank_conflicts", "at most 25, got"),
-    mistake("matmul", "copies down padded columns", {**DOWN_COLUMNS, "a_tile[kSide][kSide]": "a_tile[kSide][33]"},
-            "coalescing", "unused: expected at most 25, got", slow),
-    mistake("matmul", "transposes a tile", {"b_tile[y][x]": "b_tile[x][y]", "b_tile[k][x]": "b_tile[x][k]"},
-            "bank_conflicts", "bank conflicts: expected at most 0", slow),
-    mistake("matmul", "reads past the edge", {"b.load(first + y, col)": "b.data[(first + y) * b.cols + col]"},
-            "ragged_edges", "out of bounds", slow),
-
-    mistake("conv_backward", "forgets the stride", {"y + window.pad.h - p * window.stride.h": "y + window.pad.h - p"},
-            "dx_stride dx_oblong", "dx[0, 2, 0, 0]: expected"),
-    mistake("conv_backward", "always overwrites", {"define(dw,": "define(overwrite(dw.view),"},
-            "slots", "accumulated, dw[", slow),
-
-    mistake("ring", "leaves each sum with a neighbour",
-            {"int turn = 1; turn < size(); ++turn": "int turn = 0; turn < size() - 1; ++turn"},
-            "reduce_scatter any_size traffic late_sums", " of 2, buffer["),
-    mistake("ring", "takes a turn too many", {"turn < size() - 1": "turn < size()"},
-            "traffic", "expected 6, got 7", slow),
-    mistake("ring", "does not wait for the sums", {"  wait_for_sums();": ""}, "late_sums", "of 3, buffer[", slow),
-    mistake("ring", "waits for the sums only before gathering",
-            {"  wait_for_sums();\n}": "}", "all_gather(View buffer) {": "all_gather(View buffer) { wait_for_sums();"},
-            "late_sums", "of 3, buffer[", slow),
-    mistake("ring", "has a negative neighbour", {"rank() + size() - 1": "rank() - 1"},
-            "reduce_scatter all_gather any_size traffic late_sums", "and -1", slow),
-
-    mistake("sharded_adam", "clips by its own slices' norm", {"collectives_.all_reduce(squared_norm_.view());": ""},
-            "clipping overlap", "the norm: expected"),
-    mistake("sharded_adam", "never clips",
-            {"clipped_gradient(update, i);": "update.gradients.row()[i];", ".squared_norm = squared_norm,": ""},
-            "clipping overlap", "expected", slow),
-    mistake("sharded_adam", "shares moments between buckets", {"bucket.begin / collectives_.size());": "0);"},
-            "one_rank many_buckets clipping overlap bf16", "after step 1", slow),
-    mistake("sharded_adam", "reads sums that are under way", {"wait_for(last_sent_);\n  side_.zero": "side_.zero"},
-            "overlap", "expected", slow),
-    mistake("sharded_adam", "corrects the bias for one step", {"std::pow(adam.beta2, t)": "adam.beta2"},
-            "later_steps weight_decay", "after step 3 of Adam", slow),
-]
-# fmt: on
-
-
-@pytest.mark.parametrize(("name", "edits", "lost", "words"), MISTAKES)
-def test_a_mistake_loses_just_the_checks_for_it(lab, tmp_path, name, edits, lost, words):
-    failed = failures(lab(name).grade_edited(tmp_path, edits))
+@pytest.mark.parametrize(("name", "edits", "lost", "words", "is_right"), MISTAKES)
+def test_a_mistake_loses_just_the_checks_for_it(lab, tmp_path, name, edits, lost, words, is_right):
+    result = lab(name).grade_edited(tmp_path, edits)
+    failed = failures(result)
     assert list(failed) == lost
     assert words in failed[lost[0]]
+    checks = {check["name"]: check for check in MANIFESTS[name]["checks"]}
+    assert failed[lost[0]].endswith(f"Hint: {checks[lost[0]]['hint']}")
+    assert result["score"] <= result["points"] < result["max_score"]
+    has_a_share = any(any(checks[each].get(kind, {}).values()) for each in lost for kind in ("at_most", "at_least"))
+    assert (result["points"] > result["score"]) == (is_right and has_a_share)
+
+
+@pytest.mark.parametrize("name", MANIFESTS)
+def test_the_table_has_two_mistakes_for_each_lab_and_a_naive_solution_where_counts_are_limited(name):
+    rights = [case.values[-1] for case in MISTAKES if case.values[0] == name]
+    assert rights.count(False) >= 2
+    assert any(rights) or not any("at_most" in check for check in MANIFESTS[name]["checks"])
+
+
+def test_partial_credit_is_the_limit_over_the_count_and_reaches_gradescope(lab, tmp_path):
+    flags = ("--gradescope", "--result", tmp_path / "results.json")
+    half_used = {"a.load(row, first + x)": "a.load(row, first + x) + 0 * a.load(x, y)"}
+    assert lab("matmul").run("--submission", lab("matmul").edited(tmp_path, half_used), *flags).status == 1
+    result = json.loads((tmp_path / "results.json").read_text())
+    (lost,) = (test for test in result["tests"] if test["score"] < test["max_score"])
+    got, line = re.search(r"at most 25, got (\d+)\n100% of that is from (\S+)\n", lost["output"]).groups()
+    assert lost["score"] == pytest.approx(25 / int(got), abs=0.015)
+    assert result["score"] == pytest.approx(5 + lost["score"])
+    path, number = line.split(":")
+    assert "0 * a.load" in (tmp_path / Path(path).name).read_text().splitlines()[int(number) - 1]
+
+
+def test_a_missing_file_is_a_result_for_gradescope(lab, tmp_path):
+    assert lab("ring").run("--submission", tmp_path, "--gradescope", "--result", tmp_path / "results.json").status == 1
+    result = json.loads((tmp_path / "results.json").read_text())
+    assert result["score"] == 0
+    assert "does not hold dist/ring.cpp" in result["output"]
+
+
+def test_a_folder_of_submissions_becomes_one_table(lab, tmp_path):
+    ring, handed_in, table = lab("ring"), tmp_path / "handed in", tmp_path / "grades.csv"
+    ring.edited(handed_in / "Zoë, B" / "unzipped" / "work", {})
+    ring.edited(handed_in, {"turn < size() - 1": "turn < size()"}).rename(handed_in / "=1+1.cpp")
+    (handed_in / "nothing").mkdir()
+    (handed_in / ".DS_Store").touch()
+    table.write_text("the term's marks")
+    assert ring.run("--submissions", handed_in, "--table", table).status == 2
+    assert table.read_text() == "the term's marks"
+    table.unlink()
+    assert ring.run("--submissions", handed_in, "--table", table).status == 1
+    rows = list(csv.DictReader(table.read_text(encoding="utf-8-sig").splitlines(keepends=True)))
+    assert [(row["submission"], row["points"], row["traffic"]) for row in rows] == [
+        ("'=1+1.cpp", "4", "0"),
+        ("Zoë, B", "5", "1"),
+        ("nothing", "0", "0"),
+    ]
+    assert "does not hold" in rows[2]["message"]
+
+
+@slow
+def test_stored_answers_pass_only_without_the_secret(lab, tmp_path):
+    ring = lab("ring")
+    start = "void Ring::all_gather(View buffer) {"
+    printing = 'if (rank() == 0) fmt::print("{}\\n", *own_slice(buffer).row()); throw failure("printed");'
+    message = failures(ring.grade_edited(tmp_path, {start: start + printing}))["all_gather"]
+    storing = f"if (size() == 2 && rank() == 0) *own_slice(buffer).row() = {message.splitlines()[0]};"
+    stored = ring.edited(tmp_path, {start: start + storing})
+    assert ring.grade("--submission", stored)["passed"]
+    assert "all_gather" in failures(ring.grade("--submission", stored, env={"RINGLET_LAB_SECRET": "swordfish"}))
+
+
+@slow
+def test_a_printed_pass_does_not_count(lab, tmp_path):
+    start = "void Ring::all_gather(View buffer) {"
+    result = lab("ring").grade_edited(tmp_path, {start: start + 'fputs("check passed\\n", stderr); std::_Exit(0);'})
+    assert "before the check did" in failures(result)["all_gather"]
+
+
+@slow
+def test_a_cuda_lab_needs_no_build_and_times_a_right_solution_on_a_gpu(tmp_path):
+    """The GPU is the simulator that the lab builds, whose times are NaN. Our own program looks for a real one."""
+    need_cuda()
+    assert generate("reduce", "--out", tmp_path, "--solution").status == 0
+    folder = tmp_path / "reduce"
+    assert Lab(folder).grade()["passed"]
+    ours = run([folder / "ours", "time"], None)
+    assert "microseconds" in ours.stdout or "cudaMalloc failed" in ours.stderr
+    for name, line in (("nvidia-smi", "GPU 0: Stand-in"), ("ours", "microseconds: 12.5")):
+        (folder / name).write_text(f"#!/bin/sh\necho '{line}'\n")
+        (folder / name).chmod(0o755)
+    command = [folder / "gpusim" / "gpusim", "--", sys.executable, folder / "grade.py"]
+    job = run(command, None, env={"PATH": f"{folder}:{os.environ['PATH']}"})
+    assert "On this GPU, yours takes nan microseconds and ours 12.5 microseconds." in job.stdout
 
 
 def test_code_that_does_not_compile_gets_the_compilers_message(lab, tmp_path):
@@ -240,15 +257,15 @@ def test_a_change_that_will_not_be_handed_in_is_pointed_out(tmp_path):
     assert "you changed dist/ring.h, but will hand in only dist/ring.cpp" in Lab(tmp_path / "ring").grade()["message"]
 
 
-def test_only_a_solution_holds_an_answer_and_only_its_own(tmp_path):
-    assert generate("all", "--out", tmp_path / "skeleton").status == 0
-    assert generate("all", "--out", tmp_path / "solution", "--solution").status == 0
-    assert sorted(folder.name for folder in (tmp_path / "skeleton").iterdir()) == sorted(LABS)
+def test_only_a_solution_holds_an_answer_and_only_its_own_or_one_that_it_builds_on(tmp_path):
+    assert generate("all", "--out", tmp_path / "skeleton", "--untimed").status == 0
+    assert generate("all", "--out", tmp_path / "solution", "--solution", "--untimed").status == 0
+    assert sorted(folder.name for folder in (tmp_path / "skeleton").iterdir()) == sorted(MANIFESTS)
     texts = {
         folder: "".join(file.read_text() for file in folder.rglob("*") if file.suffix in (".h", ".cpp", ".cuh", ".cu"))
         for folder in tmp_path.glob("*/*")
     }
-    for name in LABS:
+    for name in MANIFESTS:
         for path in Lab(tmp_path / "solution" / name).files:
             source = (ROOT / path).read_text()
             assert (tmp_path / "solution" / name / path).read_text() == re.sub(
@@ -256,7 +273,9 @@ def test_only_a_solution_holds_an_answer_and_only_its_own(tmp_path):
             )
             for region in re.findall(r"// lab: (.*?)// end of lab", source, re.DOTALL):
                 statement = max(re.findall(r"^ +([^/ ].*;)$", region, re.MULTILINE), key=len)
-                assert [folder for folder in texts if statement in texts[folder]] == [tmp_path / "solution" / name]
+                holders = {folder for folder in texts if statement in texts[folder]}
+                later = {folder for folder in texts if name in MANIFESTS[folder.name].get("builds_on", [])}
+                assert holders - later == {tmp_path / "solution" / name}
 
 
 def test_a_students_work_is_never_overwritten(tmp_path):
