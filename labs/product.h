@@ -34,10 +34,11 @@ class Factor {
 
 struct Rung {
   const cuda::ladder::Kernel& kernel;
+  const char* name;
   DType type = DType::f32;
 
   void check(int64_t m, int64_t n, int64_t k) const {
-    fmt::print("a is {} x {} and b is {} x {}\n", m, k, k, n);
+    fmt::print("{}, where a is {} x {} and b is {} x {}\n", name, m, k, k, n);
     Array a = Array::random({m, k}, 1);
     Array b = Array::random({k, n}, 2);
     Array c = Array::unwritten({m, n});
@@ -54,6 +55,7 @@ struct Rung {
       expected[i] = type == DType::bf16 ? from_bf16(to_bf16(sum)) : sum;
     }
     c.require_equal("c", expected);
+    fmt::print("  is right\n");
   }
 
   void time() const {

@@ -115,6 +115,8 @@ void check_running_statistics() {
 }
 
 void check_forward() {
+  for (const float factor : Layer({0, 0}).factors())
+    require(std::isfinite(factor), "a factor of {} for no rows", factor);
   const Layer layer({3, 0, 4});
   const auto f = layer.factors();
   for (size_t i = 0; i < layer.x.size(); ++i) {

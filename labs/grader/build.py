@@ -13,7 +13,7 @@ CXX_FLAGS = ["-pthread", "-ffunction-sections", "-Werror=return-type"]
 CXX_LINK_FLAGS = ["-Wl,--gc-sections"]
 NVCC_FLAGS = ["--expt-relaxed-constexpr", "-Wno-deprecated-gpu-targets"]
 # gpusim runs the PTX, and learns the registers from the machine code. Under conda it needs the last flag to come first.
-FOR_GPUSIM = ["-arch=sm_80", "-cudart=shared", "--no-compress", "-lineinfo", "-Xlinker=--enable-new-dtags"]
+FOR_GPUSIM = ["-cudart=shared", "--no-compress", "-lineinfo", "-Xlinker=--enable-new-dtags"]
 HOST_CODE_ONLY = "#undef __NVCC__\n"  # Or fmt 9 takes it for device code, and does not compile.
 HEADERS = (".h", ".cuh")
 
@@ -22,13 +22,18 @@ class BuildError(Exception):
     """The student's code does not compile or link."""
 
 
+def architecture_of(lab: Json) -> str:
+    return str(lab.get("arch", "sm_80"))
+
+
 def words_of(variable: str, default: str = "") -> list[str]:
     return shlex.split(os.environ.get(variable) or default)
 
 
 class Builder:
-    def __init__(self, lab: Json, cuda_target: list[str] = FOR_GPUSIM, folder: Path = FOLDER) -> None:
+    def __init__(self, lab: Json, cuda_target: list[str] | None = None, folder: Path = FOLDER) -> None:
         self.lab, self.folder = lab, folder
+        cuda_target = cuda_target or [f"-arch={architecture_of(lab)}", *FOR_GPUSIM]
         self.libraries = [*lab.get("libraries", []), *([] if "-DFMT_HEADER_ONLY" in cuda_target else ["-lfmt"])]
         if lab["cuda"]:
             self.compiler = ["nvcc", *NVCC_FLAGS, *cuda_target]

@@ -8,6 +8,7 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
+from grader.build import architecture_of
 from grader.limits import first_miss
 from grader.process import LINES_SHOWN, Command, Json, Outcome, excerpt, run
 
@@ -45,7 +46,15 @@ class Runner:
         report = program.with_name("report.json")
         launcher: Command = ["mpirun", "-np", str(self.lab["ranks"])] if "ranks" in self.lab else []
         if self.gpusim:
-            launcher = [self.gpusim, "--shuffle-blocks", "--report-json", report, "--"]
+            launcher = [
+                self.gpusim,
+                "--arch",
+                architecture_of(self.lab),
+                "--shuffle-blocks",
+                "--report-json",
+                report,
+                "--",
+            ]
         token = secrets.token_hex(8)
         settings = {"LAB_SEED": hashlib.sha256(self.secret.encode()).hexdigest(), "LAB_TOKEN": token, **MPI_SETTINGS}
         outcome = run([*launcher, program, check["name"]], program.parent, self.seconds, settings, limited=True)

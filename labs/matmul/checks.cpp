@@ -3,7 +3,7 @@
 namespace ringlet::lab {
 
 Checks checks() {
-  const Rung rung{cuda::ladder::kSharedTiles};
+  const Rung rung{cuda::ladder::kSharedTiles, "shared_tiles_kernel"};
   const auto measured = [=] { rung.check(64, 64, 128); };
   return {{"one_tile", [=] { rung.check(32, 32, 32); }},
           {"many_tiles", [=] { rung.check(96, 64, 128); }},

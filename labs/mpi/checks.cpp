@@ -113,11 +113,14 @@ void check_all_reduce(Group& group) {
 }
 
 void check_reduce_scatter(Group& group) {
+  constexpr int64_t kPadding = kSliceLength / 2;  // Zeros on every rank, at the start of the first slice.
   Buffers own(group);
+  for (int64_t i = 0; i < kPadding; ++i) own.buffer[i] = own.total[i] = 0;
   own.collectives->reduce_scatter(own.flat());
   for (int64_t i = group.rank() * kSliceLength; i < (group.rank() + 1) * kSliceLength; ++i) {
     require_equal(fmt::format("{}[{}]", on(group, "buffer"), i), own.buffer[i], own.total[i]);
   }
+  for (int64_t i = 0; i < kPadding; ++i) require_equal(on(group, "the padding in slice 0"), own.buffer[i], 0);
 }
 
 void check_all_gather(Group& group) {
@@ -130,7 +133,7 @@ void check_all_gather(Group& group) {
 void check_no_detours(Group& group) {
   check_reduce_scatter(group);
   check_all_gather(group);
-  require_equal(on(group, "sends, broadcasts and all-reduces in the two halves"), detours, 0);
+  require_equal(on(group, "sends, broadcasts and all-reduces in reduce_scatter and all_gather"), detours, 0);
 }
 
 template <class Check>

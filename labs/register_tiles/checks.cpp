@@ -3,7 +3,7 @@
 namespace ringlet::lab {
 
 Checks checks() {
-  const Rung rung{cuda::ladder::kRegisterTiles};
+  const Rung rung{cuda::ladder::kRegisterTiles, "register_tiles_kernel"};
   const auto measured = [=] { rung.check(128, 128, 128); };
   return {{"one_tile", [=] { rung.check(128, 128, 8); }},
           {"many_tiles", [=] { rung.check(256, 384, 32); }},

@@ -11,8 +11,8 @@ void check_ragged_edges(const Rung& rung) {
 }  // namespace
 
 Checks checks() {
-  const Rung plain{cuda::ladder::kTensorCores, DType::bf16};
-  const Rung tiled{cuda::ladder::kLoadMatrix, DType::bf16};
+  const Rung plain{cuda::ladder::kTensorCores, "tensor_cores_kernel", DType::bf16};
+  const Rung tiled{cuda::ladder::kLoadMatrix, "ldmatrix_kernel", DType::bf16};
   const auto measured = [=] { tiled.check(128, 128, 256); };
   return {{"one_fragment", [=] { plain.check(16, 8, 16); }},
           {"many_fragments", [=] { plain.check(64, 96, 48); }},
