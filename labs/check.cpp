@@ -56,7 +56,7 @@ Array Array::random(Shape shape, unsigned seed) {
 Array Array::fractions(Shape shape, unsigned seed) {
   Array array = zeros(std::move(shape));
   std::mt19937 bits = bits_for(seed);
-  for (int64_t i = 0; i < array.size(); ++i) array[i] = 1000.0F / static_cast<float>(1 + bits() % 100'000);
+  for (int64_t i = 0; i < array.size(); ++i) array[i] = static_cast<float>(bits() % 100'000) / 997;
   return array;
 }
 

@@ -34,7 +34,7 @@ class Array {
   static Array zeros(Shape shape);
   static Array of(const std::vector<float>& values);
   static Array random(Shape shape, unsigned seed);     // Whole numbers from -4 to 4, so that sums are exact.
-  static Array fractions(Shape shape, unsigned seed);  // Of many sizes, so that the order of a sum shows.
+  static Array fractions(Shape shape, unsigned seed);  // From 0 to 100, so that the order of a sum shows.
 
   const Shape& shape() const { return shape_; }
   int64_t size() const { return rows_ * cols_; }

@@ -94,12 +94,14 @@ void check_any_size() {
 
 // Each launch's blocks run in another order.
 void check_same_bits() {
-  Squares squares(Array::fractions({24 * kBlockShare}, 1));
-  const float first = squares.sum();
-  require_equal("the sum of the squares", first, squares.expected(), 1e-4);
-  for (int launch = 2; launch <= 8; ++launch) {
-    const float again = squares.sum();
-    require(again == first, "launch 1 gave {}, and launch {} gave {}", first, launch, again);
+  for (unsigned seed = 1; seed <= 4; ++seed) {
+    Squares squares(Array::fractions({24 * kBlockShare}, seed));
+    const float first = squares.sum();
+    require_equal("the sum of the squares", first, squares.expected(), 1e-4);
+    for (int launch = 2; launch <= 8; ++launch) {
+      const float again = squares.sum();
+      require(again == first, "launch 1 gave {}, and launch {} gave {}", first, launch, again);
+    }
   }
 }
 

@@ -14,7 +14,8 @@ from typing import Any
 
 FOLDER = Path(__file__).resolve().parent.parent
 BUILD = FOLDER / "build"
-PATH_TO_LAB = re.compile(rf"{re.escape(str(FOLDER))}/(build/tmp\w+/)?")  # Or to the copy of a submission in it.
+# Or to the copy of a submission in it.
+PATH_TO_LAB = re.compile(rf"{re.escape(str(FOLDER))}/(build/tmp\w+/)?(\./)?|(?<!\S)\./")
 COMPILE_SECONDS = 600
 LINES_SHOWN = 20
 LINE_WIDTH = 300

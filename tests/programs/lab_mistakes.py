@@ -130,7 +130,7 @@ MISTAKES = [
           "neighbours whole_gpu", "is from examples/first_kernel/add.cu:"),
 
     mistake("reduce", "gives the sum to lane 0 alone", {"__shfl_xor_sync": "__shfl_down_sync"},
-            "warp_sum teams block_sum block_sum_again shuffles", "the result in thread [1]"),
+            "warp_sum teams block_sum block_sum_again shuffles", "the result in thread ["),
     mistake("reduce", "has one barrier", {"__syncthreads();  // The next": "// The next"},
             "block_sum_again", "shared-memory race"),
     naive("reduce", "lets every second thread work", {HALVING: INTERLEAVED}, "divergence",
@@ -142,7 +142,7 @@ MISTAKES = [
     mistake("atomics", "has no fence", {"__threadfence();  // This": "// This"},
             "hand_over sum any_size same_bits few_atomics coalescing", "global-memory race"),
     mistake("atomics", "leaves the counter full", {"atomicInc(counter, others)": "atomicAdd(counter, 1)"},
-            "next_launch any_size same_bits", "blocks that got true: expected 1, got 0"),
+            "next_launch same_bits", "blocks that got true: expected 1, got 0"),
     mistake("atomics", "adds its own part first",
             {"  sum = 0;\n": "", "sum += __ldcg(block_sums + block);\n  sum = block_sum(sum);": ";"
              "for (unsigned b = 0; b < gridDim.x; ++b) sum += b == blockIdx.x ? 0 : __ldcg(block_sums + b);"},
@@ -160,8 +160,9 @@ MISTAKES = [
           "bank_conflicts", "is from kernels/cuda/ladder/matmul_register_tiles.cu:"),
     naive("register_tiles", "does not unroll its stores", {"#pragma unroll\n  for (int i": "#pragma unroll 1\n  for (int i"},
           "in_registers", "local requests: expected at most 0"),
-    naive("register_tiles", "takes too much shared memory", {"(kThreads) register": "(kThreads, 1) register",
-          "  float sums[kOwn][kOwn] = {};": "float sums[kOwn][kOwn] = {}; asm volatile(\"\" ::: \"memory\");"},
+    naive("register_tiles", "sums in double",
+          {"float sums[": "double sums[", "sums[i][j]);": "float(sums[i][j]));", "add_outer_product(from_a, from_b, sums);":
+           "\n#pragma unroll\nfor (int i = 0; i < 64; ++i) sums[i / 8][i % 8] += from_a[i / 8] * from_b[i % 8];"},
           "occupancy", "limited by registers"),
 
     mistake("tensor_cores", "orders the words of a along k first",
@@ -188,7 +189,7 @@ MISTAKES = [
     mistake("batch_norm", "forgets the gap", {" + gap * (gap * count * share)": ""},
             "merge far_from_zero ranks running_statistics forward backward", "squares: expected"),
     mistake("batch_norm", "divides by an empty count", {"std::max(count + other.count, 1.0F)": "(count + other.count)"},
-            "empty_sets ranks running_statistics", "nan"),
+            "empty_sets ranks forward", "nan"),
     mistake("batch_norm", "keeps the biased variance", {"squares / (count - 1)": "squares / count"},
             "running_statistics", "the running variance: expected"),
 ]
