@@ -28,7 +28,9 @@ def time_of(program: Path) -> str:
 def compare_times(lab: Json, sources: Path, work: Path) -> str:
     (work / "timed").mkdir()
     try:
-        yours = time_of(Builder(lab, [*FOR_ANY_GPU, "-cudart=shared", "--no-compress"]).program(sources, work / "timed"))
+        yours = time_of(
+            Builder(lab, [*FOR_ANY_GPU, "-cudart=shared", "--no-compress"]).program(sources, work / "timed")
+        )
     except (BuildError, SetupError) as error:
         yours = f"no time ({error})"
     if (FOLDER / OURS).exists():

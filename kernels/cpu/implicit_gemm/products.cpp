@@ -22,7 +22,7 @@ constexpr int64_t kGradientPixels = kPixels * kDepth / kCols;  // Its blocks of 
 // Weight gradient.
 constexpr int64_t kSummedPixels = 256;
 constexpr int64_t kPatchCols = 192;
-constexpr int64_t kUndividedCols = 256;  // Each part of the columns transposes dz again, so up to here there is one.
+constexpr int64_t kUndividedCols = 256;  // Each part of the columns reads dz again, so up to here there is one.
 constexpr int64_t kFiltersAtOnce = 48;
 constexpr int64_t kGroupPixels = 1024;  // At least, so that a group's sums are worth their memory.
 
@@ -70,13 +70,11 @@ struct WeightsAndPatches {
 
 struct SumsAndFactors {
   GroupSums sums;
-  View patches;  // Both have a row for each thread.
-  View transposed_dz;
+  View patches;  // A row for each thread.
 
   SumsAndFactors(const Threads& threads, const Conv& conv, Carver& memory)
       : sums(ceil_div(conv.unpooled().pixels(), kGroupPixels), conv.filters * patch_floats(conv), memory),
-        patches(memory.matrix(threads.count(), kSummedPixels * kUndividedCols)),
-        transposed_dz(memory.matrix(threads.count(), kFiltersAtOnce * (kSummedPixels + kLineFloats))) {}
+        patches(memory.matrix(threads.count(), kSummedPixels * kUndividedCols)) {}
 };
 
 // The lines of the whole batch's input, counted through all images, that lie under these output pixels.
@@ -212,7 +210,6 @@ void weight_gradient(const Threads& threads, const Conv& conv, View dz, View x, 
     const Span all = share_of(dz.rows, groups, group);
     const Parts blocks(all.size(), kSummedPixels, kLineFloats);
     const auto pixels_of = [&](int64_t i) { return Span{all.begin + blocks[i].begin, all.begin + blocks[i].end}; };
-    const Strided a{scratch.transposed_dz.row(thread), kSummedPixels + kLineFloats};
     for (int64_t step = 0; step < blocks.count(); ++step) {
       const Patches patches{pixels_of(step), cols[task % cols.count()], scratch.patches.row(thread), register_tile().w};
       const int64_t depth = patches.pixels.size();
@@ -220,12 +217,10 @@ void weight_gradient(const Threads& threads, const Conv& conv, View dz, View x, 
       if (whole < patches.cols.size()) std::fill_n(patches.data + whole * depth, patches.width * depth, 0.0F);
       copy_patches(conv, x, patches);
       for (int64_t i = 0; i < filters.count(); ++i) {
-        copy_transposed(transposed.from(filters[i].begin, patches.pixels.begin), {filters[i].size(), depth},
-                        scratch.transposed_dz.row(thread), a.row_step);
         multiply(
             {.size = {filters[i].size(), patches.cols.size()},
              .depth = depth,
-             .a = a,
+             .a = transposed.from(filters[i].begin, patches.pixels.begin),
              .panels = patches.data,
              .c = scratch.sums.of(group) + filters[i].begin * floats + patches.cols.begin,
              .c_pitch = floats,

@@ -6,6 +6,7 @@
 #include <hwy/cache_control.h>
 
 #include <algorithm>
+#include <cstring>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/matmul/block.cpp"
@@ -24,9 +25,32 @@ using cpu::Strided;
 constexpr int kTileRows = kRegisters * 3 / 8;  // The sums take three registers in four.
 constexpr int64_t kTileCols = 2 * kLanes;
 
-// The rows of a for one row of tiles. Where they lie they are often a multiple of 4 KiB apart, and would push each
-// other out of the L1 cache, which keeps only eight such lines.
-using Strip = float[kTileRows][cpu::kMostDepth + kLineFloats];
+// The rows of a for one row of tiles, copied in the order in which they are stored. Where they lie they are often a
+// multiple of 4 KiB apart, and would push each other out of the L1 cache, which keeps only eight such lines.
+template <int kRows>
+struct RowStrip {
+  HWY_ALIGN float values[kRows][cpu::kMostDepth + kLineFloats];
+
+  HWY_INLINE RowStrip(const Strided& a, int64_t depth) {
+    for (int i = 0; i < kRows; ++i) {
+      const float* from = a.at(i, 0);
+      for_vectors(depth, [&](auto tag, int64_t k) HWY_ATTR { Store(LoadU(tag, from + k), tag, &values[i][k]); });
+    }
+  }
+
+  HWY_INLINE float at(int row, int64_t k) const { return values[row][k]; }
+};
+
+template <int kRows>
+struct ColumnStrip {
+  HWY_ALIGN float values[cpu::kMostDepth][kRows];
+
+  HWY_INLINE ColumnStrip(const Strided& a, int64_t depth) {
+    for (int64_t k = 0; k < depth; ++k) std::memcpy(values[k], a.data + k * a.col_step, sizeof values[k]);
+  }
+
+  HWY_INLINE float at(int row, int64_t k) const { return values[k][row]; }
+};
 
 // Walks over a view's cache lines, a few at each call.
 class Prefetcher {
@@ -36,7 +60,7 @@ class Prefetcher {
 
   void operator()() {
     for (int64_t i = 0; i < lines_ && view_.rows > 0; ++i) {
-      hwy::Prefetch(view_.row() + col_);
+      cpu::prefetch_to_l2(view_.row() + col_);
       col_ += kLineFloats;
       if (col_ < view_.cols) continue;
       col_ = 0;
@@ -52,6 +76,7 @@ class Prefetcher {
 };
 
 constexpr int64_t kStepsPerFetch = 32;
+constexpr int64_t kStepsAhead = 12;
 
 template <int kRows>
 struct Tile {
@@ -63,16 +88,21 @@ struct Tile {
     for (int i = 0; i < kRows; ++i) left[i] = right[i] = Zero(Floats());
   }
 
+  template <class Strip>
   HWY_INLINE void add_products(const Strip& a, const float* panel, int64_t first, int64_t steps) {
     const Floats tag;
 #pragma GCC unroll 4
     for (int64_t step = 0; step < steps; ++step) {
       const int64_t k = first + step;
+      if constexpr (kLanes >= kLineFloats) {  // Two lines a step are more than the hardware fetches ahead by itself.
+        hwy::Prefetch(panel + (k + kStepsAhead) * kTileCols);
+        hwy::Prefetch(panel + (k + kStepsAhead) * kTileCols + kLanes);
+      }
       const auto b_left = Load(tag, panel + k * kTileCols);
       const auto b_right = Load(tag, panel + k * kTileCols + kLanes);
 #pragma GCC unroll 16
       for (int i = 0; i < kRows; ++i) {
-        const auto from_a = Set(tag, a[i][k]);
+        const auto from_a = Set(tag, a.at(i, k));
         left[i] = MulAdd(from_a, b_left, left[i]);
         right[i] = MulAdd(from_a, b_right, right[i]);
       }
@@ -93,24 +123,22 @@ int64_t fetches_per_strip(const Block& block) {
 }
 
 // A row of tiles reuses its few rows of a from the L1 cache, while the panels stream from L2.
-template <int kRows>
+template <template <int> class Strip, int kRows = kTileRows>
 HWY_NOINLINE void multiply_rows(const Block& block, int64_t row, int64_t rows, Prefetcher& fetch_ahead,
                                 Prefetcher& fetch_also) {
   if constexpr (kRows > 1) {
-    if (rows < kRows) return multiply_rows<kRows - 1>(block, row, rows, fetch_ahead, fetch_also);
+    if (rows < kRows) return multiply_rows<Strip, kRows - 1>(block, row, rows, fetch_ahead, fetch_also);
   }
   const auto [size, depth, a, panels, corner, pitch, adds, ahead, also_ahead] = block;
-  HWY_ALIGN Strip strip;
-  for (int i = 0; i < kRows; ++i) {
-    const float* from = a.at(row + i, 0);
-    for_vectors(depth, [&](auto tag, int64_t k) HWY_ATTR { Store(LoadU(tag, from + k), tag, &strip[i][k]); });
-  }
+  const Strip<kRows> strip(a.from(row, 0), depth);
   Prefetcher fetch_strip(a.stored({row + kRows, std::min(row + 2 * kRows, size.h)}, {0, depth}),
                          fetches_per_strip(block));
 
   for (int64_t col = 0; col < size.w; col += kTileCols) {
     float* c = corner + row * pitch + col;
-    for (int i = 0; i < kRows; ++i) hwy::Prefetch(c + i * pitch + kTileCols - 1);
+    for (int i = 0; i < kRows; ++i) {
+      for (int64_t j = kTileCols - 1; j >= 0; j -= kLineFloats) hwy::Prefetch(c + i * pitch + j);
+    }
 
     Tile<kRows> tile;
     int64_t k = 0;
@@ -141,7 +169,8 @@ void multiply_block(const Block& block) {
   Prefetcher fetch_also(block.also_ahead, strips * fetches_per_strip(block));
   for (int64_t strip = 0, row = 0; strip < strips; ++strip) {
     const int64_t rows = ceil_div(block.size.h - row, strips - strip);
-    multiply_rows<kTileRows>(block, row, rows, fetch_ahead, fetch_also);
+    (block.a.col_step == 1 ? multiply_rows<RowStrip> : multiply_rows<ColumnStrip>)(block, row, rows, fetch_ahead,
+                                                                                   fetch_also);
     row += rows;
   }
 }

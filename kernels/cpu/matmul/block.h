@@ -23,7 +23,7 @@ void copy_transposed(const Strided& matrix, Extent size, float* to, int64_t pitc
 struct Block {
   Extent size;
   int64_t depth = 0;
-  Strided a;  // Stored row after row.
+  Strided a;
   const float* panels = nullptr;
   float* c = nullptr;
   int64_t c_pitch = 0;

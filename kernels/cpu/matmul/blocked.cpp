@@ -24,7 +24,10 @@ Parts depth_parts(const Matmul& matmul) {
 
 // As wide as the cache allows, and then a little narrower if that gives every thread as many.
 Parts column_parts(const Threads& threads, const Matmul& matmul, int64_t depth) {
-  const int64_t fewest = ceil_div(matmul.n, kMostPanelFloats / (fetches_ahead(matmul) ? 2 : 1) / depth);
+  // Cores with AVX-512 have twice the L2 cache. Filling it pays where each sweep over a comes from memory.
+  const bool is_roomy = register_tile().w > kLineFloats && matmul.m * matmul.k > kFloatsInL3;
+  const int64_t cache = kMostPanelFloats * (is_roomy ? 2 : 1);
+  const int64_t fewest = ceil_div(matmul.n, cache / (fetches_ahead(matmul) ? 2 : 1) / depth);
   const bool shares_rows = fewest < threads.count() && matmul.m > matmul.n;
   const int64_t count = shares_rows ? fewest : round_up(fewest, threads.count());
   return {matmul.n, ceil_div(matmul.n, count), register_tile().w};
