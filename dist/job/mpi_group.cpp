@@ -22,7 +22,7 @@ using Clock = std::chrono::steady_clock;
 // A long message goes in pieces. Their arrivals tell a slow link from a dead one, and MPI's counts are only ints.
 constexpr int64_t kPieceBytes = 512 << 10;
 
-constexpr auto kWaitWithoutNaps = std::chrono::microseconds(500);
+constexpr int kPollsWithoutNaps = 500;  // Not a time: on a shared core, most of that would be other ranks' work.
 constexpr int kIdlePerNap = 16;
 constexpr auto kLongestNap = std::chrono::milliseconds(2);
 
@@ -59,13 +59,14 @@ void wait_for(std::span<MPI_Request> requests, Vitals& vitals) {
   const Vitals::Waiting waiting(vitals);
   auto moved = Clock::now();
   for (MPI_Request& request : requests) {
-    for (int done = 0;;) {
+    int done = 0;
+    for (int64_t polls = 0;; ++polls) {
       check(MPI_Test(&request, &done, MPI_STATUS_IGNORE), "MPI_Test");
       if (done != 0) break;
-      if (const auto idle = Clock::now() - moved; idle < kWaitWithoutNaps) {
+      if (polls < kPollsWithoutNaps) {
         std::this_thread::yield();
       } else {
-        std::this_thread::sleep_for(std::min<Clock::duration>(idle / kIdlePerNap, kLongestNap));
+        std::this_thread::sleep_for(std::min<Clock::duration>((Clock::now() - moved) / kIdlePerNap, kLongestNap));
       }
     }
     moved = Clock::now();
