@@ -94,7 +94,8 @@ def main() -> None:
     alone = args.step_ms * MILLI
 
     print(
-        f"PROJECTION, not a measurement: AlexNet in bf16, {BATCH_PER_GPU} samples a GPU, an assumed {args.step_ms} ms on one"
+        f"PROJECTION, not a measurement: AlexNet in bf16, {BATCH_PER_GPU} samples a GPU, "
+        f"an assumed {args.step_ms} ms on one"
     )
     print(f"{'GPUs':>5}{'compute ms':>12}{'communication':>15}{'wait':>8}{'samples/s':>12}{'speed-up':>10}")
     for gpus in args.gpus:

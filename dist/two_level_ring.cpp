@@ -9,7 +9,7 @@ TwoLevelRing::TwoLevelRing(int rank, const std::vector<int>& hosts, const Connec
     : Collectives(rank, static_cast<int>(hosts.size()), pool), places_(hosts.size()) {
   std::vector<int> grid(size());  // Row after row.
   std::iota(grid.begin(), grid.end(), 0);
-  std::ranges::stable_sort(grid, {}, [&](int other) { return hosts[other]; });
+  std::ranges::sort(grid, {}, [&](int other) { return std::pair(hosts[other], other); });
   int width = 0;
   for (const int host : hosts) width = std::gcd(width, static_cast<int>(std::ranges::count(hosts, host)));
 

@@ -75,6 +75,7 @@ void Op::trace_then(const std::string& name, const traced::Primitive& primitive,
 // Returns the output's name.
 std::string Op::add_to_trace(const Shape& output) const {
   std::vector<TracedValue> values;
+  values.reserve(inputs_.size());
   for (const Tensor& input : inputs_) values.push_back({input.name, input.shape()});
   for (const TracedOp& part : notes_->parts) values.resize(values.size() - part.inputs.size());
   notes_->parts.back().output.shape = output;

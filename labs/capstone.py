@@ -117,7 +117,7 @@ def losses_of(program: Path, trial: Trial, gpusim: Path) -> list[float]:
     with tempfile.TemporaryDirectory() as run:
         job = subprocess.run(
             [*command, "--out", run, "--timeout", str(RUN_SECONDS)],
-            env=environment | MPI_SETTINGS,
+            env={**environment, **MPI_SETTINGS},
             capture_output=True,
             text=True,
             errors="replace",

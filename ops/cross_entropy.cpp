@@ -23,7 +23,8 @@ Tensor cross_entropy(Context& cx, const Tensor& logits, const Tensor& labels, fl
     throw op.error("logits {} need labels [{}, 1], not {}", to_string(logits.shape()), logits.size(0),
                    to_string(labels.shape()));
   }
-  if (!(smoothing >= 0 && smoothing <= 1)) throw op.error("the smoothing must be from 0 to 1, not {}", smoothing);
+  const bool is_share = smoothing >= 0 && smoothing <= 1;
+  if (!is_share) throw op.error("the smoothing must be from 0 to 1, not {}", smoothing);
   if (cx.backend().stream() == nullptr) check_host_labels(op, labels.view(), logits.size(1));
 
   const StepState* step = cx.step();

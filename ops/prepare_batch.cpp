@@ -9,8 +9,8 @@ Tensor prepare_batch(Context& cx, const Tensor& bytes, Extent size, const Tensor
   Op op(cx, "prepare_batch", {bytes, picks});
   op.expect(bytes, "the input", "NHWC", DType::u8);
   if (size.h < 1 || size.w < 1) throw op.error("images cannot be resized to {}x{}", size.h, size.w);
-  if (!(augmentation.crop > 0 && augmentation.crop <= 1) || augmentation.shift < 0 ||
-      augmentation.shift >= std::min(size.h, size.w)) {
+  const bool crop_is_share = augmentation.crop > 0 && augmentation.crop <= 1;
+  if (!crop_is_share || augmentation.shift < 0 || augmentation.shift >= std::min(size.h, size.w)) {
     throw op.error("a crop must be above 0 and up to 1, and a shift from 0 to less than a side, not {} and {}",
                    augmentation.crop, augmentation.shift);
   }

@@ -13,7 +13,14 @@ from pathlib import Path
 
 # These two rules look only at the file that is compiled, and not at those that a unit includes.
 MAIN_FILE_RULES = "--checks=-*,misc-unused-alias-decls,misc-unused-using-decls"
-THEIR_SUBJECT = re.compile(r"^\s*(using [\w:]+;|namespace \w+ = )", re.MULTILINE)
+THEIR_SUBJECT = re.compile(r"^\s*(?:using [\w:]*::|namespace )(\w+)(?:;| = ).*", re.MULTILINE)
+
+
+def may_have_unused_name(source: str) -> bool:
+    """Only then is a file worth reading again for those rules."""
+    code = re.sub(r"//.*", "", Path(source).read_text())
+    others = set(re.findall(r"\w+", THEIR_SUBJECT.sub("", code)))
+    return not others.issuperset(THEIR_SUBJECT.findall(code))
 
 
 def tracked(*patterns: str) -> set[str]:
@@ -35,7 +42,7 @@ def cpp_jobs(build: Path, with_unbuilt: bool) -> list[list[str]]:
         jobs.append([unit])
         for source in set(members) - {unit}:
             entries.append({**entry, "file": source, "command": entry["command"].replace(unit, source)})
-            if THEIR_SUBJECT.search(Path(source).read_text()):
+            if may_have_unused_name(source):
                 jobs.append([source, MAIN_FILE_RULES])
     jobs += [[source] for source in sorted(sources) if with_unbuilt]
     (build / "lint").mkdir(exist_ok=True)
@@ -43,8 +50,8 @@ def cpp_jobs(build: Path, with_unbuilt: bool) -> list[list[str]]:
     return [[*job, "-p", str(build / "lint")] for job in jobs]
 
 
-def cuda_jobs(toolkit: str) -> list[list[str]]:
-    flags = ["-std=c++20", "-I.", "--cuda-host-only", "-nocudalib", f"--cuda-path={toolkit}"]
+def cuda_jobs(build: str, toolkit: str) -> list[list[str]]:
+    flags = ["-std=c++20", "-I.", f"-I{build}/include", "--cuda-host-only", "-nocudalib", f"--cuda-path={toolkit}"]
     flags += ["-isystem", f"{toolkit}/include/cccl", "-Wno-unknown-cuda-version"]
     return [[source, "--", *flags] for source in sorted(tracked("*.cu", ":!tests/gpusim/cutlass"))]
 
@@ -58,7 +65,7 @@ def passes(job: list[str]) -> bool:
 
 def main(build: str, toolkit: str = "") -> None:
     """Without CUDA's headers, only what was built can be read."""
-    jobs = cpp_jobs(Path(build), with_unbuilt=bool(toolkit)) + (cuda_jobs(toolkit) if toolkit else [])
+    jobs = cpp_jobs(Path(build), with_unbuilt=bool(toolkit)) + (cuda_jobs(build, toolkit) if toolkit else [])
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         sys.exit(not all(list(pool.map(passes, jobs))))
 

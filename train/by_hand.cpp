@@ -103,7 +103,8 @@ struct Weights::State {
   }
 
   void start() {
-    step.emplace(
+    step.reset();
+    step = std::make_unique<TrainingStep>(
         job.cx, network, parameters, *job.collectives,
         TrainingStep::Options{
             .optimizer = options.optimizer, .seed = options.seed, .bucket_bytes = bucket_bytes(job.placement)});
@@ -114,7 +115,7 @@ struct Weights::State {
   Module& network;
   Options options;
   Parameters parameters;
-  std::optional<TrainingStep> step;
+  std::unique_ptr<TrainingStep> step;
   int64_t updates = 0;
   bool step_begun = false;
 };

@@ -32,7 +32,9 @@ int run(int argc, char** argv) {
   const std::shared_ptr<Backend> gpu = make_cuda_backend(0, {Precision::bf16});
   const auto so_far = [&] {
     gpu->synchronize();
-    return totals();
+    gpusim::Totals counted;
+    totals(&counted);
+    return counted;
   };
   const auto in_millions = [](auto value) { return fmt::format("{:.1f}", static_cast<double>(value) / kMega); };
   const auto in_microseconds = [](double seconds) { return fmt::format("{:.1f}", seconds * kMega); };

@@ -33,7 +33,8 @@ class CachedDataset final : public Dataset {
     }
     source_->read(row, sample);
     lock.lock();
-    if ((*room_ -= std::ssize(sample) + kEntryOverhead) >= 0) samples_.try_emplace(row, sample.begin(), sample.end());
+    const int64_t room_left = *room_ -= std::ssize(sample) + kEntryOverhead;
+    if (room_left >= 0) samples_.try_emplace(row, sample.begin(), sample.end());
   }
 
  private:

@@ -57,7 +57,7 @@ void refuse_other_formats(const std::string& name, std::string_view head) {
     throw bad_input("{}: it is UTF-16 text; save it as \"CSV UTF-8\"", name);
   if (head.starts_with("PK\3\4"))
     throw bad_input("{}: it is a zip archive or an Excel workbook; unpack it, or save it as CSV", name);
-  const std::string start = absl::AsciiStrToLower({head.data(), std::min<size_t>(head.size(), kTellingBytes)});
+  const std::string start = absl::AsciiStrToLower(std::string(head.substr(0, kTellingBytes)));
   const std::string instead = what_it_is_instead(head.substr(0, kTellingBytes));
   // A header may begin with "<", as in "<DATE>,<OPEN>".
   const bool only_looks_like_html =

@@ -47,7 +47,7 @@ struct Factors {
         find_factors(norm, c, norm.weight.row<T>()[c], norm.bias.row<T>()[c], sums, take);
         if (updates_running_statistics) update_running_statistics(norm, c);
       } else {
-        for (int factor = 0; factor < kFactors; ++factor) found[factor][thread] = 0;
+        for (auto& of_factor : found) of_factor[thread] = 0;
       }
     }
     __syncthreads();

@@ -1,7 +1,6 @@
 """Finds gpusim, or builds it from the source that a CUDA lab carries."""
 
 import os
-import re
 import shutil
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -20,7 +19,7 @@ FLAGS += ["-fno-semantic-interposition", *(["-march=x86-64-v3"] if os.uname().ma
 
 
 def nvcc_release() -> str:
-    return re.findall(r"release (\d+)\.", run(["nvcc", "--version"]).output)[0]
+    return run(["nvcc", "--version"]).output.partition("release ")[2].partition(".")[0]
 
 
 def build(work: Path) -> None:

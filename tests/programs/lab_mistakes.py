@@ -1,4 +1,4 @@
-"""What students get wrong, as edits of our solutions, with the checks that each loses and words of the first message."""
+"""What students get wrong: edits of our solutions, the checks that each loses, and words of its first message."""
 
 import pytest
 
@@ -57,7 +57,8 @@ MISTAKES = [
             "bank_conflicts", "loss.cu:"),
     mistake("softmax", "does not wait for the kernel before",
             {"Matrix<P> dlogits) {\n  follow_previous_kernel();": "Matrix<P> dlogits) {"},
-            "gradient large_logits awkward_sizes unlabelled_rows coalescing bank_conflicts", "early start without a wait"),
+            "gradient large_logits awkward_sizes unlabelled_rows coalescing bank_conflicts",
+            "early start without a wait"),
     mistake("softmax", "loads past the last row", {"if (row() >= logits.rows) return;": ""},
             "awkward_sizes", "out of bounds"),
     mistake("softmax", "lets the last of equals win", {"col < argmax": "col > argmax"},
@@ -147,21 +148,26 @@ MISTAKES = [
             {"  sum = 0;\n": "", "sum += __ldcg(block_sums + block);\n  sum = block_sum(sum);": ";"
              "for (unsigned b = 0; b < gridDim.x; ++b) sum += b == blockIdx.x ? 0 : __ldcg(block_sums + b);"},
             "same_bits", "launch 1 gave"),
-    naive("atomics", "counts every warp", {"  if (threadIdx.x == 0 && threadIdx.y == 0) {": "if (threadIdx.x % 32 == 0) {",
+    naive("atomics", "counts every warp", {"  if (threadIdx.x == 0 && threadIdx.y == 0) {":
+            "if (threadIdx.x % 32 == 0) {",
                                            "= blocks - 1;": "= blocks * blockDim.x * blockDim.y / 32 - 1;"},
           "few_atomics", "is from kernels/cuda/common/arrival.cuh:"),
 
     mistake("register_tiles", "has one barrier", {"    }\n    __syncthreads();\n  }": "}}"},
-            "many_tiles ragged_edges intensity register_reuse in_registers bank_conflicts occupancy", "shared-memory race"),
-    mistake("register_tiles", "swaps the block's place", {"top = blockIdx.x": "top = blockIdx.y", "left = blockIdx.y": "left = blockIdx.x"},
+            "many_tiles ragged_edges intensity register_reuse in_registers bank_conflicts occupancy",
+            "shared-memory race"),
+    mistake("register_tiles", "swaps the block's place", {"top = blockIdx.x": "top = blockIdx.y", "left = blockIdx.y":
+            "left = blockIdx.x"},
             "many_tiles ragged_edges", "c[0, 256]"),
     naive("register_tiles", "gives a thread neighbouring rows and columns",
           {"y + i * kAcross": "y * kOwn + i", "x + i * kAcross": "x * kOwn + i", "x + j * kAcross": "x * kOwn + j"},
           "bank_conflicts", "is from kernels/cuda/ladder/matmul_register_tiles.cu:"),
-    naive("register_tiles", "does not unroll its stores", {"#pragma unroll\n  for (int i": "#pragma unroll 1\n  for (int i"},
+    naive("register_tiles", "does not unroll its stores", {"#pragma unroll\n  for (int i":
+            "#pragma unroll 1\n  for (int i"},
           "in_registers", "local requests: expected at most 0"),
     naive("register_tiles", "sums in double",
-          {"float sums[": "double sums[", "sums[i][j]);": "float(sums[i][j]));", "add_outer_product(from_a, from_b, sums);":
+          {"float sums[": "double sums[", "sums[i][j]);": "float(sums[i][j]));",
+            "add_outer_product(from_a, from_b, sums);":
            "\n#pragma unroll\nfor (int i = 0; i < 64; ++i) sums[i / 8][i % 8] += from_a[i / 8] * from_b[i % 8];"},
           "occupancy", "limited by registers"),
 
@@ -180,9 +186,11 @@ MISTAKES = [
              "for_pieces(receive,", "    start_pieces(send, to, channel, requests);\n": ""},
             "no_deadlock", "still running"),
     mistake("mpi", "receives any tag", {"from, tag,": "from, MPI_ANY_TAG,"}, "channels", "on the channel `sums`"),
-    mistake("mpi", "reduces in place", {"(buffer.data, sum.data,": "(MPI_IN_PLACE, buffer.data,", "backend().copy(sum, own);": ""},
+    mistake("mpi", "reduces in place", {"(buffer.data, sum.data,": "(MPI_IN_PLACE, buffer.data,",
+            "backend().copy(sum, own);": ""},
             "reduce_scatter no_detours", "expected"),
-    naive("mpi", "reduces everything for one slice", {"    const View own = own_slice(buffer);": "return all_reduce(buffer);"
+    naive("mpi", "reduces everything for one slice", {"    const View own = own_slice(buffer);":
+            "return all_reduce(buffer);"
                                                       "const View own = own_slice(buffer);"},
           "no_detours", "expected 0, got 1"),
 

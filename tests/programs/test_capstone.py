@@ -7,7 +7,7 @@ import sys
 import pytest
 from jobs import ADAM, BUILD, ROOT, gpusim, mpirun, run
 
-FLAGS = (*ADAM, "--clip-norm", 0.5, "--image-size", 12, "--batch-size", 10, "--max-steps", 3, "--no-eval")
+FLAGS = (*ADAM, "--clip-norm", 0.5, "--image-size", 8, "--batch-size", 10, "--max-steps", 3, "--no-eval")
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ FLAGS = (*ADAM, "--batch-size", 9, "--max-steps", 3, "--no-eval", "--image-size"
 CUDA = ("--device", "cuda", "--precision", "fp32")
 
 
-@pytest.mark.parametrize("gpus", [2, 8])
+@pytest.mark.parametrize("gpus", [2, pytest.param(8, marks=pytest.mark.slow)])
 def test_losses_are_one_ranks(train, gpus):
     job = train(*FLAGS, *CUDA, ranks=gpus, under=gpusim(gpus))
     assert (job.summary["link"], job.summary["graph"]) == ("nccl", True)

@@ -7,7 +7,7 @@ import pytest
 from jobs import BUILD, ENVIRONMENT, ROOT
 
 
-@pytest.mark.skipif(BUILD != (ROOT / "build").resolve(), reason="the notebook uses the folder build/")
+@pytest.mark.skipif((ROOT / "build").resolve() != BUILD, reason="the notebook uses the folder build/")
 def test_the_notebook_trains_draws_and_predicts(monkeypatch, tmp_path, capsys):
     pytest.importorskip("matplotlib").use("svg")
     monkeypatch.setattr(pytest.importorskip("matplotlib.pyplot"), "show", lambda: None)

@@ -5,7 +5,25 @@ import shutil
 import pytest
 from jobs import ROOT, run
 
-REAL = "bash cat dirname env grep head mkdir nproc paste printf rm sed sort tr uname wc awk".split()
+REAL = [
+    "bash",
+    "cat",
+    "dirname",
+    "env",
+    "grep",
+    "head",
+    "mkdir",
+    "nproc",
+    "paste",
+    "printf",
+    "rm",
+    "sed",
+    "sort",
+    "tr",
+    "uname",
+    "wc",
+    "awk",
+]
 
 
 @pytest.fixture

@@ -10,10 +10,10 @@ torch = pytest.importorskip("torch")
 torchvision = pytest.importorskip("torchvision")
 pytest.importorskip("safetensors")
 
-from experiment import digits, write_idx  # noqa: E402
 from safetensors.torch import load_file, save_file  # noqa: E402
 
 import twins  # noqa: E402
+from experiment import digits, write_idx  # noqa: E402
 
 MPI = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1", "OMPI_MCA_pml": "ob1"}
 ROWS, BATCH, RATE = 37, 16, 1e-3  # On 8 ranks, the last batch leaves one rank half full and five empty.

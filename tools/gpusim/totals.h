@@ -14,4 +14,4 @@ struct Totals {
 }  // namespace gpusim
 
 // Of this process's kernels that have run: synchronise first.
-extern "C" gpusim::Totals gpusim_totals();
+extern "C" void gpusim_totals(gpusim::Totals* totals);

@@ -140,13 +140,12 @@ cudaError_t cudaGetSymbolAddress(void** devPtr, const void* symbol) {
   return call([&] { *devPtr = pointer_to(symbol_address(symbol)); });
 }
 
-Totals gpusim_totals() {
+void gpusim_totals(Totals* totals) {
   const std::scoped_lock lock(runtime().mutex);
-  Totals totals;
+  *totals = {};
   for (const auto& [stub, symbol] : registry().kernels) {
-    for (const auto& [device, loaded] : symbol.kernels) add_counts(loaded.kernel, totals);
+    for (const auto& [device, loaded] : symbol.kernels) add_counts(loaded.kernel, *totals);
   }
-  return totals;
 }
 
 // nvcc's code calls these by name. It takes the handle for a void**, and only passes it back.

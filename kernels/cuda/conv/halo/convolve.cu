@@ -42,7 +42,8 @@ class Factors {
     for (int i = 0; i < kPatches; ++i) {
       step.pixels[i] = ptx::load_matrices(under_tap + i / kPatchesAcross * patch_step_ + i % kPatchesAcross * kVector);
     }
-    filters_ += 2 * sizeof(Term<kFilters>) / sizeof(Vector);
+    constexpr int kVectorsPerTerm = sizeof(Term<kFilters>) / sizeof(Vector);
+    filters_ += 2 * kVectorsPerTerm;
     offset_ += 2;
     return step;
   }

@@ -140,7 +140,7 @@ class LaneOutput {
   }
 
   // No activation is a ReLU at minus infinity. NaN passes through either.
-  __device__ uint32_t finished(__nv_bfloat162 value, int i) const {
+  __device__ uint32_t finished(const __nv_bfloat162& value, int i) const {
     return same_bits<uint32_t>(__hmax2_nan(value, pair(is_relu(out_.act) ? 0 : 0xFF80FF80))) & real_[i];
   }
 
