@@ -143,6 +143,7 @@ def atomics(build: Path) -> Figure:
     for (way, counts), colour in zip(results.items(), (BEHIND, AHEAD), strict=True):
         axes.vlines([float(value) for value in counts], 0, list(counts.values()), color=colour, label=way, linewidth=3)
     axes.ticklabel_format(useOffset=False)
+    axes.locator_params(axis="x", nbins=4)
     axes.legend(frameon=False, fontsize=9)
     return figure
 
