@@ -10,21 +10,22 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
 from generate import NAMES, ROOT, cut_regions, load_lab
 from grader.checks import MPI_SETTINGS
 from grader.process import Command, SetupError
-from grader.submission import MissingError, find_file
+from grader.submission import MissingError, as_source, find_files
 
 SOURCES = ["CMakeLists.txt", "LICENSE", "app", "cmake", "data/mnist", "dist", "engine", "examples", "io", "kernels"]
 SOURCES += ["labs", "models", "ops", "tools", "train"]
-MARK = ".capstone"  # In a folder that this script has made.
+RECORD = "copies.json"  # The checksums of what this script has written.
 TOLERANCE = 1e-4
 RUN_SECONDS = 900
 ADAM = ["--optimizer", "adam", "--lr", "0.0001", "--clip-norm", "1"]
-SGD = ["--optimizer", "sgd", "--lr", "0.001"]
+RESNET = ["--model", "resnet9", "--image-size", "8", "--optimizer", "sgd", "--lr", "0.001"]
 
 
 class StudentError(Exception):
@@ -43,25 +44,29 @@ class Trial:
 # Between them these run every lab's code, except the tensor cores', which needs bf16.
 TRIALS = [
     Trial("cnn on 8 CPU ranks", 8, 10, [*ADAM, "--batch-size", "32"]),
-    Trial("resnet9 on 8 CPU ranks", 8, 3, [*SGD, "--model", "resnet9", "--image-size", "8", "--batch-size", "20"]),
+    Trial(
+        "resnet9 on 8 CPU ranks, with MPI's collectives",
+        8,
+        3,
+        [*RESNET, "--batch-size", "20", "--collective", "native"],
+    ),
     Trial("cnn on 2 simulated GPUs", 2, 3, [*ADAM, "--batch-size", "8", "--precision", "fp32"], on_gpus=True),
 ]
 
 
-def students_files(solutions: Path) -> dict[str, Path]:
+def students_files(solutions: Path) -> dict[str, bytes]:
     """By their place in the source. A lab counts if all of its files are there, and it is not the bare skeleton."""
-    files: dict[str, Path] = {}
+    files: dict[str, bytes] = {}
     for name in NAMES:
         lab = load_lab(name)
         if (solutions / name).is_dir():
-            places = {path: find_file(solutions / name, path) for path in lab["edit"]}
+            found = find_files(solutions / name, lab["edit"])
         else:  # Not deeper, where other labs' folders have their own emptied copies.
             places = {path: solutions / Path(path).name for path in lab["edit"]}
-        found = {path: place for path, place in places.items() if place and place.is_file()}
-        skeletons = {path: cut_regions((ROOT / path).read_text(), lab, solution=False).encode() for path in found}
-        if all(place.read_bytes() == skeletons[path] for path, place in found.items()):
+            found = {path: as_source(place.read_bytes()) for path, place in places.items() if place.is_file()}
+        if all(text == cut_regions((ROOT / path).read_text(), lab, False).encode() for path, text in found.items()):
             print(f"{name:<16}ours")
-        elif len(found) < len(places):
+        elif len(found) < len(lab["edit"]):
             raise MissingError(f"{solutions} has only a part of {name}, which is {' and '.join(lab['edit'])}")
         else:
             print(f"{name:<16}yours")
@@ -71,22 +76,28 @@ def students_files(solutions: Path) -> dict[str, Path]:
     return files
 
 
-def copy_sources(files: dict[str, Path], out: Path) -> None:
-    """Leaves alone what is there already, so that the next build compiles only what has changed."""
-    if out.exists() and any(out.iterdir()) and not (out / MARK).exists():
+def copy_sources(files: dict[str, bytes], out: Path) -> None:
+    """Writes only what has changed, so that the next build is quick, and never over somebody's edit."""
+    source, record = out / "source", out / RECORD
+    if out.exists() and any(out.iterdir()) and not record.exists():
         raise SetupError(f"{out} holds other files; choose another --out")
-    out.mkdir(parents=True, exist_ok=True)
-    (out / MARK).touch()
     ours = [file for top in SOURCES for file in [ROOT / top, *(ROOT / top).rglob("*")] if file.is_file()]
-    wanted = {out / "source" / file.relative_to(ROOT): file for file in ours}
-    wanted |= {out / "source" / path: file for path, file in files.items()}
-    for copy in (out / "source").rglob("*"):
-        if copy.is_file() and copy not in wanted:
-            copy.unlink()
-    for copy, file in wanted.items():
-        if not copy.exists() or copy.read_bytes() != file.read_bytes():
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file, copy)
+    wanted = {str(file.relative_to(ROOT)): file.read_bytes() for file in ours} | files
+    written = json.loads(record.read_text()) if record.exists() else {}
+    present = {path: (source / path).read_bytes() for path in written if (source / path).exists()}
+    for path, content in present.items():
+        if content != wanted.get(path) and zlib.crc32(content) != written[path]:
+            raise SetupError(
+                f"{source / path} is a copy, and was edited; move the change to your solution, or delete it"
+            )
+    for path in present.keys() - wanted.keys():
+        (source / path).unlink()
+    out.mkdir(parents=True, exist_ok=True)
+    record.write_text(json.dumps({path: zlib.crc32(content) for path, content in wanted.items()}))
+    for path, content in wanted.items():
+        if present.get(path) != content:
+            (source / path).parent.mkdir(parents=True, exist_ok=True)
+            (source / path).write_bytes(content)
 
 
 def build(out: Path, with_cuda: bool) -> Path:

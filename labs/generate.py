@@ -128,10 +128,11 @@ def generate(name: str, folder: Path, arguments: argparse.Namespace) -> None:
     if not lab["cuda"]:
         return
     carry_gpusim(arguments.gpusim, folder)
-    if arguments.untimed or shutil.which("nvcc") is None:
-        print("  Our kernel is not compiled in, so on a real GPU a student will see only their own time")
-    else:
-        compile_ours(lab, folder)
+    try:
+        if not arguments.untimed:
+            compile_ours(lab, folder)
+    except (SetupError, BuildError) as error:
+        print(f"  On a real GPU, students will see their time without ours: {error}")
 
 
 def main() -> int:
@@ -153,7 +154,7 @@ def main() -> int:
                 raise GenerationError(f"{folder} exists, and may hold somebody's work; choose another --out")
         for folder in folders:
             generate(folder.name, folder, arguments)
-    except (GenerationError, BuildError, SetupError, OSError) as error:
+    except (GenerationError, OSError) as error:
         print(f"generate.py: {error}", file=sys.stderr)
         return 2
     return 0

@@ -16,7 +16,7 @@ from grader.build import Builder, BuildError
 from grader.checks import Runner
 from grader.process import BUILD, FOLDER, Json, SetupError
 from grader.simulator import find_gpusim
-from grader.submission import MissingError, copy_submission
+from grader.submission import CLUTTER, MissingError, copy_submission
 
 SECRET = "RINGLET_LAB_SECRET"
 
@@ -25,7 +25,7 @@ def warning_of_changes(lab: Json) -> str:
     changed = [
         path
         for path, checksum in lab["checksums"].items()
-        if hashlib.sha256((FOLDER / path).read_text().encode()).hexdigest() != checksum
+        if hashlib.sha256((FOLDER / path).read_text(errors="replace").encode()).hexdigest() != checksum
     ]
     if not changed:
         return ""
@@ -60,8 +60,8 @@ def grade_or_zero(builder: Builder, runner: Runner, submission: Path | None, in_
 
 
 def grade_class(builder: Builder, runner: Runner, folder: Path, table: Path) -> bool:
-    results.check_table_is_ours(table)
-    entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
+    results.check_table_is_ours(table, runner.lab)
+    entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith(CLUTTER))
     rows = {}
     for entry in entries:
         if entry.resolve() != table.resolve():

@@ -50,8 +50,10 @@ class Builder:
         if outcome.status != 0:
             lines = outcome.output.splitlines()
             if len(lines) > LINES_SHOWN:
-                (self.folder / BUILD.name / "compile.log").write_text(outcome.output)
-                lines[LINES_SHOWN:] = ["... all of it is in build/compile.log"]
+                lines[LINES_SHOWN:] = ["..."]
+                if cwd == FOLDER:
+                    (BUILD / "compile.log").write_text(outcome.output)
+                    lines[-1] += " all of it is in build/compile.log"
             raise BuildError(excerpt(lines) or "the compiler did not finish")
 
     def given_object(self, work: Path) -> Path:

@@ -7,7 +7,6 @@ from pathlib import Path
 from grader.process import Json, SetupError
 
 VERSION = 1
-FIRST_COLUMNS = ["submission", "points", "max_points"]
 
 
 def result_of(lab: Json, checks: list[Json], preface: str = "") -> Json:
@@ -49,16 +48,20 @@ def as_text(cell: str) -> str:
     return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
 
 
-def check_table_is_ours(path: Path) -> None:
-    if path.exists() and not path.read_bytes().startswith(",".join(FIRST_COLUMNS).encode("utf-8-sig")):
-        raise SetupError(f"--table would replace {path}, which grade.py did not write")
+def columns_of(lab: Json) -> list[str]:
+    return ["submission", "points", "max_points", *(check["name"] for check in lab["checks"]), "message"]
+
+
+def check_table_is_ours(path: Path, lab: Json) -> None:
+    if path.exists() and not path.read_bytes().startswith(f"{','.join(columns_of(lab))}\r\n".encode("utf-8-sig")):
+        raise SetupError(f"--table would replace {path}, which is not a table that this lab has written")
 
 
 def write_table(path: Path, lab: Json, results: dict[str, Json]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("w", newline="", encoding="utf-8-sig", errors="backslashreplace") as file:
         table = csv.writer(file)
-        table.writerow([*FIRST_COLUMNS, *(check["name"] for check in lab["checks"]), "message"])
+        table.writerow(columns_of(lab))
         for name, result in results.items():
             points = [f"{each['points']:g}" for each in (result, *result["checks"])]
             table.writerow([as_text(name), points[0], result["max_score"], *points[1:], as_text(result["message"])])

@@ -96,6 +96,8 @@ std::vector<Planted> planted_bugs() {
                   "block (0,0,0), thread (32,"),
       global_race("shared_byte", "a write at byte 0 .* wrote it", "block (0,0,0), thread (1,0,0)"),
       global_race("last_writer_wins", "a write .* wrote it", "block (0,0,0), thread (1,0,0)"),
+      global_race("unfinished_sum", "a read .* no fence and atomic since block \\(0,0,0\\)", "block (2,0,0)"),
+      global_race("swap_without_compare", "a write .* read it", "block (0,0,0)"),
       global_race("missing_threadfence", "a read .* no fence and atomic since block \\(0,0,0\\)", "block (2,0,0)"),
       global_race("relaxed_chain", "a read .* no fence and atomic since block \\(0,0,0\\)", "block (2,0,0)"),
   };
@@ -120,6 +122,10 @@ TEST_P(Check, FindsTheBugAndAcceptsItsMendedTwin) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Planted, Check, testing::ValuesIn(planted_bugs()));
+
+TEST(GlobalRace, CanBeAllowed) {
+  EXPECT_EQ(gpusim("--allow-global-races -- " + program("planted_global_races") + " last_writer_wins").status, 0);
+}
 
 TEST(DeviceMemory, CrashesAHostThatTouchesIt) {
   const Planted planted{"host_touches_device"};

@@ -67,6 +67,25 @@ __global__ void last_writer_wins(int* in, int* scratch, int* total, bool bug) {
   atomicAdd(total, in[element()]);
 }
 
+// The block that gpusim runs last does find the whole sum.
+__global__ void unfinished_sum(int* in, int* scratch, int* total, bool bug) {
+  atomicAdd(scratch, in[element()]);
+  if (!bug) __threadfence();
+  __syncthreads();
+  if (threadIdx.x != 0 || (bug ? blockIdx.x : atomicAdd(scratch + 1, 1)) != kBlocks - 1) return;
+  *total = *scratch;  // unfinished_sum
+}
+
+// A plain read may give atomicCAS its first guess.
+__global__ void swap_without_compare(int* in, int* /*scratch*/, int* total, bool bug) {
+  int seen = *total;
+  if (bug) atomicExch(total, seen + in[element()]);  // swap_without_compare
+  for (int guess = -1; !bug && seen != guess;) {
+    guess = seen;
+    seen = atomicCAS(total, guess, guess + in[element()]);
+  }
+}
+
 __global__ void missing_threadfence(int* in, int* scratch, int* total, bool bug) {
   if (threadIdx.x != 0) return;
   scratch[1 + blockIdx.x] = sum_of_block(in);
@@ -96,6 +115,8 @@ int main(int argc, char** argv) {
                    {"rotated_in_place", sums<rotated_in_place>},
                    {"shared_byte", sums<shared_byte>},
                    {"last_writer_wins", sums<last_writer_wins>},
+                   {"unfinished_sum", sums<unfinished_sum>},
+                   {"swap_without_compare", sums<swap_without_compare>},
                    {"missing_threadfence", sums<missing_threadfence>},
                    {"relaxed_chain", sums<relaxed_chain>}},
                   argc, argv);

@@ -1,5 +1,6 @@
 """The labs' code, linked into one train_mnist, trains as ours does."""
 
+import importlib
 import json
 import re
 import sys
@@ -54,6 +55,20 @@ def test_skeletons_are_no_solutions_and_a_users_folder_is_left_alone(tmp_path):
     assert job.status == 2
     assert "holds other files" in job.stderr
     assert re.findall(r"(\w+) +yours", job.stdout) == ["mpi"]
+
+
+def test_an_edit_of_the_copied_source_is_not_overwritten(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "labs")
+    script = importlib.import_module("capstone")
+    copy = tmp_path / "source/dist/ring.cpp"
+    for version in (b"first", b"second"):
+        script.copy_sources({"dist/ring.cpp": version}, tmp_path)
+        assert copy.read_bytes() == version
+    copy.write_bytes(b"mended")
+    with pytest.raises(script.SetupError, match="was edited"):
+        script.copy_sources({"dist/ring.cpp": b"second"}, tmp_path)
+    assert copy.read_bytes() == b"mended"
+    script.copy_sources({"dist/ring.cpp": b"mended"}, tmp_path)
 
 
 @pytest.mark.slow

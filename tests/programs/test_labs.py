@@ -2,6 +2,7 @@
 
 import csv
 import functools
+import importlib
 import json
 import os
 import re
@@ -14,6 +15,7 @@ from pathlib import Path
 import pytest
 from jobs import BUILD, ROOT, run
 from lab_mistakes import MISTAKES
+from records import write_files
 
 MANIFESTS = {path.parent.name: json.loads(path.read_text()) for path in sorted(ROOT.glob("labs/*/lab.json"))}
 slow = pytest.mark.slow
@@ -149,9 +151,11 @@ def test_a_folder_of_submissions_becomes_one_table(lab, tmp_path):
     ring.edited(handed_in, {"turn < size() - 1": "turn < size()"}).rename(handed_in / "=1+1.cpp")
     (handed_in / "nothing").mkdir()
     (handed_in / ".DS_Store").touch()
-    table.write_text("the term's marks")
+    (handed_in / "__MACOSX").mkdir()
+    marks = "\ufeffsubmission,points,max_points,chain,message\n"  # Of another lab.
+    table.write_text(marks)
     assert ring.run("--submissions", handed_in, "--table", table).status == 2
-    assert table.read_text() == "the term's marks"
+    assert table.read_text() == marks
     table.unlink()
     assert ring.run("--submissions", handed_in, "--table", table).status == 1
     rows = list(csv.DictReader(table.read_text(encoding="utf-8-sig").splitlines(keepends=True)))
@@ -161,6 +165,35 @@ def test_a_folder_of_submissions_becomes_one_table(lab, tmp_path):
         ("nothing", "0", "0"),
     ]
     assert "does not hold" in rows[2]["message"]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"ring (1).cpp": b"mine\n", "notes.txt": b""},
+        {"Ring.CPP": "mine\r\n".encode("utf-16"), "other.cpp": b""},
+        {"ring/dist/ring.cpp": b"\xef\xbb\xbfmine\r\n", "ring/examples/ring.cpp": b"", "__MACOSX/ring.cpp": b""},
+        {"ring.cpp": b"mine\n", "dist/ring.cpp": b"the skeleton"},
+    ],
+)
+def test_a_submission_is_found_however_it_was_packed_or_else_called_ambiguous(tmp_path, monkeypatch, files):
+    monkeypatch.syspath_prepend(ROOT / "labs")
+    submission = importlib.import_module("grader.submission")
+    folder = write_files(tmp_path / "folder", files)
+    archive = Path(shutil.make_archive(tmp_path / "upload" / "ada", "zip", folder))
+    for packed in (folder, archive, archive.parent):
+        if b"the skeleton" in files.values():
+            with pytest.raises(submission.MissingError, match="different versions"):
+                submission.find_files(packed, ["dist/ring.cpp"])
+        else:
+            assert submission.find_files(packed, ["dist/ring.cpp"]) == {"dist/ring.cpp": b"mine\n"}
+
+
+def test_a_cuda_lab_is_handed_out_without_nvcc(tmp_path):
+    job = run([sys.executable, ROOT / "labs/generate.py", "matmul", "--out", tmp_path], None, env={"PATH": ""})
+    assert job.status == 0
+    assert "their time without ours" in job.stdout
+    assert (tmp_path / "matmul/tools/gpusim/machine/warp.h").exists()
 
 
 @slow

@@ -11,6 +11,7 @@ constexpr const char* kGpusVariable = "GPUSIM_GPUS";
 constexpr const char* kArchVariable = "GPUSIM_ARCH";
 constexpr const char* kCountsVariable = "GPUSIM_COUNTS";  // A file that each process appends its counts to.
 constexpr const char* kShuffleVariable = "GPUSIM_SHUFFLE_BLOCKS";
+constexpr const char* kRacesVariable = "GPUSIM_ALLOW_GLOBAL_RACES";
 
 constexpr int kMaxGpus = 64;
 constexpr int kKiB = 1024;

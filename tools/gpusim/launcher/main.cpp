@@ -32,6 +32,7 @@ Flags:
   --gpus N                    The number of simulated GPUs. Default: 1
   --arch NAME                 Their architecture: sm_75, sm_80, sm_89 or sm_90a. Default: sm_80
   --shuffle-blocks            Run each launch's blocks in another order, as a GPU may
+  --allow-global-races        For a kernel whose races in global memory are meant
   --report                    Print each kernel's launches, instructions and memory requests
   --report-json FILE          Write those counts for every kernel, launched or not
   -h,--help                   Print this help
@@ -48,6 +49,7 @@ struct Options {
   int gpus = 1;
   std::string arch{kDefaultArchitecture};
   bool shuffle_blocks = false;
+  bool allow_global_races = false;
   bool report = false;
   std::string report_json;
   std::vector<std::string> command;
@@ -60,9 +62,10 @@ struct Options {
 
 // getopt sees only what comes before "--", so the command's words reach it untouched.
 Options parse_options(int argc, char** argv) {
-  constexpr std::array<option, 7> kFlags{{{"gpus", required_argument, nullptr, 'g'},
+  constexpr std::array<option, 8> kFlags{{{"gpus", required_argument, nullptr, 'g'},
                                           {"arch", required_argument, nullptr, 'a'},
                                           {"shuffle-blocks", no_argument, nullptr, 's'},
+                                          {"allow-global-races", no_argument, nullptr, 'x'},
                                           {"report", no_argument, nullptr, 'r'},
                                           {"report-json", required_argument, nullptr, 'j'},
                                           {"help", no_argument, nullptr, 'h'}}};
@@ -81,6 +84,7 @@ Options parse_options(int argc, char** argv) {
         break;
       case 'a': options.arch = value; break;
       case 's': options.shuffle_blocks = true; break;
+      case 'x': options.allow_global_races = true; break;
       case 'r': options.report = true; break;
       case 'j': options.report_json = value; break;
       case 'h': std::fputs(kHelp, stdout); std::exit(0);
@@ -105,6 +109,7 @@ void point_at_simulator(const Options& options) {
   setenv(kGpusVariable, std::to_string(options.gpus).c_str(), 1);
   setenv(kArchVariable, options.arch.c_str(), 1);
   if (options.shuffle_blocks) setenv(kShuffleVariable, "1", 1);
+  if (options.allow_global_races) setenv(kRacesVariable, "1", 1);
 }
 
 [[noreturn]] void become(std::vector<std::string> command) {

@@ -7,6 +7,13 @@ namespace {
 
 constexpr uint64_t kWidestCell = 16;
 
+// Programs read a word plainly before these atomics, for a first guess or to spare one that would change nothing.
+bool tolerates_peeks(const Instruction& instruction) {
+  const std::string_view mnemonic = instruction.details->statement->mnemonic;
+  return std::ranges::any_of(std::array{".cas", ".min", ".max"},
+                             [&](auto op) { return mnemonic.find(op) != mnemonic.npos; });
+}
+
 }  // namespace
 
 // Asynchronous copies count as the issuing thread's own accesses.
@@ -84,12 +91,14 @@ inline void GlobalRaces::touch(Access& access, int lane, uint64_t address, int s
     }
     if (mine.writes) {
       for (const Stamp read : {cell->first_read, cell->last_read}) {
-        if (read.epoch != 0) check(access, lane, address, read);
+        if (read.epoch != 0 && !read.atomic) check(access, lane, address, read);
       }
       if (!mine.atomic) *cell = {};
       if (cell->write.epoch != 0 && !cell->write.atomic) cell->first_read = cell->write;
+      if (cell->write.atomic && cell->last_read.epoch == 0) cell->last_read = cell->write;
       cell->write = mine;
     } else if (!mine.atomic) {
+      if (cell->last_read.atomic) check(access, lane, address, cell->last_read);
       if (cell->first_read.epoch == 0 || access.is_settled(cell->first_read)) cell->first_read = mine;
       cell->last_read = mine;
     }
@@ -99,10 +108,14 @@ inline void GlobalRaces::touch(Access& access, int lane, uint64_t address, int s
 void GlobalRaces::check(Access& access, int lane, uint64_t address, Stamp earlier) const {
   const bool same_thread = earlier.epoch == access.stamp.epoch && static_cast<int>(earlier.lane) == lane;
   if (same_thread || (earlier.atomic && access.stamp.atomic) || earlier.epoch == access.cleared) return;
+  const Kernel& kernel = access.who.warp.cluster.kernel;
   if (knows(access.who.warp, earlier.epoch)) {
     access.cleared = earlier.epoch;
     return;
   }
+  if (!earlier.writes && tolerates_peeks(access.who.instruction)) return;
+  if (!access.stamp.writes && tolerates_peeks(kernel.code[earlier.instruction])) return;
+  if (access.who.warp.cluster.launch.allows_global_races) return;
   const Cluster& cluster = access.who.warp.cluster;
   const Origin origin = origin_of(cluster, earlier.epoch);
   const Past& past = clusters_[cluster_of(earlier.epoch)];
@@ -111,7 +124,7 @@ void GlobalRaces::check(Access& access, int lane, uint64_t address, Stamp earlie
               access.stamp.writes ? "write" : "read", cluster.memory.describe(address),
               block == access.who.warp.block.position ? "barrier" : "fence and atomic", block.describe(),
               cluster.launch.block.position_of(origin.warp * kWarpSize + earlier.lane).describe(),
-              earlier.writes ? "wrote" : "read", cluster.kernel.where(cluster.kernel.code[earlier.instruction]));
+              earlier.writes ? "wrote" : "read", kernel.where(kernel.code[earlier.instruction]));
 }
 
 // Searches the warp's own clock, then those that were released at the flags in it, and so on.

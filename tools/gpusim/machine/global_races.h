@@ -38,7 +38,7 @@ class GlobalRaces {
   };
 
   // Of all reads since the last write or barrier, two are kept. A thread that then writes is rarely both of them.
-  // An atomic write does not order the accesses before it for other atomics, so it keeps those among the reads.
+  // An atomic write orders nothing before it. So it keeps the plain write and the first atomic one among the reads.
   struct Cell {
     Stamp write;
     Stamp first_read;

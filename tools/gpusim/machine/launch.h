@@ -36,6 +36,7 @@ struct Launch {
   bool starts_early = false;  // It may start before the kernel ahead of it has ended.
   bool counting = false;      // For --report.
   bool shuffled = false;      // For --shuffle-blocks.
+  bool allows_global_races = false;
 };
 
 // Runs one cluster after another on the calling thread, so every run gives the same result.

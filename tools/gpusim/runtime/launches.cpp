@@ -117,7 +117,8 @@ void launch_kernel(const cudaLaunchConfig_t& config, const void* function, void*
                 .device = host_thread().device,
                 .starts_early = starts_early(config),
                 .counting = runtime().counts_file != nullptr,
-                .shuffled = runtime().shuffles_blocks};
+                .shuffled = runtime().shuffles_blocks,
+                .allows_global_races = runtime().allows_global_races};
   check_limits(launch, loaded, config.dynamicSmemBytes);
   require(stream.device == launch.device, cudaErrorInvalidResourceHandle,
           "the stream is of device {}, but device {} is current", stream.device, launch.device);

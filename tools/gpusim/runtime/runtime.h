@@ -97,6 +97,7 @@ struct Runtime {
   std::vector<int> devices;  // For each visible device, its number among all those of the simulated machine.
   const char* counts_file;   // Null without a report.
   bool shuffles_blocks = std::getenv(kShuffleVariable) != nullptr;
+  bool allows_global_races = std::getenv(kRacesVariable) != nullptr;
 
   std::mutex mutex;
   GlobalMemory memory;
