@@ -47,22 +47,29 @@ class LineFilters {
   LineFilters(const Conv& conv, View w)
       : data_(elements_of<uint16_t>(w)),
         count_(conv.filters),
-        lines_(conv.window.size.h),
-        line_(conv.window.size.w * conv.in.c),
-        padded_line_(round_up(line_, kVector)) {}
+        size_(conv.window.size.area() * conv.in.c),
+        line_(conv.window.size.w * conv.in.c) {}
 
+  // A warp clears its own filters, and then its lanes take the elements in the order of memory.
   template <int kThreads, int kFilters>
   __device__ void load(const Halo& halo, Term<kFilters>* terms) const {
     constexpr int kWarps = kThreads / kWarpSize;
+    const int warp = threadIdx.x / kWarpSize;
 #pragma unroll 1
-    for (unsigned i = threadIdx.x % kWarpSize; i < padded_terms(halo) * kVector; i += kWarpSize) {
-      const auto [line, tap] = padded_line_.divide(i);
-      const int count = line < lines_ && tap < line_ ? count_ : 0;
+    for (int i = threadIdx.x % kWarpSize; i < padded_terms(halo); i += kWarpSize) {
+#pragma unroll
+      for (int first = 0; first < kFilters; first += kWarps) terms[i].of_filter(first + warp) = {};
+    }
+    __syncwarp();
+#pragma unroll 1
+    for (int i = threadIdx.x % kWarpSize; i < size_; i += kWarpSize) {
+      const auto [line, tap] = line_.divide(i);
+      Term<kFilters>& term = terms[line * halo.planes() + tap / kVector];
 #pragma unroll
       for (int first = 0; first < kFilters; first += kWarps) {
-        const int filter = first + threadIdx.x / kWarpSize;
-        reinterpret_cast<uint16_t*>(&terms[i / kVector].of_filter(filter))[i % kVector] =
-            filter < count ? data_[(filter * lines_ + line) * line_ + tap] : 0;
+        const int filter = first + warp;
+        reinterpret_cast<uint16_t*>(&term.of_filter(filter))[tap % kVector] =
+            filter < count_ ? data_[filter * size_ + i] : 0;
       }
     }
   }
@@ -70,9 +77,8 @@ class LineFilters {
  private:
   const uint16_t* data_;
   int count_;
-  int lines_;
-  int line_;
-  Divisor padded_line_;
+  int size_;  // Of a filter. This and the next count elements.
+  Divisor line_;
 };
 
 // For the data gradient: the taps in reverse, and filters and channels change places. A warp transposes a term at a

@@ -78,7 +78,8 @@ class Unpooled {
         dy_(elements_of<Vector>(dy)),
         winners_(static_cast<const Winners*>(winners.data)),
         lines_(squares_over(halo.height(), window.pad.h)),
-        line_(squares_over(halo.width(), window.pad.w) * halo.planes()) {}
+        line_(squares_over(halo.width(), window.pad.w) * halo.planes()),
+        padded_line_(round_up(halo.width() * halo.planes(), kVector)) {}
 
   constexpr int size() const { return halo.size() + landed() + static_cast<int>(ceil_div(landed(), 2)); }
 
@@ -96,18 +97,20 @@ class Unpooled {
     }
   }
 
-  // A thread makes the two Vectors that one square has in a column.
+  // A thread makes the two Vectors that one square has in a column. The eight that store together stay in one line.
   __device__ const Vector* open(Vector* memory, int /*turn*/, Pixel corner) const {
     const auto [image, top, left] = halo.origin(corner);
 #pragma unroll 1
-    for (int i = threadIdx.x; i < lines_ * halo.width() * halo.planes(); i += blockDim.x) {
-      const auto [down, x, plane, index] = halo.place(i);
+    for (int i = threadIdx.x; i < lines_ * padded_line_.value(); i += blockDim.x) {
+      const auto [down, in_line] = padded_line_.divide(i);
+      const auto [_, x, plane, index] = halo.place_in_line(in_line);
+      if (x >= halo.width()) continue;
       const int column = x + (left & 1);
       const int square = down * line_.value() + (column >> 1) * halo.planes() + plane;
       const Vector dy = landed_dy(memory)[square];
       const Winners winners = landed_winners(memory)[square];
       const int y = 2 * down - (top & 1);
-      Vector* const to = memory + (index + (y - down) * halo.width());
+      Vector* const to = memory + (index + y * halo.width());
       if (y >= 0) to[0] = won_by(column & 1, winners, dy);
       if (y + 1 < halo.height()) to[halo.width()] = won_by(2 + (column & 1), winners, dy);
     }
@@ -143,6 +146,7 @@ class Unpooled {
   const Winners* winners_;
   int lines_;  // Of squares.
   Divisor line_;
+  Divisor padded_line_;  // Of the Halo.
 };
 
 // Grey and colour images, whose pixels are narrower than a Vector. Their lines land as they are, and opening gives each
@@ -183,7 +187,7 @@ class Lines {
         reinterpret_cast<const uint16_t*>(memory + halo.size()) + (start_of(corner) & (kSector - 1));
 #pragma unroll 1
     for (unsigned word = threadIdx.x; word < kTileWidth * halo.planes() * Vector::kSize; word += blockDim.x) {
-      const auto [_, x, plane, index] = halo.place(word / Vector::kSize);
+      const auto [_, x, plane, index] = halo.place_in_line(word / Vector::kSize);
       const int tap = plane * kVector + word % Vector::kSize * 2;
       const auto exists = [&](int t) {
         return t < window_line_ && within((corner.x + x) * step_ - border_ + t, line_);

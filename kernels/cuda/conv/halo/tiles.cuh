@@ -74,9 +74,15 @@ class Halo {
 
   // The i-th Vector in the order of global memory.
   __device__ Place place(int i) const {
-    const auto [pixel, plane] = planes_.divide(i);
+    const auto [_, pixel, plane, index] = place_in_line(i);
     const auto [y, x] = width_.divide(pixel);
-    return {y, x, plane, plane * plane_pitch_ + pixel};
+    return {y, x, plane, index};
+  }
+
+  // The same, as if the first line went on for ever.
+  __device__ Place place_in_line(int i) const {
+    const auto [x, plane] = planes_.divide(i);
+    return {0, x, plane, plane * plane_pitch_ + x};
   }
 
   // A window is this many Vectors, in the order of the weights. The i-th lies offset(i) after the window's corner.
